@@ -1,0 +1,13 @@
+# Small parts that every layer of the library uses.
+cc_library(
+    name = "base",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-fvisibility=hidden"],
+    linkopts = ["-pthread"],
+    visibility = [
+        "//rpc:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//rpc:headers"],
+)

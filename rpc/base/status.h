@@ -1,0 +1,25 @@
+/* Statuses, for the library's own use. */
+#ifndef HYDRA_BASE_STATUS_H
+#define HYDRA_BASE_STATUS_H
+
+#include <hydra/status.h>
+#include <stdarg.h>
+
+/* Like hydra_status_set(), these take a NULL status, and those with a result return false. */
+bool hy_status_format(hydra_status *status, hydra_code code, const char *format, va_list arguments)
+    HYDRA_PRINTF(3, 0);
+bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text, size_t size_bytes);
+bool hy_status_out_of_memory(hydra_status *status);
+void hy_status_copy(hydra_status *to, const hydra_status *from);
+
+static inline void hy_status_clear(hydra_status *status) {
+    if (status) {
+        status->code = HYDRA_OK;
+        status->message[0] = '\0';
+    }
+}
+
+/* A thread-safe strerror(). */
+const char *hy_error_text(int error_number);
+
+#endif

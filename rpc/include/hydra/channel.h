@@ -1,0 +1,64 @@
+/* Channels: a client's way to a server. Generated stubs make calls on one, from any thread. */
+#ifndef HYDRA_CHANNEL_H
+#define HYDRA_CHANNEL_H
+
+#include <hydra/server.h>
+
+HYDRA_BEGIN_DECLARATIONS
+
+typedef struct hydra_channel hydra_channel;
+
+/* NULL options mean the defaults. Everything is copied, except `loop`, which must outlive it. */
+typedef struct hydra_channel_options {
+    hydra_tls *tls;
+    const hydra_limits *limits;
+    const hydra_metadata *metadata; /* sent with every call, before the call's own */
+
+    /* Runs the channel and its callbacks on this loop instead of on a thread of its own. */
+    hydra_loop *loop;
+
+    /*
+     * Answers calls that the other end makes back over this channel's connection, with this
+     * server's services and `admit`. No service can be added to it afterwards.
+     */
+    hydra_server *server;
+
+    hydra_log_callback *log;
+    void *context; /* for `log` */
+} hydra_channel_options;
+
+HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,
+                                                  const hydra_channel_options *options,
+                                                  size_t options_size, size_t limits_size,
+                                                  hydra_status *status) HYDRA_MUST_USE;
+
+/*
+ * `target` is "HOST:PORT", "[V6]:PORT", "unix:PATH" or "mdns:NAME"; or up to 16 of them with commas
+ * between, of which the first to answer is used. Returns NULL if the target or an option is wrong.
+ *
+ * The channel connects at the first call, and again at the first after a lost connection. Calls
+ * that find no server end with HYDRA_UNAVAILABLE.
+ */
+static inline HYDRA_MUST_USE hydra_channel *
+hydra_channel_open(const char *target, const hydra_channel_options *options, hydra_status *status) {
+    return hydra_channel_open_sized(target, options, sizeof *options, sizeof(hydra_limits), status);
+}
+
+/*
+ * A channel to the services of the peer that made a handler's `call`, over the same connection.
+ * It may outlive the call and the server; its calls end with HYDRA_UNAVAILABLE once the connection
+ * is gone. Its callbacks run on the connection's worker, so handlers there must not block on it.
+ */
+HYDRA_API hydra_channel *hydra_channel_open_reverse(hydra_call *call,
+                                                    hydra_status *status) HYDRA_MUST_USE;
+
+/*
+ * Ends the channel's open calls with HYDRA_CANCELLED and frees it. Their callbacks have run when
+ * it returns, unless it is called from a Hydra callback; then they run soon after. Streams must
+ * still be closed or destroyed.
+ */
+HYDRA_API void hydra_channel_destroy(hydra_channel *channel);
+
+HYDRA_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,100 @@
+/* Servers: create one, give it services with the generated `_serve` functions, and run it. */
+#ifndef HYDRA_SERVER_H
+#define HYDRA_SERVER_H
+
+#include <hydra/call.h>
+#include <hydra/limits.h>
+#include <hydra/loop.h>
+#include <hydra/tls.h>
+
+HYDRA_BEGIN_DECLARATIONS
+
+typedef struct hydra_server hydra_server;
+
+/* Everything is copied, except `loop`, which must outlive the server. */
+typedef struct hydra_server_options {
+    /*
+     * "HOST:PORT", "[V6]:PORT", ":PORT" for every interface, or "unix:PATH"; or up to 16 of them
+     * with commas between. Port 0 picks a free one. With none, the server answers only over
+     * channels that were given it as their `.server`.
+     */
+    const char *listen;
+
+    /*
+     * Announces the first TCP address through Avahi, for "mdns:NAME" to find. The name is 1 to 63
+     * bytes, with no comma. Without avahi-daemon the server logs a warning and serves all the same.
+     */
+    const char *advertise;
+
+    hydra_tls *tls;
+    const hydra_limits *limits;
+
+    /* Threads that run handlers and must not block [one per CPU; at most 256]. */
+    int workers;
+    /* Threads for methods marked blocking, started as needed [64]. Further calls wait for one. */
+    int blocking_threads;
+    /* Runs the server on this loop instead of on workers. */
+    hydra_loop *loop;
+
+    /* Hides the services' definitions from `hydractl` and other reflection clients. */
+    bool no_reflection;
+
+    /*
+     * Sees each new call before its method is looked up or a message is decoded. To refuse it, fill
+     * in `refusal` and return false. It must not block, keep or finish the call.
+     */
+    bool (*admit)(hydra_call *call, hydra_status *refusal, void *context);
+    /* Runs once, when a shutdown is complete. */
+    void (*stopped)(void *context);
+    hydra_log_callback *log;
+    void *context; /* for those three */
+} hydra_server_options;
+
+HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
+                                                  size_t options_size, size_t limits_size,
+                                                  hydra_status *status) HYDRA_MUST_USE;
+
+/* Binds the addresses, so that clients can connect from now on. Returns NULL if it cannot. */
+static inline HYDRA_MUST_USE hydra_server *hydra_server_create(const hydra_server_options *options,
+                                                               hydra_status *status) {
+    return hydra_server_create_sized(options, sizeof *options, sizeof(hydra_limits), status);
+}
+
+/* The first address as bound, with its real port, or NULL. It lives as long as the server. */
+HYDRA_API const char *hydra_server_address(const hydra_server *server);
+
+/*
+ * Starts serving and returns. No service can be added afterwards. It fails if a service could not
+ * be added before, or a thread cannot start.
+ */
+HYDRA_API bool hydra_server_start(hydra_server *server, hydra_status *status) HYDRA_MUST_USE;
+
+/*
+ * Starts the server unless it has started, and returns once it has shut down. With a `.loop` it
+ * runs that loop meanwhile. A failure to start is logged, and its code returned.
+ */
+HYDRA_API hydra_code hydra_server_run(hydra_server *server);
+
+/*
+ * Begins a graceful shutdown and returns: new calls are refused, and open ones have `grace_ms`, or
+ * HYDRA_UNLIMITED, before they are cancelled. Calling it again can shorten the wait. Safe from any
+ * thread and from a signal handler.
+ */
+HYDRA_API void hydra_server_shutdown(hydra_server *server, int64_t grace_ms);
+
+/*
+ * Closes each accepted connection that has this label (see hydra_call_set_label), and ends its
+ * calls with HYDRA_UNAVAILABLE and `reason`. Any thread. Returns false when out of memory.
+ */
+HYDRA_API bool hydra_server_disconnect(hydra_server *server, uint64_t label, const char *reason);
+
+/*
+ * Cancels open calls, waits for blocking handlers to return, and frees the server. A call that a
+ * handler still holds stays valid until it is finished. With a `.loop`, call it on the loop's
+ * thread. Never call it from one of the server's own handlers or callbacks.
+ */
+HYDRA_API void hydra_server_destroy(hydra_server *server);
+
+HYDRA_END_DECLARATIONS
+
+#endif
