@@ -1,0 +1,37 @@
+/* hydractl: runs work on a Hydra cluster, and calls any Hydra server. */
+#include <errno.h>
+#include <string.h>
+
+#include "hydractl/help.h"
+#include "hydractl/report.h"
+
+static exit_status run(const invocation *invocation) {
+    if (flag_given(invocation, "version")) {
+        puts("hydractl " HYDRA_VERSION);
+        return EXIT_OK;
+    }
+    bool wants_help = flag_given(invocation, "help");
+    if (!invocation->command) {
+        help_print_overview(wants_help ? stdout : stderr);
+        return wants_help ? EXIT_OK : EXIT_USAGE;
+    }
+    if (wants_help) {
+        help_print_command(stdout, invocation->command);
+        return EXIT_OK;
+    }
+    return invocation->command->run(invocation);
+}
+
+int main(int argc, char **argv) {
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    invocation invocation;
+    hydra_status status;
+    exit_status result = invocation_parse(&invocation, command_table, argc, argv, &status)
+                             ? run(&invocation)
+                             : report_usage(&invocation, "%s", status.message);
+    invocation_free(&invocation);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && result == EXIT_OK) {
+        result = report_failure("cannot write to standard output: %s", strerror(errno));
+    }
+    return (int)result;
+}

@@ -1,0 +1,30 @@
+"""Fixtures for the system tests."""
+
+import subprocess
+
+import pytest
+
+from support import stop
+
+
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
+    """Keeps each test away from the user's own cluster and credentials."""
+    monkeypatch.setenv("HYDRA_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("HYDRA_MANAGER", raising=False)
+    monkeypatch.delenv("HYDRA_TOKEN", raising=False)
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes as subprocess.Popen does, and ends them after the test."""
+    started = []
+
+    def start(argv, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        started.append(subprocess.Popen(argv, **options))
+        return started[-1]
+
+    yield start
+    for process in reversed(started):
+        stop(process)
