@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ARENA_ALIGNMENT 8
+
 typedef struct arena_block arena_block;
 
 typedef struct arena {
@@ -18,8 +20,25 @@ typedef struct arena {
 /* `storage` may be NULL. It must be aligned for any message, and outlive the arena. */
 void hy_arena_init(arena *arena, void *storage, size_t size_bytes);
 
+static inline size_t hy_arena_round(size_t size_bytes) {
+    return (size_bytes + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
+}
+
+void *hy_arena_allocate_from_heap(arena *arena, size_t size_bytes);
+
 /* Returns uninitialised memory aligned to 8 bytes, or NULL. */
-void *hy_arena_allocate(arena *arena, size_t size_bytes);
+static inline void *hy_arena_allocate(arena *arena, size_t size_bytes) {
+    /* The room is a multiple of the alignment, so what fits also fits when rounded. */
+    if (!arena->next || size_bytes > (size_t)(arena->end - arena->next)) {
+        return hy_arena_allocate_from_heap(arena, size_bytes);
+    }
+    void *memory = arena->next;
+    arena->next += hy_arena_round(size_bytes);
+    return memory;
+}
+
+/* Zeroed memory for `count` items, or NULL. */
+void *hy_arena_allocate_zeroed(arena *arena, size_t count, size_t item_bytes);
 
 /* Frees every allocation, and leaves the arena ready for more. */
 void hy_arena_reset(arena *arena);

@@ -29,7 +29,7 @@ ProtobufCMessage *hy_decode_owned(const ProtobufCMessageDescriptor *type, const 
 
 size_t hy_encoded_size(const ProtobufCMessage *message);
 
-/* Writes exactly hy_encoded_size() bytes. */
-void hy_encode(const ProtobufCMessage *message, uint8_t *out);
+/* Fills `out`. `size_bytes` must be hy_encoded_size(), since it writes from the end. */
+void hy_encode(const ProtobufCMessage *message, uint8_t *out, size_t size_bytes);
 
 #endif

@@ -37,6 +37,9 @@ HYDRA_API extern const ProtobufCMessageDescriptor hydra_raw_message_descriptor;
 #define HYDRA_RAW_MESSAGE_INIT                                                                     \
     { PROTOBUF_C_MESSAGE_INIT(&hydra_raw_message_descriptor), NULL, 0 }
 
+/* Generated code sets this in the ProtobufCFieldDescriptor `flags` of a map field. */
+#define HYDRA_FIELD_FLAG_MAP (1u << 16)
+
 /* A .proto file's embedded description. Generated code defines one for each file. */
 typedef struct hydra_proto_file {
     const char *name;          /* as imported, such as "google/protobuf/empty.proto" */
