@@ -7,6 +7,7 @@
 #include "rpc/codec/arena.h"
 
 #define DEFAULT_MAX_NESTING 100
+#define LARGEST_MAX_NESTING 1000
 #define DEFAULT_MAX_DECODED_BYTES (128 * 1024 * 1024)
 
 typedef struct decode_limits {

@@ -82,8 +82,8 @@ static bool fill_entry(decoder *decoder, ProtobufCMessage *entry, const field_pa
     return true;
 }
 
-static bool complete_map(decoder *decoder, ProtobufCMessage **entries, size_t *count,
-                         const field_path *path) {
+bool hy_decoder_complete_map(decoder *decoder, ProtobufCMessage **entries, size_t *count,
+                             const field_path *path) {
     for (size_t i = 0; i < *count; i++) {
         if (!fill_entry(decoder, entries[i], path)) {
             return false;
@@ -113,7 +113,8 @@ static bool complete_submessages(decoder *decoder, ProtobufCMessage *message,
     }
     ProtobufCMessage **elements = *(ProtobufCMessage ***)member;
     size_t *count = hy_field_count(message, field);
-    if ((field->flags & HYDRA_FIELD_FLAG_MAP) && !complete_map(decoder, elements, count, &step)) {
+    if ((field->flags & HYDRA_FIELD_FLAG_MAP) &&
+        !hy_decoder_complete_map(decoder, elements, count, &step)) {
         return false;
     }
     for (size_t i = 0; i < *count; i++) {

@@ -13,12 +13,6 @@ static bool malformed(decoder *decoder, const field_path *path) {
                            "the value is malformed or cut short");
 }
 
-static bool too_deep(decoder *decoder, const field_path *path) {
-    return hy_decoder_fail(decoder, path, HYDRA_RESOURCE_EXHAUSTED,
-                           "messages are nested more than %zu deep (max_nesting)",
-                           decoder->limits->max_nesting);
-}
-
 /* ---- Values ---- */
 
 static inline void store_varint(ProtobufCType type, uint64_t number, void *value) {
@@ -74,8 +68,7 @@ static bool decode_string(decoder *decoder, const ProtobufCFieldDescriptor *fiel
             return hy_decoder_fail(decoder, path, HYDRA_INVALID_ARGUMENT,
                                    "the string holds a NUL; binary data needs a bytes field");
         }
-        /* protobuf-c gives this default to proto3's strings, and only to those. */
-        if (field->default_value == protobuf_c_empty_string) {
+        if (field->flags & HYDRA_FIELD_FLAG_UTF8) {
             return not_utf8(decoder, path);
         }
     }
@@ -103,7 +96,8 @@ static bool copy_bytes(decoder *decoder, slice bytes, uint8_t **copy, const fiel
 
 static bool decode_bytes(decoder *decoder, const ProtobufCFieldDescriptor *field, slice bytes,
                          ProtobufCBinaryData *value, const field_path *path) {
-    if ((field->flags & FIELD_FLAG_TEXT) && !hy_utf8_is_valid(bytes)) {
+    /* Run-time types hold their strings as bytes, which lets them hold a NUL. */
+    if ((field->flags & HYDRA_FIELD_FLAG_UTF8) && !hy_utf8_is_valid(bytes)) {
         return not_utf8(decoder, path);
     }
     value->len = bytes.size;
@@ -114,7 +108,7 @@ static bool decode_bytes(decoder *decoder, const ProtobufCFieldDescriptor *field
 static bool decode_submessage(decoder *decoder, const ProtobufCFieldDescriptor *field, slice bytes,
                               ProtobufCMessage **value, const field_path *path) {
     if (decoder->depth_left == 0) {
-        return too_deep(decoder, path);
+        return hy_decoder_too_deep(decoder, path);
     }
     if (!*value) {
         *value = hy_decoder_create_message(decoder, field->descriptor, path);
@@ -145,23 +139,6 @@ static inline bool decode_value(decoder *decoder, wire_reader *reader,
 }
 
 /* ---- Fields ---- */
-
-/* Notes that a singular field has arrived, and returns where its value goes. */
-static inline void *claim_member(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field) {
-    void *member = hy_field_member(message, field);
-    if (hy_field_in_oneof(field)) {
-        uint32_t *chosen = hy_field_presence(message, field);
-        if (*chosen != field->id && field->type == PROTOBUF_C_TYPE_MESSAGE) {
-            *(ProtobufCMessage **)member = NULL;
-        }
-        *chosen = field->id;
-    } else if (field->quantifier_offset) {
-        *hy_field_presence(message, field) = true;
-    } else if (field->label == PROTOBUF_C_LABEL_REQUIRED) {
-        hy_arrival_flags(message)[field - message->descriptor->fields] = true;
-    }
-    return member;
-}
 
 static bool reserve_elements(decoder *decoder, ProtobufCMessage *message,
                              const ProtobufCFieldDescriptor *field, size_t extra,
@@ -250,7 +227,7 @@ static bool keep_unknown(decoder *decoder, wire_reader *reader, uint32_t tag,
     wire_reader start = *reader;
     wire_skip_result result = hy_wire_skip(reader, tag, decoder->depth_left);
     if (result == WIRE_TOO_DEEP) {
-        return too_deep(decoder, path);
+        return hy_decoder_too_deep(decoder, path);
     }
     if (result == WIRE_MALFORMED) {
         return hy_decoder_fail(decoder, path, HYDRA_INVALID_ARGUMENT,
@@ -329,7 +306,7 @@ static bool decode_fields(decoder *decoder, ProtobufCMessage *message, slice byt
         step.position = 0;
         void *value = field->label == PROTOBUF_C_LABEL_REPEATED
                           ? claim_element(decoder, reader, tag, message, field, &step)
-                          : claim_member(message, field);
+                          : hy_decoder_claim_member(message, field);
         if (!value || !decode_value(decoder, &reader, field, value, &step)) {
             return false;
         }
@@ -337,36 +314,31 @@ static bool decode_fields(decoder *decoder, ProtobufCMessage *message, slice byt
     return true;
 }
 
-static bool keep_raw(decoder *decoder, hydra_raw_message *message, slice bytes) {
-    message->size_bytes = bytes.size;
-    return copy_bytes(decoder, bytes, (uint8_t **)&message->data, NULL);
+ProtobufCMessage *hy_decoder_read(decoder *decoder, const ProtobufCMessageDescriptor *type,
+                                  slice bytes, const field_path *path) {
+    if (bytes.size > INT_MAX) {
+        hy_decoder_fail(decoder, path, HYDRA_RESOURCE_EXHAUSTED,
+                        "the message has %zu bytes, and protobuf allows less than 2 GiB",
+                        bytes.size);
+        return NULL;
+    }
+    ProtobufCMessage *message = hy_decoder_create_message(decoder, type, path);
+    if (!message) {
+        return NULL;
+    }
+    if (type == &hydra_raw_message_descriptor) {
+        hydra_raw_message *raw = (hydra_raw_message *)message;
+        raw->size_bytes = bytes.size;
+        return copy_bytes(decoder, bytes, (uint8_t **)&raw->data, path) ? message : NULL;
+    }
+    bool decoded = decode_fields(decoder, message, bytes, path) &&
+                   (!decoder->needs_completion || hy_decoder_complete(decoder, message, path));
+    return decoded ? message : NULL;
 }
 
 ProtobufCMessage *hy_decode(const ProtobufCMessageDescriptor *type, const uint8_t *data,
                             size_t size_bytes, const decode_limits *limits, arena *arena,
                             hydra_status *status) {
-    decoder decoder = {
-        .arena = arena,
-        .limits = limits,
-        .bytes_left = limits->max_decoded_bytes,
-        .depth_left = limits->max_nesting,
-        .status = status,
-    };
-    if (size_bytes > INT_MAX) {
-        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
-                         "the message has %zu bytes, and protobuf allows less than 2 GiB",
-                         size_bytes);
-        return NULL;
-    }
-    slice bytes = {data, size_bytes};
-    ProtobufCMessage *message = hy_decoder_create_message(&decoder, type, NULL);
-    if (!message) {
-        return NULL;
-    }
-    if (type == &hydra_raw_message_descriptor) {
-        return keep_raw(&decoder, (hydra_raw_message *)message, bytes) ? message : NULL;
-    }
-    bool decoded = decode_fields(&decoder, message, bytes, NULL) &&
-                   (!decoder.needs_completion || hy_decoder_complete(&decoder, message, NULL));
-    return decoded ? message : NULL;
+    decoder decoder = hy_decoder_start(limits, arena, status);
+    return hy_decoder_read(&decoder, type, (slice){data, size_bytes}, NULL);
 }

@@ -18,6 +18,12 @@ bool hy_decoder_too_large(decoder *decoder, const field_path *path) {
                            decoder->limits->max_decoded_bytes);
 }
 
+bool hy_decoder_too_deep(decoder *decoder, const field_path *path) {
+    return hy_decoder_fail(decoder, path, HYDRA_RESOURCE_EXHAUSTED,
+                           "messages are nested more than %zu deep (max_nesting)",
+                           decoder->limits->max_nesting);
+}
+
 bool hy_decoder_out_of_memory(decoder *decoder) {
     return hy_status_out_of_memory(decoder->status);
 }

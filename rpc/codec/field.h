@@ -7,9 +7,6 @@
 
 #include "rpc/codec/wire.h"
 
-/* Marks bytes that must be UTF-8. Run-time types hold strings so, which lets them hold a NUL. */
-#define FIELD_FLAG_TEXT (1u << 17)
-
 static inline void *hy_field_member(const ProtobufCMessage *message,
                                     const ProtobufCFieldDescriptor *field) {
     return (uint8_t *)message + field->offset;

@@ -9,9 +9,6 @@
 #define SPARE_BYTES_PER_BYTE 4
 #define MOST_SPARE_BYTES 2048
 
-/* The deepest nesting that any limit lets in, so that whatever was received can be copied. */
-#define COPY_MAX_NESTING 1000
-
 /* The outermost struct is the arena's first allocation, so it lies at the start of `storage`. */
 typedef struct owned_message {
     arena arena;
@@ -80,7 +77,8 @@ void *hydra_message_decode(const ProtobufCMessageDescriptor *type, const void *d
 }
 
 void *hydra_message_copy(const ProtobufCMessage *message, hydra_status *status) {
-    static const decode_limits limits = {COPY_MAX_NESTING, SIZE_MAX};
+    /* The widest limits, so that whatever was received can be copied. */
+    static const decode_limits limits = {LARGEST_MAX_NESTING, SIZE_MAX};
     if (!message) {
         hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the message to copy is NULL");
         return NULL;

@@ -37,8 +37,9 @@ HYDRA_API extern const ProtobufCMessageDescriptor hydra_raw_message_descriptor;
 #define HYDRA_RAW_MESSAGE_INIT                                                                     \
     { PROTOBUF_C_MESSAGE_INIT(&hydra_raw_message_descriptor), NULL, 0 }
 
-/* Generated code sets this in the ProtobufCFieldDescriptor `flags` of a map field. */
-#define HYDRA_FIELD_FLAG_MAP (1u << 16)
+/* What generated code adds to the `flags` of a ProtobufCFieldDescriptor. */
+#define HYDRA_FIELD_FLAG_UTF8 (1u << 16) /* a proto3 string */
+#define HYDRA_FIELD_FLAG_MAP (1u << 17)
 
 /* A .proto file's embedded description. Generated code defines one for each file. */
 typedef struct hydra_proto_file {
