@@ -1,0 +1,235 @@
+/* Tasks: posted to a loop from any thread, or deferred to the end of its turn. */
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#include "rpc/loop/private.h"
+
+/* Tasks that keep deferring more tasks must not keep the loop from its sockets. */
+#define DEFERRED_ROUNDS_PER_TURN 4
+
+_Thread_local hydra_loop *hy_current_loop;
+
+hydra_loop *hy_loop_enter(hydra_loop *loop) {
+    hydra_loop *outer = hy_current_loop;
+    hy_current_loop = loop;
+    atomic_store_explicit(&loop->driver, &hy_current_loop, memory_order_relaxed);
+    return outer;
+}
+
+bool hy_loop_is_driver(const hydra_loop *loop) {
+    if (loop->has_thread) {
+        return hy_loop_is_inside(loop);
+    }
+    return atomic_load_explicit(&loop->driver, memory_order_relaxed) == &hy_current_loop;
+}
+
+void hy_eventfd_signal(int fd) {
+    int saved_errno = errno;
+    eventfd_write(fd, 1);
+    errno = saved_errno;
+}
+
+void hy_eventfd_clear(int fd) {
+    eventfd_t count;
+    eventfd_read(fd, &count);
+}
+
+static void run_batch(list *batch) {
+    for (list *link; (link = hy_list_pop(batch));) {
+        task *next = CONTAINER_OF(link, task, link);
+        next->run(next);
+    }
+}
+
+static void run_deferred_round(hydra_loop *loop) {
+    list batch;
+    hy_list_init(&batch);
+    hy_list_move(&batch, &loop->deferred);
+    run_batch(&batch);
+}
+
+static void run_posted(hydra_loop *loop) {
+    list batch;
+    hy_list_init(&batch);
+    pthread_mutex_lock(&loop->lock);
+    hy_list_move(&batch, &loop->posted);
+    pthread_mutex_unlock(&loop->lock);
+    run_batch(&batch);
+}
+
+static void request_deferred(hydra_loop *loop) {
+    if (!loop->deferred_is_due) {
+        loop->deferred_is_due = true;
+        event_active(&loop->deferred_event, 0, 0);
+    }
+}
+
+void hy_loop_defer(hydra_loop *loop, task *task) {
+    if (!hy_list_is_linked(&task->link)) {
+        hy_list_append(&loop->deferred, &task->link);
+        request_deferred(loop);
+    }
+}
+
+void hy_loop_on_deferred(int fd, short what, void *loop_pointer) {
+    (void)fd;
+    (void)what;
+    hydra_loop *loop = loop_pointer;
+    hydra_loop *outer = hy_loop_enter(loop);
+    for (int round = 0; round < DEFERRED_ROUNDS_PER_TURN; round++) {
+        run_deferred_round(loop);
+    }
+    loop->deferred_is_due = false;
+    if (!hy_list_is_empty(&loop->deferred)) {
+        hy_eventfd_signal(loop->wake.fd);
+    }
+    hy_loop_leave(outer);
+}
+
+void hy_loop_on_wake(watcher *wake, bool writable) {
+    (void)writable;
+    hydra_loop *loop = wake->loop;
+    hy_eventfd_clear(wake->fd);
+    run_posted(loop);
+    if (!hy_list_is_empty(&loop->deferred)) {
+        request_deferred(loop);
+    }
+    if (atomic_exchange(&loop->stopping, false)) {
+        event_base_loopbreak(loop->base);
+        hy_eventfd_signal(wake->fd); /* for the work that the break puts off */
+    }
+}
+
+/* Runs tasks until none is left. The caller has set `draining`, so no other thread does. */
+static void drain(hydra_loop *loop) {
+    hydra_loop *outer = hy_loop_enter(loop);
+    for (bool more = true; more;) {
+        run_posted(loop);
+        while (!hy_list_is_empty(&loop->deferred)) {
+            run_deferred_round(loop);
+        }
+        pthread_mutex_lock(&loop->lock);
+        more = !hy_list_is_empty(&loop->posted);
+        loop->draining = more;
+        pthread_mutex_unlock(&loop->lock);
+    }
+    hy_loop_leave(outer);
+}
+
+void hy_loop_close_tasks(hydra_loop *loop) {
+    loop->deferred_is_due = true; /* for good, so that libevent is not asked again */
+    event_del(&loop->deferred_event);
+    pthread_mutex_lock(&loop->lock);
+    loop->closed = true;
+    loop->draining = true;
+    pthread_mutex_unlock(&loop->lock);
+    drain(loop);
+}
+
+void hy_loop_post(hydra_loop *loop, task *task) {
+    hy_loop_retain(loop); /* the task may drop the last other reference at any moment */
+    pthread_mutex_lock(&loop->lock);
+    bool must_wake = !loop->closed && hy_list_is_empty(&loop->posted);
+    bool must_drain = loop->closed && !loop->draining;
+    loop->draining |= must_drain;
+    hy_list_append(&loop->posted, &task->link);
+    pthread_mutex_unlock(&loop->lock);
+    if (must_wake) {
+        hy_eventfd_signal(loop->wake.fd);
+    } else if (must_drain) {
+        drain(loop);
+    }
+    hy_loop_release(loop);
+}
+
+/* Follows another task, and tells the waiting thread when that one's effects are over. */
+typedef struct fence {
+    task task;
+    hydra_loop *loop;
+    int rounds_left;
+    pthread_cond_t passed;
+    bool has_passed; /* under the loop's lock */
+} fence;
+
+static void pass_fence(task *task) {
+    fence *fence = CONTAINER_OF(task, struct fence, task);
+    hydra_loop *loop = fence->loop;
+    if (fence->rounds_left-- > 0) {
+        hy_loop_defer(loop, task);
+        return;
+    }
+    pthread_mutex_lock(&loop->lock);
+    fence->has_passed = true;
+    pthread_cond_signal(&fence->passed);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+static void wait_for_fence(hydra_loop *loop) {
+    fence fence = {.loop = loop, .rounds_left = DEFERRED_ROUNDS_PER_TURN};
+    pthread_cond_init(&fence.passed, NULL);
+    hy_task_init(&fence.task, pass_fence);
+    hy_loop_post(loop, &fence.task);
+    pthread_mutex_lock(&loop->lock);
+    while (!fence.has_passed) {
+        pthread_cond_wait(&fence.passed, &loop->lock);
+    }
+    pthread_mutex_unlock(&loop->lock);
+    pthread_cond_destroy(&fence.passed);
+}
+
+/* The loop is not running now, because its thread is here. */
+static void run_tasks_in_place(hydra_loop *loop) {
+    hydra_loop *outer = hy_loop_enter(loop);
+    run_posted(loop);
+    for (int round = 0; round < DEFERRED_ROUNDS_PER_TURN; round++) {
+        run_deferred_round(loop);
+    }
+    hy_eventfd_signal(loop->wake.fd);
+    hy_loop_leave(outer);
+}
+
+static bool is_closed(hydra_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    bool closed = loop->closed;
+    pthread_mutex_unlock(&loop->lock);
+    return closed;
+}
+
+void hy_loop_post_and_wait(hydra_loop *loop, task *task) {
+    hy_loop_retain(loop);
+    hy_loop_post(loop, task);
+    if (!hy_current_loop) {
+        if (hy_loop_is_driver(loop) && !is_closed(loop)) {
+            run_tasks_in_place(loop);
+        } else {
+            wait_for_fence(loop);
+        }
+    }
+    hy_loop_release(loop);
+}
+
+typedef struct user_task {
+    task task;
+    void (*function)(void *context);
+    void *context;
+} user_task;
+
+static void run_user_task(task *task) {
+    user_task *user = CONTAINER_OF(task, user_task, task);
+    user->function(user->context);
+    free(user);
+}
+
+bool hydra_loop_post(hydra_loop *loop, void (*task)(void *context), void *context) {
+    user_task *user = malloc(sizeof *user);
+    if (!user) {
+        return false;
+    }
+    hy_task_init(&user->task, run_user_task);
+    user->function = task;
+    user->context = context;
+    hy_loop_post(loop, &user->task);
+    return true;
+}

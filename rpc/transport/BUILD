@@ -1,0 +1,51 @@
+package(default_visibility = [
+    "//rpc:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# The framed protocol. It does no I/O.
+cc_library(
+    name = "session",
+    srcs = glob(["session*.c"]) + [
+        "frame.c",
+        "parcel.c",
+        "session_private.h",
+    ],
+    hdrs = [
+        "frame.h",
+        "parcel.h",
+        "session.h",
+    ],
+    copts = ["-fvisibility=hidden"],
+    deps = ["//rpc/base"],
+)
+
+cc_library(
+    name = "socket",
+    srcs = [
+        "address.c",
+        "socket.c",
+    ],
+    hdrs = [
+        "address.h",
+        "socket.h",
+    ],
+    copts = ["-fvisibility=hidden"],
+    deps = ["//rpc/base"],
+)
+
+cc_library(
+    name = "tls",
+    srcs = [
+        "tls_link.c",
+        "tls_private.h",
+        "tls_settings.c",
+    ],
+    hdrs = ["tls.h"],
+    copts = ["-fvisibility=hidden"],
+    linkopts = [
+        "-lssl",
+        "-lcrypto",
+    ],
+    deps = ["//rpc/base"],
+)

@@ -1,0 +1,58 @@
+/* Parcels are encoded messages that wait to be sent or read. A budget bounds their total size. */
+#ifndef HYDRA_TRANSPORT_PARCEL_H
+#define HYDRA_TRANSPORT_PARCEL_H
+
+#include <hydra/status.h>
+#include <stdatomic.h>
+
+#include "rpc/base/buffer.h"
+
+/* What a message costs in a window or a send queue beyond its bytes, so that empty ones count. */
+#define MESSAGE_OVERHEAD 32
+
+/* Shared by all the threads of a server or channel. */
+typedef struct budget {
+    size_t limit_bytes;
+    atomic_size_t used_bytes;
+    atomic_size_t reservations; /* half-received messages that have all the room they need */
+} budget;
+
+typedef struct parcel {
+    struct parcel *next;
+    size_t size;
+    size_t capacity;
+    uint8_t data[];
+} parcel;
+
+/* Zeroed, it is empty. */
+typedef struct parcel_queue {
+    parcel *first;
+    parcel *last;
+} parcel_queue;
+
+/*
+ * Gives `*resized`, which may be NULL, room for `capacity` bytes, no fewer than it had. A failure
+ * changes nothing.
+ */
+bool hy_parcel_grow(budget *budget, parcel **resized, size_t capacity, hydra_status *status);
+
+/* A parcel of `size_bytes` for the caller to fill in, or NULL. */
+parcel *hy_parcel_create(budget *budget, size_t size_bytes, hydra_status *status);
+void hy_parcel_destroy(budget *budget, parcel *parcel);
+
+static inline slice hy_parcel_bytes(const parcel *parcel) {
+    return (slice){parcel->data, parcel->size};
+}
+
+/*
+ * Asks for the right to receive a large message. Past half the budget only one is let in at a time,
+ * and one always is, so half-received messages can never all be waiting for each other.
+ */
+bool hy_budget_reserve(budget *budget, size_t size_bytes);
+void hy_budget_unreserve(budget *budget);
+
+void hy_parcel_queue_push(parcel_queue *queue, parcel *parcel);
+parcel *hy_parcel_queue_pop(parcel_queue *queue);
+void hy_parcel_queue_clear(parcel_queue *queue, budget *budget);
+
+#endif

@@ -1,0 +1,196 @@
+/*
+ * A session is one end of the framed protocol: it multiplexes streams, cuts and joins messages and
+ * keeps flow control. It takes bytes and gives bytes, and does no I/O.
+ *
+ * Events may call back into the session. The owner must not free a stream or the session inside
+ * an event, since the session may look at it again before it returns.
+ */
+#ifndef HYDRA_TRANSPORT_SESSION_H
+#define HYDRA_TRANSPORT_SESSION_H
+
+#include "rpc/base/list.h"
+#include "rpc/transport/parcel.h"
+
+typedef struct session session;
+
+/* What one end accepts. */
+typedef struct session_settings {
+    uint32_t window_bytes;
+    uint32_t max_chunk_bytes;
+    uint32_t max_message_bytes;
+    uint32_t max_metadata_bytes;
+    uint32_t max_streams;
+} session_settings;
+
+/* The transport's side of a call. The owner embeds it, zeroed. */
+typedef struct stream {
+    /* The owner sets these before they are needed, and keeps what they point to alive. */
+    slice method;               /* of a call that this end opens */
+    int64_t deadline_us;        /* of the same; 0 for none */
+    slice metadata;             /* its metadata, or an answer's headers */
+    const hydra_status *status; /* of an answer, before hy_stream_end() */
+    slice trailers;
+
+    /* The owner may read these. */
+    session *session;  /* NULL before it is added and once it is closed */
+    size_t held_bytes; /* the cost of the messages that the owner holds unread */
+
+    uint64_t id; /* 0 until a call of this end's has been opened */
+    bool is_ours;
+    struct stream *next_in_bucket;
+    list link;
+
+    list turn; /* in one of the session's queues while it has something to send */
+    parcel_queue unsent;
+    size_t sent_bytes; /* of the first unsent parcel */
+    int64_t send_window;
+    bool has_started; /* its OPEN or headers are sent */
+    bool is_ending;
+    bool has_ended;
+
+    list waiting; /* in the session's list while its half-received message waits for room */
+    parcel *partial;
+    size_t partial_total_bytes;
+    int64_t receive_window;
+    bool is_reserved;
+    bool has_received;
+    bool peer_has_ended;
+} stream;
+
+typedef struct call_head {
+    slice method;
+    slice metadata;
+    int64_t timeout_us; /* negative for none */
+} call_head;
+
+typedef struct session_events {
+    /* There is something to send: call hy_session_fill() and send `output`, soon but not now. */
+    void (*has_output)(session *session);
+    /* The peer's settings have come, so calls can be opened. */
+    void (*ready)(session *session);
+    /* Either end has sent a go-away, so no more can. */
+    void (*draining)(session *session);
+    /* The peer opens a call. Returns its stream, or NULL with a refusal. */
+    stream *(*accept)(session *session, const call_head *head, hydra_status *refusal);
+
+    void (*headers)(stream *stream, slice metadata);
+    /*
+     * A whole message. `owner` is NULL if the bytes are borrowed, and otherwise the event's to
+     * destroy. Returns true to hold the message, and so the sender, until hy_stream_release().
+     */
+    bool (*message)(stream *stream, slice bytes, parcel *owner);
+    /* The caller has sent its last message. */
+    void (*ended)(stream *stream);
+    /* A queued parcel of this size has been sent. */
+    void (*sent)(stream *stream, size_t size_bytes);
+    /* The stream has left the session. Exactly once. `status` is NULL if our answer was sent. */
+    void (*closed)(stream *stream, const hydra_status *status, slice trailers);
+} session_events;
+
+typedef enum session_state {
+    SESSION_AWAITING_PREFACE,
+    SESSION_AWAITING_SETTINGS,
+    SESSION_OPEN,
+    SESSION_DRAINING,
+    SESSION_FAILED,
+} session_state;
+
+struct session {
+    /* The owner may read these, and takes what it has sent out of `output`. */
+    session_state state;
+    buffer output;
+    hydra_status *failure; /* why it failed; NULL if there was no memory to say */
+
+    const session_events *events;
+    const session_settings *ours;
+    session_settings theirs;
+    budget *budget;
+    bool is_dialer;
+    bool has_sent_preface;
+    bool has_sent_goaway;
+    bool has_announced_output;
+    buffer input; /* the start of a frame whose end has not come */
+
+    list streams;
+    stream **buckets;
+    size_t bucket_count;
+    uint32_t our_open_count;
+    uint32_t their_open_count;
+    uint64_t our_last_id;
+    uint64_t their_last_id;
+
+    list unopened; /* calls that wait for the peer to allow more */
+    list small;    /* streams whose next frame ends a message or a call */
+    list bulk;     /* streams in the middle of a large message */
+
+    list waiting;
+    size_t reservation_count;
+    int64_t stalled_since_us;
+};
+
+/* A message that is not encoded yet, so that it can be encoded straight into the output. */
+typedef struct payload {
+    size_t size;
+    const void *source;
+    void (*write)(const struct payload *payload, uint8_t *out);
+} payload;
+
+/* The pointers must outlive the session. A dialer has output at once. */
+void hy_session_init(session *session, const session_events *events,
+                     const session_settings *settings, budget *budget, bool is_dialer);
+
+/* For a session that has failed or has no streams. */
+void hy_session_destroy(session *session);
+
+void hy_session_receive(session *session, slice bytes);
+
+/* Moves waiting messages into `output`, until it holds enough for one write. */
+void hy_session_fill(session *session);
+
+/*
+ * Looks after half-received messages. Returns when it wants to be called again, or 0 for not
+ * before more bytes come.
+ */
+int64_t hy_session_tend(session *session, int64_t now_us);
+
+static inline bool hy_session_needs_tending(const session *session) {
+    return session->reservation_count > 0 || !hy_list_is_empty(&session->waiting);
+}
+
+void hy_session_ping(session *session);
+
+/* Sends a go-away: open calls go on, and no new one starts in either direction. */
+void hy_session_drain(session *session, const char *reason);
+
+/* Tells the peer why, closes every stream with that status and ignores further input. */
+void hy_session_fail(session *session, const hydra_status *status);
+
+/* Whether nothing is left to do but to send `output` and close. */
+static inline bool hy_session_is_over(const session *session) {
+    return session->state >= SESSION_DRAINING && hy_list_is_empty(&session->streams);
+}
+
+/* ---- Streams. All but the first need a stream that is in a session ---- */
+
+/* Adds a call of this end's to an open session. It is opened with its first message, or soon. */
+void hy_session_add(session *session, stream *stream);
+
+/*
+ * Writes a message straight into the output, and with `is_last` ends this side in the same frame.
+ * Returns false, having done nothing, if the message must be queued instead.
+ */
+bool hy_stream_write(stream *stream, const payload *message, bool is_last);
+
+/* Takes the parcel. */
+void hy_stream_queue(stream *stream, parcel *message);
+
+/* After the queued messages, half-closes a call of ours or sends an answer's status. */
+void hy_stream_end(stream *stream);
+
+/* Closes the stream now, dropping what is queued, and tells the peer. */
+void hy_stream_reset(stream *stream, const hydra_status *status);
+
+/* The owner has read held messages that cost this much: their sizes, plus overhead for each. */
+void hy_stream_release(stream *stream, size_t cost_bytes);
+
+#endif

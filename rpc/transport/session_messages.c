@@ -1,0 +1,222 @@
+/*
+ * Receiving messages: joining chunks, and giving the sender credit.
+ *
+ * A stream's peer may run one window ahead of the reader. A message larger than the peer's credit
+ * gets the rest only once the reader has caught up and the budget has room for all of it. So an
+ * unread stream holds at most one message and one window.
+ */
+#include "rpc/base/bytes.h"
+#include "rpc/base/thread.h"
+#include "rpc/transport/session_private.h"
+
+/* Credit is returned in pieces of at least this fraction of the window, to save frames. */
+#define CREDIT_PIECES_PER_WINDOW 4
+
+/* Other threads free the budget without telling us, so waiting messages ask again this often. */
+#define ROOM_RETRY_US (5 * MICROSECONDS_PER_MS)
+
+/* A peer that stops in the middle of a message may not keep its room from the others for ever. */
+#define STALL_LIMIT_SECONDS 30
+#define STALL_LIMIT_US (STALL_LIMIT_SECONDS * 1000 * (int64_t)MICROSECONDS_PER_MS)
+
+static size_t missing_bytes(const stream *stream) {
+    return stream->partial_total_bytes - stream->partial->size;
+}
+
+static void grant(stream *stream, int64_t credit) {
+    stream->receive_window += credit;
+    hy_session_emit(stream->session,
+                    &(frame){.type = FRAME_CREDIT, .id = stream->id, .number = (uint32_t)credit});
+}
+
+/* Finds room for the whole of a half-received message, and lets the peer send it and a window. */
+static void reserve(stream *stream) {
+    session *session = stream->session;
+    hy_list_remove(&stream->waiting);
+    if (!hy_budget_reserve(session->budget, stream->partial_total_bytes)) {
+        hy_list_append(&session->waiting, &stream->waiting);
+        hy_session_announce_output(session); /* which makes the owner tend the session */
+        return;
+    }
+    stream->is_reserved = true;
+    if (session->reservation_count++ == 0) {
+        session->stalled_since_us = 0;
+    }
+    hydra_status status;
+    if (!hy_parcel_grow(session->budget, &stream->partial, stream->partial_total_bytes, &status)) {
+        hy_stream_reset(stream, &status);
+        return;
+    }
+    grant(stream,
+          (int64_t)missing_bytes(stream) + session->ours->window_bytes - stream->receive_window);
+}
+
+static void update_credit(stream *stream) {
+    if (!stream->session || stream->peer_has_ended || stream->is_reserved ||
+        hy_list_is_linked(&stream->waiting)) {
+        return;
+    }
+    const parcel *partial = stream->partial;
+    if (partial && stream->held_bytes == 0 &&
+        (int64_t)missing_bytes(stream) > stream->receive_window) {
+        reserve(stream);
+        return;
+    }
+    int64_t window = stream->session->ours->window_bytes;
+    int64_t unread = (int64_t)(stream->held_bytes + (partial ? partial->size : 0));
+    int64_t owed = window - unread - stream->receive_window;
+    if (owed >= window / CREDIT_PIECES_PER_WINDOW) {
+        grant(stream, owed);
+    }
+}
+
+void hy_stream_release(stream *stream, size_t cost_bytes) {
+    stream->held_bytes -= cost_bytes;
+    update_credit(stream);
+}
+
+static parcel *take_partial(stream *stream) {
+    parcel *partial = stream->partial;
+    stream->partial = NULL;
+    hy_list_remove(&stream->waiting);
+    if (stream->is_reserved) {
+        stream->is_reserved = false;
+        stream->session->reservation_count--;
+        hy_budget_unreserve(stream->session->budget);
+    }
+    return partial;
+}
+
+void hy_stream_drop_partial(stream *stream) {
+    if (stream->partial) {
+        hy_parcel_destroy(stream->session->budget, take_partial(stream));
+    }
+}
+
+static void deliver(stream *stream, slice bytes, parcel *owner) {
+    if (stream->session->events->message(stream, bytes, owner)) {
+        stream->held_bytes += bytes.size + MESSAGE_OVERHEAD;
+    }
+}
+
+static bool begin_message(stream *stream, size_t total_bytes) {
+    uint32_t limit_bytes = stream->session->ours->max_message_bytes;
+    if (total_bytes <= limit_bytes) {
+        return true;
+    }
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
+                     "a message of %zu bytes is over the receiver's max_message_bytes, which is %u",
+                     total_bytes, limit_bytes);
+    hy_stream_reset(stream, &status);
+    return false;
+}
+
+/* Until it has a reservation a parcel grows with what arrives, so a mere claim takes no memory. */
+static void add_chunk(stream *stream, slice chunk) {
+    session *session = stream->session;
+    size_t had_bytes = stream->partial ? stream->partial->size : 0;
+    if (chunk.size == 0 || chunk.size > stream->partial_total_bytes - had_bytes) {
+        hy_session_protocol_error(session, "a chunk is empty or runs past the end of its message");
+        return;
+    }
+    size_t size_bytes = had_bytes + chunk.size;
+    size_t capacity = hy_min(2 * size_bytes, stream->partial_total_bytes);
+    hydra_status status;
+    if ((!stream->partial || stream->partial->capacity < size_bytes) &&
+        !hy_parcel_grow(session->budget, &stream->partial, capacity, &status)) {
+        hy_stream_reset(stream, &status);
+        return;
+    }
+    hy_put_bytes(stream->partial->data + had_bytes, chunk.data, chunk.size);
+    stream->partial->size = size_bytes;
+    if (stream->is_reserved) {
+        session->stalled_since_us = 0;
+    }
+    if (size_bytes == stream->partial_total_bytes) {
+        parcel *whole = take_partial(stream);
+        deliver(stream, hy_parcel_bytes(whole), whole);
+    }
+}
+
+static const char *check_data(const stream *stream, const frame *frame, int64_t cost) {
+    if (frame->rest.size > stream->session->ours->max_chunk_bytes) {
+        return "a frame holds more message bytes than the chunk setting allows";
+    }
+    if (cost > stream->receive_window) {
+        return "a stream has sent more than its credit";
+    }
+    if (frame->flags & FLAG_CHUNK) {
+        return stream->partial ? NULL : "a chunk came with no message begun";
+    }
+    return stream->partial ? "a message began inside another" : NULL;
+}
+
+void hy_stream_receive_data(stream *stream, const frame *frame) {
+    if (!(frame->flags & (FLAG_MESSAGE | FLAG_FIRST | FLAG_CHUNK))) {
+        return;
+    }
+    int64_t cost = (int64_t)frame->rest.size + (frame->flags & FLAG_CHUNK ? 0 : MESSAGE_OVERHEAD);
+    const char *fault = check_data(stream, frame, cost);
+    if (fault) {
+        hy_session_protocol_error(stream->session, "%s", fault);
+        return;
+    }
+    stream->receive_window -= cost;
+    stream->has_received = true;
+    if (frame->flags & FLAG_CHUNK) {
+        add_chunk(stream, frame->rest);
+    } else if (frame->flags & FLAG_FIRST) {
+        stream->partial_total_bytes = frame->number;
+        if (begin_message(stream, frame->number)) {
+            add_chunk(stream, frame->rest);
+        }
+    } else if (begin_message(stream, frame->rest.size)) {
+        deliver(stream, frame->rest, NULL);
+    }
+    update_credit(stream);
+}
+
+static stream *find_reserved(const session *session) {
+    for (list *link = session->streams.next; link != &session->streams; link = link->next) {
+        stream *member = CONTAINER_OF(link, stream, link);
+        if (member->is_reserved) {
+            return member;
+        }
+    }
+    return NULL;
+}
+
+static void end_stalled_messages(session *session) {
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
+                     "the sender stopped for %d s in the middle of a message, which takes up room "
+                     "under max_buffered_bytes",
+                     STALL_LIMIT_SECONDS);
+    for (stream *stalled; (stalled = find_reserved(session));) {
+        hy_stream_reset(stalled, &status);
+    }
+}
+
+static void retry_waiting(session *session) {
+    list waiting;
+    hy_list_init(&waiting);
+    hy_list_move(&waiting, &session->waiting);
+    for (list *link; (link = hy_list_pop(&waiting));) {
+        update_credit(CONTAINER_OF(link, stream, waiting));
+    }
+}
+
+int64_t hy_session_tend(session *session, int64_t now_us) {
+    if (session->stalled_since_us != 0 && now_us - session->stalled_since_us >= STALL_LIMIT_US) {
+        end_stalled_messages(session);
+    }
+    retry_waiting(session);
+    if (session->stalled_since_us == 0) {
+        session->stalled_since_us = now_us;
+    }
+    if (!hy_list_is_empty(&session->waiting)) {
+        return now_us + ROOM_RETRY_US;
+    }
+    return session->reservation_count > 0 ? session->stalled_since_us + STALL_LIMIT_US : 0;
+}

@@ -1,0 +1,255 @@
+/* Receiving: cutting bytes into frames, and checking that each may come when it does. */
+#include <inttypes.h>
+
+#include "rpc/base/bytes.h"
+#include "rpc/base/metadata.h"
+#include "rpc/base/status.h"
+#include "rpc/transport/session_private.h"
+
+/* A longer timeout is as good as none, and this one cannot overflow a deadline. */
+#define LONGEST_TIMEOUT_US (INT64_MAX / 4)
+#define LARGEST_SEND_WINDOW ((int64_t)1 << 40)
+
+static bool check_metadata(const session *session, slice metadata, hydra_status *status) {
+    uint32_t limit_bytes = session->ours->max_metadata_bytes;
+    if (metadata.size > limit_bytes) {
+        return hydra_status_set(
+            status, HYDRA_RESOURCE_EXHAUSTED,
+            "metadata of %zu bytes is over the receiver's max_metadata_bytes, which is %u",
+            metadata.size, limit_bytes);
+    }
+    return metadata.size == 0 || hy_metadata_is_valid(metadata) ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "the metadata is malformed, or has a character that is not allowed");
+}
+
+/* The part that OPEN, DATA and STATUS share. Returns whether the stream is still open. */
+static bool receive_body(stream *stream, const frame *frame, bool is_last) {
+    session *session = stream->session;
+    if (stream->peer_has_ended) {
+        hy_session_protocol_error(session, "call %" PRIu64 " has sent data after its end",
+                                  stream->id);
+        return false;
+    }
+    stream->peer_has_ended = is_last;
+    hy_stream_receive_data(stream, frame);
+    return stream->session != NULL;
+}
+
+static void on_data(stream *stream, const frame *frame) {
+    bool is_last = !stream->is_ours && (frame->flags & FLAG_END);
+    if (!receive_body(stream, frame, is_last) || !is_last) {
+        return;
+    }
+    if (stream->partial) {
+        hy_session_protocol_error(stream->session, "a call ended in the middle of a message");
+    } else {
+        stream->session->events->ended(stream);
+    }
+}
+
+static stream *accept_call(session *session, const frame *frame, hydra_status *refusal) {
+    if (session->state == SESSION_DRAINING) {
+        hydra_status_set(refusal, HYDRA_UNAVAILABLE,
+                         "the call was not started: the connection is closing");
+        return NULL;
+    }
+    if (session->their_open_count >= session->ours->max_streams) {
+        hydra_status_set(refusal, HYDRA_RESOURCE_EXHAUSTED,
+                         "this connection already has %u calls open, which is max_streams",
+                         session->their_open_count);
+        return NULL;
+    }
+    if (!check_metadata(session, frame->metadata, refusal)) {
+        return NULL;
+    }
+    bool has_timeout = (frame->flags & FLAG_TIMEOUT) && frame->timeout_us <= LONGEST_TIMEOUT_US;
+    call_head head = {
+        .method = frame->text,
+        .metadata = frame->metadata,
+        .timeout_us = has_timeout ? (int64_t)frame->timeout_us : -1,
+    };
+    return session->events->accept(session, &head, refusal);
+}
+
+static void on_open(session *session, const frame *frame) {
+    if (hy_session_is_our_id(session, frame->id) || frame->id <= session->their_last_id) {
+        hy_session_protocol_error(session, "a new call cannot have the id %" PRIu64, frame->id);
+        return;
+    }
+    session->their_last_id = frame->id;
+    hydra_status refusal;
+    stream *stream = accept_call(session, frame, &refusal);
+    if (!stream) {
+        hy_session_emit_status(session, FRAME_STATUS, frame->id, &refusal);
+        return;
+    }
+    hy_session_link(session, stream, false);
+    if (hy_session_number(session, stream, frame->id)) {
+        on_data(stream, frame);
+    }
+}
+
+static bool check_stream_metadata(stream *stream, slice metadata) {
+    hydra_status status;
+    if (!check_metadata(stream->session, metadata, &status)) {
+        hy_stream_reset(stream, &status);
+    }
+    return stream->session != NULL;
+}
+
+static void on_headers(stream *stream, const frame *frame) {
+    if (stream->has_received) {
+        hy_session_protocol_error(stream->session, "HEADERS must come once, before any message");
+    } else if (check_stream_metadata(stream, frame->metadata)) {
+        stream->has_received = true;
+        stream->session->events->headers(stream, frame->metadata);
+    }
+}
+
+static void on_status(stream *stream, const frame *frame) {
+    if (!check_stream_metadata(stream, frame->metadata) || !receive_body(stream, frame, true)) {
+        return;
+    }
+    if (stream->partial && frame->code == HYDRA_OK) {
+        hy_session_protocol_error(stream->session, "a call succeeded in the middle of a message");
+        return;
+    }
+    hydra_status status;
+    hy_status_set_text(&status, frame->code, frame->text.data, frame->text.size);
+    hy_stream_close(stream, &status, frame->metadata);
+}
+
+static void on_cancel(stream *stream, const frame *frame) {
+    hydra_status status;
+    hy_status_set_text(&status, frame->code == HYDRA_OK ? HYDRA_CANCELLED : frame->code,
+                       frame->text.data, frame->text.size);
+    hy_stream_close(stream, &status, (slice){0});
+}
+
+static void on_credit(stream *stream, const frame *frame) {
+    if (stream->send_window < LARGEST_SEND_WINDOW) {
+        stream->send_window += frame->number;
+    }
+    hy_stream_schedule(stream);
+}
+
+static void on_stream_frame(session *session, const frame *frame) {
+    bool is_ours = hy_session_is_our_id(session, frame->id);
+    bool is_for_callers = frame->type == FRAME_HEADERS || frame->type == FRAME_STATUS;
+    if (frame->id == 0 || frame->id > (is_ours ? session->our_last_id : session->their_last_id)) {
+        hy_session_protocol_error(session, "call %" PRIu64 " was never opened", frame->id);
+        return;
+    }
+    if (is_ours ? frame->type == FRAME_CANCEL : is_for_callers) {
+        hy_session_protocol_error(session, "a frame of type %u came from the wrong end of its call",
+                                  frame->type);
+        return;
+    }
+    stream *stream = hy_session_find(session, frame->id);
+    if (!stream) {
+        return; /* it crossed with our end of the call */
+    }
+    switch (frame->type) {
+    case FRAME_HEADERS:
+        on_headers(stream, frame);
+        break;
+    case FRAME_DATA:
+        on_data(stream, frame);
+        break;
+    case FRAME_STATUS:
+        on_status(stream, frame);
+        break;
+    case FRAME_CREDIT:
+        on_credit(stream, frame);
+        break;
+    default:
+        on_cancel(stream, frame);
+    }
+}
+
+static void on_frame(session *session, slice bytes) {
+    frame frame;
+    const char *fault = hy_frame_parse(bytes, &frame);
+    if (fault) {
+        hy_session_protocol_error(session, "malformed frame: %s", fault);
+    } else if (frame.type == FRAME_GOAWAY) {
+        hy_session_on_goaway(session, &frame);
+    } else if (frame.type == FRAME_SETTINGS) {
+        hy_session_on_settings(session, &frame);
+    } else if (session->state == SESSION_AWAITING_SETTINGS) {
+        hy_session_protocol_error(session, "the first frame must be SETTINGS");
+    } else if (frame.type == FRAME_OPEN) {
+        on_open(session, &frame);
+    } else if (frame.type >= FRAME_HEADERS && frame.type <= FRAME_CANCEL) {
+        on_stream_frame(session, &frame);
+    } else if (frame.type == FRAME_PING) {
+        hy_session_emit(session, &(struct frame){.type = FRAME_PONG, .id = frame.id});
+    }
+}
+
+/*
+ * The size of the preface or frame that starts `bytes`, as far as they show it. Returns 0 if that
+ * is too large, and the session has failed.
+ */
+static size_t next_unit_size(session *session, slice bytes) {
+    if (session->state == SESSION_AWAITING_PREFACE) {
+        return PREFACE_BYTES;
+    }
+    if (bytes.size < FRAME_LENGTH_BYTES) {
+        return FRAME_LENGTH_BYTES;
+    }
+    uint32_t length = hy_get_u32(bytes.data);
+    const session_settings *ours = session->ours;
+    uint32_t limit = ours->max_chunk_bytes + ours->max_metadata_bytes + FRAME_SLACK_BYTES;
+    if (length <= limit) {
+        return FRAME_LENGTH_BYTES + (size_t)length;
+    }
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
+                     "a frame of %u bytes is over the frame limit of %u; send large messages in "
+                     "chunks",
+                     length, limit);
+    hy_session_fail(session, &status);
+    return 0;
+}
+
+static void on_unit(session *session, const uint8_t *unit, size_t size_bytes) {
+    if (session->state == SESSION_AWAITING_PREFACE) {
+        hy_session_on_preface(session, unit);
+    } else {
+        on_frame(session, (slice){unit + FRAME_LENGTH_BYTES, size_bytes - FRAME_LENGTH_BYTES});
+    }
+}
+
+/* Gathers a unit that spans reads, taking from `bytes` no more than belongs to it. */
+static void gather(session *session, slice *bytes) {
+    buffer *input = &session->input;
+    for (size_t wanted; (wanted = next_unit_size(session, (slice){input->data, input->size}));) {
+        if (input->size == wanted) {
+            on_unit(session, input->data, wanted);
+            hy_buffer_free(input);
+            return;
+        }
+        size_t size_bytes = hy_min(wanted - input->size, bytes->size);
+        if (size_bytes == 0) {
+            return;
+        }
+        if (!hy_buffer_reserve(input, wanted - input->size)) {
+            hy_session_out_of_memory(session);
+            return;
+        }
+        hy_buffer_append(input, hy_slice_take(bytes, size_bytes), size_bytes);
+    }
+}
+
+void hy_session_receive(session *session, slice bytes) {
+    while (bytes.size > 0 && session->state != SESSION_FAILED) {
+        size_t size_bytes = session->input.size == 0 ? next_unit_size(session, bytes) : SIZE_MAX;
+        if (size_bytes > bytes.size) {
+            gather(session, &bytes);
+        } else if (size_bytes > 0) {
+            on_unit(session, hy_slice_take(&bytes, size_bytes), size_bytes);
+        }
+    }
+}

@@ -1,0 +1,267 @@
+/* Sending: turning streams' messages into frames, and choosing whose turn it is. */
+#include "rpc/base/bytes.h"
+#include "rpc/base/thread.h"
+#include "rpc/transport/session_private.h"
+
+/* How much output is made ahead of the socket. More would only make small frames wait behind it. */
+#define OUTPUT_HIGH_WATER_BYTES (256 * 1024)
+
+/* Large messages take turns in groups of this size, since the peer must buffer each that begins. */
+#define INTERLEAVED_MESSAGES 8
+
+static bool has_room(const session *session) {
+    return session->output.size < OUTPUT_HIGH_WATER_BYTES;
+}
+
+static bool may_open(const session *session) {
+    return session->our_open_count < session->theirs.max_streams;
+}
+
+static bool fits_one_frame(const stream *stream, size_t size_bytes) {
+    const session_settings *theirs = &stream->session->theirs;
+    return size_bytes <= theirs->max_chunk_bytes && size_bytes <= theirs->max_message_bytes &&
+           (int64_t)size_bytes + MESSAGE_OVERHEAD <= stream->send_window;
+}
+
+/* Ends the stream if the peer would refuse `what`, whose limit is called `limit_name`. */
+static bool check_size(stream *stream, const char *what, size_t size_bytes, const char *limit_name,
+                       uint32_t limit_bytes) {
+    if (size_bytes <= limit_bytes) {
+        return true;
+    }
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
+                     "%s of %zu bytes is over the %s's %s, which is %u", what, size_bytes,
+                     stream->is_ours ? "server" : "client", limit_name, limit_bytes);
+    hy_stream_reset(stream, &status);
+    return false;
+}
+
+static bool attach_metadata(stream *stream, frame *frame, slice metadata) {
+    if (metadata.size == 0) {
+        return true;
+    }
+    frame->flags |= FLAG_METADATA;
+    frame->metadata = metadata;
+    return check_size(stream, "metadata", metadata.size, "max_metadata_bytes",
+                      stream->session->theirs.max_metadata_bytes);
+}
+
+static bool make_open(stream *stream, frame *frame) {
+    session *session = stream->session;
+    uint64_t id = session->our_last_id ? session->our_last_id + 2 : 2 - session->is_dialer;
+    if (!attach_metadata(stream, frame, stream->metadata) ||
+        !hy_session_number(session, stream, id)) {
+        return false;
+    }
+    session->our_last_id = id;
+    frame->type = FRAME_OPEN;
+    frame->text = stream->method;
+    if (stream->deadline_us != 0) {
+        int64_t left_us = stream->deadline_us - hy_now_us();
+        frame->flags |= FLAG_TIMEOUT;
+        frame->timeout_us = left_us > 0 ? (uint64_t)left_us : 0;
+    }
+    return true;
+}
+
+static bool make_status(stream *stream, frame *frame) {
+    frame->type = FRAME_STATUS;
+    frame->code = stream->status->code;
+    frame->text = hy_slice_of_text(stream->status->message);
+    return attach_metadata(stream, frame, stream->trailers);
+}
+
+/* An answer's headers go before its first message or its status. */
+static bool start_answer(stream *stream) {
+    if (!stream->has_started && stream->metadata.size > 0) {
+        frame headers = {.type = FRAME_HEADERS, .id = stream->id};
+        if (attach_metadata(stream, &headers, stream->metadata)) {
+            hy_session_emit(stream->session, &headers);
+        }
+    }
+    stream->has_started = true;
+    return stream->session != NULL;
+}
+
+/* Sends in one frame all that is due of: opening the call, a whole message, ending this side. */
+static void emit_frame(stream *stream, const payload *message, bool is_last) {
+    frame frame = {.type = FRAME_DATA};
+    if (stream->is_ours) {
+        if (stream->id == 0 && !make_open(stream, &frame)) {
+            return;
+        }
+        frame.flags |= is_last ? FLAG_END : 0;
+    } else if (!start_answer(stream) || (is_last && !make_status(stream, &frame))) {
+        return;
+    }
+    frame.id = stream->id;
+    if (message) {
+        frame.flags |= FLAG_MESSAGE;
+        frame.rest.size = message->size;
+        stream->send_window -= (int64_t)message->size + MESSAGE_OVERHEAD;
+    }
+    uint8_t *rest = hy_session_begin_frame(stream->session, &frame);
+    if (rest && message) {
+        message->write(message, rest);
+    }
+    stream->has_ended = is_last;
+    if (frame.type == FRAME_STATUS) {
+        hy_stream_close(stream, NULL, (slice){0});
+    }
+}
+
+static void copy_parcel(const payload *message, uint8_t *out) {
+    hy_put_bytes(out, message->source, message->size);
+}
+
+static void emit_whole_parcel(stream *stream) {
+    session *session = stream->session;
+    parcel *first = hy_parcel_queue_pop(&stream->unsent);
+    payload message = {.size = first->size, .source = first->data, .write = copy_parcel};
+    session->events->sent(stream, first->size);
+    emit_frame(stream, &message, stream->is_ending && !stream->unsent.first);
+    hy_parcel_destroy(session->budget, first);
+}
+
+/* The message bytes that the stream's credit covers now. */
+static int64_t usable_credit(const stream *stream) {
+    return stream->send_window - (stream->sent_bytes == 0 ? MESSAGE_OVERHEAD : 0);
+}
+
+static void emit_chunk(stream *stream) {
+    session *session = stream->session;
+    if (!stream->is_ours && !start_answer(stream)) {
+        return;
+    }
+    const parcel *first = stream->unsent.first;
+    size_t total_bytes = first->size;
+    int64_t credit = usable_credit(stream);
+    size_t size_bytes = hy_min(total_bytes - stream->sent_bytes, session->theirs.max_chunk_bytes);
+    size_bytes = (int64_t)size_bytes <= credit ? size_bytes : (size_t)credit;
+    frame chunk = {
+        .type = FRAME_DATA,
+        .flags = stream->sent_bytes == 0 ? FLAG_FIRST : FLAG_CHUNK,
+        .id = stream->id,
+        .number = (uint32_t)total_bytes,
+        .rest = {first->data + stream->sent_bytes, size_bytes},
+    };
+    stream->send_window = credit - (int64_t)size_bytes;
+    stream->sent_bytes += size_bytes;
+    hy_session_emit(session, &chunk);
+    if (stream->session && stream->sent_bytes == total_bytes) {
+        stream->sent_bytes = 0;
+        hy_parcel_destroy(session->budget, hy_parcel_queue_pop(&stream->unsent));
+        session->events->sent(stream, total_bytes);
+    }
+}
+
+static bool next_is_whole(const stream *stream) {
+    const parcel *first = stream->unsent.first;
+    return first && stream->sent_bytes == 0 && fits_one_frame(stream, first->size);
+}
+
+/* The queue that a stream belongs in, or NULL if it has nothing that it may send. */
+static list *queue_for(const stream *stream) {
+    session *session = stream->session;
+    const parcel *first = stream->unsent.first;
+    if (stream->id == 0) {
+        return &session->unopened;
+    }
+    if (!first) {
+        return stream->is_ending && !stream->has_ended ? &session->small : NULL;
+    }
+    if (next_is_whole(stream)) {
+        return &session->small;
+    }
+    return usable_credit(stream) > 0 ? &session->bulk : NULL;
+}
+
+static list *place_in_bulk(session *session) {
+    list *position = session->bulk.next;
+    for (int i = 1; i < INTERLEAVED_MESSAGES && position != &session->bulk; i++) {
+        position = position->next;
+    }
+    return position;
+}
+
+void hy_stream_schedule(stream *stream) {
+    session *session = stream->session;
+    list *queue = session && !hy_list_is_linked(&stream->turn) ? queue_for(stream) : NULL;
+    if (queue) {
+        bool is_under_way = stream->sent_bytes > 0;
+        hy_list_insert_before(is_under_way ? place_in_bulk(session) : queue, &stream->turn);
+        hy_session_announce_output(session);
+    }
+}
+
+/* Sends one frame for the first stream in the queue. */
+static bool take_turn(list *queue) {
+    list *link = hy_list_pop(queue);
+    if (!link) {
+        return false;
+    }
+    stream *stream = CONTAINER_OF(link, struct stream, turn);
+    if (next_is_whole(stream)) {
+        emit_whole_parcel(stream);
+    } else if (stream->id == 0 || !stream->unsent.first) {
+        emit_frame(stream, NULL, stream->is_ending && !stream->unsent.first);
+    } else {
+        emit_chunk(stream);
+    }
+    hy_stream_schedule(stream);
+    return true;
+}
+
+void hy_session_fill(session *session) {
+    session->has_announced_output = true; /* the caller is about to send it */
+    for (bool progress = true; progress && has_room(session);) {
+        /* Small frames get as many bytes as one chunk does, so neither kind starves the other. */
+        size_t small_limit = session->output.size + session->theirs.max_chunk_bytes;
+        progress = false;
+        for (bool more = true; more && session->output.size < small_limit;) {
+            more = may_open(session) && take_turn(&session->unopened);
+            more |= take_turn(&session->small);
+            progress |= more;
+        }
+        progress |= take_turn(&session->bulk);
+    }
+    session->has_announced_output = false;
+}
+
+void hy_session_add(session *session, stream *stream) {
+    hy_session_link(session, stream, true);
+    if (session->theirs.max_streams == 0) {
+        hydra_status status;
+        hydra_status_set(&status, HYDRA_UNIMPLEMENTED, "the peer takes no calls");
+        hy_stream_close(stream, &status, (slice){0});
+    }
+    hy_stream_schedule(stream);
+}
+
+bool hy_stream_write(stream *stream, const payload *message, bool is_last) {
+    session *session = stream->session;
+    bool must_wait_to_open =
+        stream->id == 0 && (session->unopened.next != &stream->turn || !may_open(session));
+    if (must_wait_to_open || stream->unsent.first || !has_room(session) ||
+        !fits_one_frame(stream, message->size)) {
+        return false;
+    }
+    hy_list_remove(&stream->turn);
+    stream->is_ending = is_last;
+    emit_frame(stream, message, is_last);
+    return true;
+}
+
+void hy_stream_queue(stream *stream, parcel *message) {
+    hy_parcel_queue_push(&stream->unsent, message);
+    if (check_size(stream, stream->is_ours ? "a request" : "a reply", message->size,
+                   "max_message_bytes", stream->session->theirs.max_message_bytes)) {
+        hy_stream_schedule(stream);
+    }
+}
+
+void hy_stream_end(stream *stream) {
+    stream->is_ending = true;
+    hy_stream_schedule(stream);
+}

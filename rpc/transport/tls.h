@@ -1,0 +1,39 @@
+/* One connection's TLS. Like the session above it, it takes bytes and gives bytes. */
+#ifndef HYDRA_TRANSPORT_TLS_H
+#define HYDRA_TRANSPORT_TLS_H
+
+#include <hydra/tls.h>
+#include <sys/types.h>
+
+#include "rpc/base/buffer.h"
+
+#define FINGERPRINT_TEXT_SIZE 65
+
+typedef struct tls_link {
+    slice input;   /* the owner puts received bytes here, and reads until they are used up */
+    buffer output; /* and sends these */
+    bool is_established;
+    char *peer_name; /* NULL unless the peer showed a certificate */
+    char peer_fingerprint[FINGERPRINT_TEXT_SIZE];
+
+    struct ssl_st *ssl;
+    struct tls_settings *settings;
+    char *expected_name;
+} tls_link;
+
+hydra_tls *hy_tls_retain(hydra_tls *tls);
+
+/* Whether a server can use these settings. If not, says why. */
+bool hy_tls_check_for_server(hydra_tls *tls, hydra_status *status);
+
+/* `dialled_name` is what a client expects unless its settings name the peer; NULL for a server. */
+tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, hydra_status *status);
+void hy_tls_link_destroy(tls_link *link);
+
+/* Shakes hands and decrypts. Returns the bytes written, 0 when it needs more input, or -1. */
+ssize_t hy_tls_link_read(tls_link *link, uint8_t *out, size_t capacity, hydra_status *status);
+
+/* Encrypts all of `plain` into the output of an established link. */
+bool hy_tls_link_write(tls_link *link, slice plain, hydra_status *status);
+
+#endif
