@@ -1,0 +1,13 @@
+/* Writes NAME.hydra.h and NAME.hydra.c: typed stubs over <hydra/stub.h>. */
+#ifndef HYDRA_CODEGEN_STUBS_H
+#define HYDRA_CODEGEN_STUBS_H
+
+#include "codegen/model.h"
+
+/* Every global name that the method's stubs define with its present prefix, then NULL. */
+const char *const *stub_names(const method *method);
+
+char *write_stub_header(const file *file);
+char *write_stub_source(const file *file);
+
+#endif

@@ -1,0 +1,1 @@
+# Build files for system directories, and rules for installing.
