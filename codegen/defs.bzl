@@ -81,7 +81,7 @@ def _compile(ctx, root, files):
     )
     return CcInfo(compilation_context = compilation_context, linking_context = linking_context)
 
-def _hydra_proto_library(ctx):
+def _implementation(ctx):
     protos = {_import_path(file, ctx.attr.strip_import_prefix): file for file in ctx.files.srcs}
     transitive_protos = depset(
         protos.items(),
@@ -105,8 +105,8 @@ def _hydra_proto_library(ctx):
         ),
     ]
 
-_library = rule(
-    implementation = _hydra_proto_library,
+_hydra_proto_library = rule(
+    implementation = _implementation,
     attrs = {
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [HydraProtoInfo]),
@@ -137,7 +137,7 @@ def hydra_proto_library(name, srcs, deps = [], strip_import_prefix = "", runtime
         that is itself part of //rpc.
       **kwargs: `copts`, and what every rule takes, such as `visibility`.
     """
-    _library(
+    _hydra_proto_library(
         name = name,
         srcs = srcs,
         deps = deps,

@@ -7,22 +7,8 @@
 
 #include "codegen/emit.h"
 
-/* Spare bits of ProtobufCFieldDescriptor.flags, which the runtime's decoder reads. */
-#define UTF8_FLAG "(1 << 16) /* UTF-8 */"
-#define MAP_FLAG "(1 << 17) /* map */"
-
 /* In a descriptor the magic number is followed by the full name, the short name and the C name. */
 #define C_NAME_LINE 3
-
-static const char header_preamble[] = "\n"
-                                      "#include <hydra/message.h>\n"
-                                      "#include <string.h>\n"
-                                      "\n"
-                                      "#ifdef __cplusplus\n"
-                                      "#define HYDRA_EMPTY_ONEOF {}\n"
-                                      "#else\n"
-                                      "#define HYDRA_EMPTY_ONEOF {0}\n"
-                                      "#endif\n";
 
 static const char *skip_banner(const char *content) {
     const char *end = strstr(content, "\n\n");
@@ -64,21 +50,59 @@ static char *restore_numbers(const char *line, const disguises *disguises) {
     return replace_all(text_string(&result), "-9223372036854775808ll", "INT64_MIN");
 }
 
+/* protoc-gen-c starts every oneof as {0}, which needs more braces for bytes and a cast in C++. */
+static const char *empty_oneof(const field *first) {
+    if (first->proto->type == FIELD_TYPE(ENUM)) {
+        return format("{(%s)0}", first->type->camel);
+    }
+    bool is_bytes = first->proto->type == FIELD_TYPE(BYTES) ||
+                    (first->proto->type == FIELD_TYPE(STRING) && !first->is_text);
+    return is_bytes ? "{{0, NULL}}" : "{0}";
+}
+
+static const char *mend_oneofs(const char *values, const type *owner) {
+    text result = {0};
+    for (size_t i = 0; owner && i < owner->field_count; i++) {
+        const field *field = &owner->fields[i];
+        bool is_first = field->oneof && (i == 0 || field[-1].oneof != field->oneof);
+        const char *found = is_first ? strstr(values, "{0}") : NULL;
+        if (found) {
+            append_part(&result, values, (size_t)(found - values));
+            append(&result, empty_oneof(field));
+            values = found + strlen("{0}");
+        }
+    }
+    append(&result, values);
+    return text_string(&result);
+}
+
+/* Maps the first line of each __INIT macro to its message. */
+static table index_initialisers(const file *file) {
+    table initialisers = {0};
+    for (const type *type = file->types; type; type = type->next) {
+        table_put(&initialisers, format("#define %s__INIT \\", type->upper), type);
+    }
+    return initialisers;
+}
+
 char *mend_header(const char *content, const char *additions, const file *file,
                   const disguises *disguises) {
+    table initialisers = index_initialisers(file);
+    const type *initialised = NULL;
     text out = {0};
     emit_banner(&out, file->name);
     content = restore_c_names(skip_banner(content), disguises);
     for (const char *line; (line = next_line(&content));) {
-        if (starts_with(line, "    , ")) { /* the values in an __INIT macro */
-            line = replace_all(restore_numbers(line, disguises), "{0}", "HYDRA_EMPTY_ONEOF");
+        if (starts_with(line, "#define ")) {
+            initialised = table_get(&initialisers, line);
+        } else if (starts_with(line, "    , ")) { /* the values in an __INIT macro */
+            line = mend_oneofs(restore_numbers(line, disguises), initialised);
+        } else if (strcmp(line, "#include <protobuf-c/protobuf-c.h>") == 0) {
+            line = format("#include <hydra/message.h>\n%s\n#include <string.h>", line);
         } else if (strcmp(line, "PROTOBUF_C__END_DECLS") == 0) {
             append(&out, additions);
         }
         append_line(&out, line);
-        if (strcmp(line, "#include <protobuf-c/protobuf-c.h>") == 0) {
-            append(&out, header_preamble);
-        }
     }
     return text_string(&out);
 }
@@ -91,7 +115,7 @@ static table index_flags(const file *file) {
             const field *field = &owner->fields[i];
             if (field->is_map || (field->is_text && file->is_proto3)) {
                 table_put(&flags, format("    offsetof(%s, %s),", owner->camel, field->member),
-                          field->is_map ? MAP_FLAG : UTF8_FLAG);
+                          field->is_map ? "HYDRA_FIELD_FLAG_MAP" : "HYDRA_FIELD_FLAG_UTF8");
             }
         }
     }
