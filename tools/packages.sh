@@ -1,0 +1,125 @@
+# The Debian 12 packages that Hydra needs, and how the scripts in tools/ install them. Source it.
+# shellcheck shell=bash disable=SC2034
+
+BUILD_PACKAGES=(
+    bazel-bootstrap
+    bazel-rules-java
+    build-essential
+    grpc-proto
+    libavahi-client-dev
+    libevent-dev
+    libjansson-dev
+    libprotobuf-c-dev
+    libprotobuf-dev
+    libprotoc-dev
+    libsqlite3-dev
+    libssl-dev
+    pkgconf
+    protobuf-c-compiler
+    protobuf-compiler
+)
+
+TEST_PACKAGES=(
+    dbus-daemon
+    hostname
+    iproute2
+    libavahi-core7
+    libcmocka-dev
+    libdaemon0
+    mount
+    openssl
+    procps
+    python3-protobuf
+    python3-pytest
+    util-linux
+)
+
+LINT_PACKAGES=(
+    clang-format
+    clang-tidy
+    flake8
+    git
+    libcmocka-dev
+    mypy
+    shellcheck
+)
+
+# Debian's Python packages belong to this interpreter, which may not be the first on PATH.
+PYTHON=/usr/bin/python3
+
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/hydra-tools
+
+note() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    note "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        note "this needs root, and there is no sudo: $*"
+        return 1
+    fi
+}
+
+is_installed() {
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# A new system has no package lists, and an old one's may name files that are gone.
+update_package_lists() {
+    as_root apt-get -qq update >&2 || note "cannot update the package lists; trying the old ones"
+}
+
+install_packages() {
+    if ! have apt-get; then
+        note "there is no apt here, so make sure that you have the equivalents of Debian's $*"
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    if ((${#missing[@]} > 0)); then
+        note "installing ${missing[*]}"
+        update_package_lists
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+            install --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+            die "cannot install them (as root, run: apt-get install ${missing[*]})"
+    fi
+}
+
+# Installing avahi-daemon would start it on the real network, now and at every boot. The tests run
+# it only in namespaces of their own, so its package is merely unpacked.
+put_avahi_daemon_on_path() {
+    local unpacked=$CACHE/avahi-daemon
+    PATH=$PATH:/usr/sbin:/sbin:$unpacked/usr/sbin
+    if have avahi-daemon; then
+        return
+    fi
+    if ! have apt-get; then
+        note "the discovery tests also need avahi-daemon"
+        return
+    fi
+    note "unpacking avahi-daemon into $unpacked"
+    update_package_lists
+    local download
+    download=$(mktemp -d)
+    mkdir -p "$CACHE"
+    if ! (cd "$download" && apt-get -qq -o APT::Sandbox::User=root download avahi-daemon &&
+        dpkg-deb --extract ./*.deb "$unpacked"); then
+        note "cannot fetch avahi-daemon, so the discovery tests will fail"
+    fi
+    rm -r "$download"
+}
