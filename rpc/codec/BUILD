@@ -14,3 +14,21 @@ cc_library(
         "//rpc/base",
     ],
 )
+
+# Run-time descriptors and protobuf JSON.
+cc_library(
+    name = "json",
+    srcs = glob([
+        "json/*.c",
+        "json/*.h",
+        "schema/*.c",
+        "schema/*.h",
+    ]),
+    copts = ["-fvisibility=hidden"],
+    deps = [
+        ":codec",
+        "//codegen:well_known",
+        "//rpc:headers",
+        "//rpc/base",
+    ],
+)

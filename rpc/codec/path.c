@@ -15,17 +15,12 @@ typedef struct path_text {
     size_t size;
 } path_text;
 
-static bool is_control(const uint8_t *character) {
-    return character[0] < ' ' || character[0] == 0x7f ||
-           (character[0] == 0xc2 && character[1] < 0xa0);
-}
-
 excerpt hy_excerpt(slice text) {
     excerpt result = {""};
     size_t offset = 0;
     while (offset < text.size) {
         size_t size = hy_utf8_character_size((slice){text.data + offset, text.size - offset});
-        bool shown = size > 0 && !is_control(text.data + offset);
+        bool shown = size > 0 && !hy_utf8_is_control(text.data + offset);
         size = shown ? size : 1;
         if (offset + size + sizeof ELLIPSIS > sizeof result.text) {
             memcpy(result.text + offset, ELLIPSIS, sizeof ELLIPSIS);
@@ -35,6 +30,17 @@ excerpt hy_excerpt(slice text) {
         offset += size;
     }
     return result;
+}
+
+void hy_name_list_add(name_list *list, const char *name) {
+    if (list->full) {
+        return;
+    }
+    excerpt shown = hy_excerpt((slice){(const uint8_t *)name, strlen(name)});
+    size_t room = sizeof list->text - list->size;
+    list->full = strlen(shown.text) + sizeof ", , " ELLIPSIS > room;
+    list->size += (size_t)snprintf(list->text + list->size, room, "%s%s", list->size ? ", " : "",
+                                   list->full ? ELLIPSIS : shown.text);
 }
 
 /* Adds all of `piece` or none, so that no character is cut. */
