@@ -1,0 +1,18 @@
+# gRPC's reflection service. The core that links it supplies //rpc/core:services.
+cc_library(
+    name = "reflection",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-fvisibility=hidden"],
+    visibility = [
+        "//rpc:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//codegen:grpc_reflection",
+        "//rpc:headers",
+        "//rpc/base",
+        "//rpc/codec",
+        "//rpc/core:services",
+    ],
+)
