@@ -37,7 +37,6 @@ static table *field_variables(const type *owner, const field *field) {
     table *variables = allocate(1, sizeof *variables);
     table_put(variables, "Message", owner->camel);
     table_put(variables, "message", owner->lower);
-    table_put(variables, "MESSAGE", owner->upper);
     table_put(variables, "member", field->member);
     return variables;
 }
@@ -84,7 +83,8 @@ static void write_presence_helpers(text *out, const type *owner, const field *fi
                         "        memset(&message->$member$, 0, sizeof message->$member$);\n"
                         "    }\n"
                         "}\n"
-                      : "    const $Message$ initial = $MESSAGE$__INIT;\n"
+                      : "    $Message$ initial;\n"
+                        "    $message$__init(&initial);\n"
                         "    message->has_$member$ = false;$if_flag$\n"
                         "    message->$member$ = initial.$member$;\n"
                         "}\n");
