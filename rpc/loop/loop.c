@@ -189,15 +189,15 @@ hydra_loop *hy_loop_create_with_thread(const char *name, hydra_status *status) {
     return hy_loop_retain(loop);
 }
 
-void hy_loop_end_thread(hydra_loop *loop) {
+void hy_loop_end_thread(hydra_loop *loop, bool waits) {
     if (!loop) {
         return;
     }
     hydra_loop_stop(loop);
-    if (hy_current_loop) {
-        pthread_detach(loop->thread);
-    } else {
+    if (waits) {
         pthread_join(loop->thread, NULL);
+    } else {
+        pthread_detach(loop->thread);
     }
     hy_loop_release(loop);
 }

@@ -74,11 +74,8 @@ struct hydra_loop {
 /* A loop that its own thread runs until hy_loop_end_thread(). */
 hydra_loop *hy_loop_create_with_thread(const char *name, hydra_status *status);
 
-/*
- * Lets the thread run what was posted and end, and gives up the creator's reference. It waits for
- * that, except inside a loop, where waiting could deadlock.
- */
-void hy_loop_end_thread(hydra_loop *loop);
+/* Lets the thread run what was posted and end, and gives up the creator's reference. */
+void hy_loop_end_thread(hydra_loop *loop, bool waits);
 
 hydra_loop *hy_loop_retain(hydra_loop *loop);
 void hy_loop_release(hydra_loop *loop);

@@ -49,7 +49,8 @@ static bool attach_metadata(stream *stream, frame *frame, slice metadata) {
 
 static bool make_open(stream *stream, frame *frame) {
     session *session = stream->session;
-    uint64_t id = session->our_last_id ? session->our_last_id + 2 : 2 - session->is_dialer;
+    uint64_t first_id = session->is_dialer ? 1 : 2;
+    uint64_t id = session->our_last_id ? session->our_last_id + 2 : first_id;
     if (!attach_metadata(stream, frame, stream->metadata) ||
         !hy_session_number(session, stream, id)) {
         return false;

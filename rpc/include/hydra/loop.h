@@ -11,7 +11,10 @@ HYDRA_BEGIN_DECLARATIONS
 
 struct event_base;
 
-/* One thread at a time drives a loop. A blocking call on that thread fails instead of hanging. */
+/*
+ * A loop's thread is the one that last drove it, and until then the one that made it. A blocking
+ * call on that thread fails instead of hanging.
+ */
 typedef struct hydra_loop hydra_loop;
 
 /* A loop to drive with hydra_loop_run(), or with hydra_loop_fd() and hydra_loop_dispatch(). */
