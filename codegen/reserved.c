@@ -25,9 +25,9 @@ static bool is_listed(table *index, const char *const *names, size_t count, cons
     return table_get(index, name) != NULL;
 }
 
-/* Compilers and C libraries make up names like __linux and __x86_64__ as they please. */
+/* Compilers and C libraries make up names like __linux at will, but none with four underscores. */
 static bool belongs_to_compiler(const char *name) {
-    return starts_with(name, "__") && !strstr(name + strlen("__"), "___");
+    return starts_with(name, "__") && !strstr(name + strlen("__"), "____");
 }
 
 /*

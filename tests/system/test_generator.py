@@ -146,6 +146,7 @@ class RandomFile:
             words = map(self.random.choice([str.lower, str.lower, str.title, str.upper]), words)
             name = self.random.choice(["_", "_", "", "__"]).join(words)
             name += self.random.choice(["", "", "", "_"])
+            name = self.random.choice(["_", "__"] + 20 * [""]) + name
             if name not in taken and not name.endswith("Entry") and name != "stream":
                 taken.add(name)
                 return name
