@@ -26,6 +26,7 @@ TEST_PACKAGES=(
     libavahi-core7
     libcmocka-dev
     libdaemon0
+    locales
     mount
     openssl
     procps
