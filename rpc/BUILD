@@ -7,3 +7,14 @@ cc_library(
     linkopts = ["-lprotobuf-c"],
     visibility = ["//visibility:public"],
 )
+
+cc_library(
+    name = "rpc",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":headers",
+        "//codegen:well_known",
+        "//rpc/codec:json",
+        "//rpc/core",
+    ],
+)

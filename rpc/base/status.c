@@ -75,6 +75,14 @@ void hy_status_copy(hydra_status *to, const hydra_status *from) {
     hy_status_set_text(to, from->code, from->message, strlen(from->message));
 }
 
+void hy_text_make_printable(char *text) {
+    for (; *text; text++) {
+        if ((uint8_t)*text < ' ' || *text == '\x7f') {
+            *text = '?';
+        }
+    }
+}
+
 const char *hy_error_text(int error_number) {
     static _Thread_local char text[96];
     return strerror_r(error_number, text, sizeof text);

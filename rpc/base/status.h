@@ -19,6 +19,9 @@ static inline void hy_status_clear(hydra_status *status) {
     }
 }
 
+/* Replaces control characters with '?', so that a peer's text cannot forge a line of a log. */
+void hy_text_make_printable(char *text);
+
 /* A thread-safe strerror(). */
 const char *hy_error_text(int error_number);
 

@@ -8,3 +8,23 @@ cc_library(
     hdrs = ["services.h"],
     deps = ["//rpc:headers"],
 )
+
+# Calls, connections, channels and servers.
+cc_library(
+    name = "core",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+    copts = ["-fvisibility=hidden"],
+    deps = [
+        "//rpc/base",
+        "//rpc/codec",
+        "//rpc/discovery",
+        "//rpc/loop",
+        "//rpc/reflection",
+        "//rpc/transport:session",
+        "//rpc/transport:socket",
+        "//rpc/transport:tls",
+    ],
+)

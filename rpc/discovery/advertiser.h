@@ -21,7 +21,10 @@ bool hy_discovery_check_name(const char *name, hydra_status *status);
 /* Copies what it needs and does not wait for the daemon, whose absence is logged, not an error. */
 advertiser *hy_advertiser_create(const advertisement *advertisement, hydra_status *status);
 
-/* Withdraws the announcement. */
+/* Begins to withdraw the announcement, without waiting. Harmless for NULL, and a second time. */
+void hy_advertiser_withdraw(advertiser *advertiser);
+
+/* Withdraws it, and waits for the thread. */
 void hy_advertiser_destroy(advertiser *advertiser);
 
 #endif

@@ -131,10 +131,7 @@ void hy_loop_release(hydra_loop *loop) {
 /* The last tasks close the connections, so after them only the loop's own watchers are left. */
 static void close_loop(hydra_loop *loop) {
     hy_watcher_close(&loop->clock);
-    if (loop->wake.fd >= 0) {
-        /* It stays open while any reference does, for a thread that is about to write to it. */
-        hy_watcher_want(&loop->wake, false, false);
-    }
+    hy_watcher_stop(&loop->wake); /* it stays open for threads that are about to write to it */
     if (loop->mirror_fd >= 0) {
         close(loop->mirror_fd);
     }

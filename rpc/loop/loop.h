@@ -121,14 +121,15 @@ static inline void hy_timer_stop(hydra_loop *loop, timer *timer) {
     }
 }
 
-/* The watcher owns `fd` from now on, and wants nothing yet. */
+/* The watcher wants nothing yet. */
 void hy_watcher_init(watcher *watcher, hydra_loop *loop, int fd,
                      void (*ready)(struct watcher *, bool));
 
 /* Returns false, with errno, if the kernel or libevent has no room. */
 bool hy_watcher_want(watcher *watcher, bool reading, bool writing);
 
-/* Closes the descriptor. Harmless a second time. */
+/* Ends the watcher, and leaves its descriptor open or closes it. Harmless a second time. */
+void hy_watcher_stop(watcher *watcher);
 void hy_watcher_close(watcher *watcher);
 
 /* Gives an unallocated buffer some spare memory, if there is any; and takes an empty one's back. */

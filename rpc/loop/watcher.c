@@ -55,10 +55,16 @@ bool hy_watcher_want(watcher *watcher, bool reading, bool writing) {
     return switched && (mirror_fd < 0 || mirror(mirror_fd, watcher));
 }
 
-void hy_watcher_close(watcher *watcher) {
-    if (watcher->loop && watcher->fd >= 0) {
+void hy_watcher_stop(watcher *watcher) {
+    if (watcher->loop) {
         hy_watcher_want(watcher, false, false);
         hy_list_remove(&watcher->link);
+    }
+}
+
+void hy_watcher_close(watcher *watcher) {
+    if (watcher->loop && watcher->fd >= 0) {
+        hy_watcher_stop(watcher);
         close(watcher->fd);
         watcher->fd = -1;
     }

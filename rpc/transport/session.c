@@ -182,7 +182,9 @@ void hy_session_on_settings(session *session, const frame *frame) {
     }
     /* Larger chunks than our own would only make small frames wait longer. */
     theirs->max_chunk_bytes = hy_min(theirs->max_chunk_bytes, default_settings.max_chunk_bytes);
-    if (!session->is_dialer) {
+    if (session->refusal) {
+        hy_session_fail(session, session->refusal);
+    } else if (!session->is_dialer) {
         greet(session);
     }
     if (session->state != SESSION_FAILED) {
@@ -197,7 +199,6 @@ void hy_session_ping(session *session) {
 
 /* Ends our calls that the peer will never answer: the unopened, and those after `last_id`. */
 static void begin_draining(session *session, uint64_t last_id, slice reason) {
-    bool was_open = session->state == SESSION_OPEN;
     session->state = SESSION_DRAINING;
     hydra_status status;
     hydra_status_set(&status, HYDRA_UNAVAILABLE, "the call was not started: %.*s", (int)reason.size,
@@ -208,9 +209,6 @@ static void begin_draining(session *session, uint64_t last_id, slice reason) {
         if (stream->is_ours && (stream->id == 0 || stream->id > last_id)) {
             hy_stream_close(stream, &status, (slice){0});
         }
-    }
-    if (was_open) {
-        session->events->draining(session);
     }
     hy_session_announce_output(session);
 }
@@ -231,6 +229,11 @@ void hy_session_drain(session *session, const char *reason) {
     if (session->state != SESSION_FAILED) {
         begin_draining(session, UINT64_MAX, hy_slice_of_text(reason));
     }
+}
+
+void hy_session_drain_when_idle(session *session) {
+    session->drains_when_idle = true;
+    hy_session_announce_output(session);
 }
 
 static void close_everything(session *session, const hydra_status *status) {

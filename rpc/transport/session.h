@@ -68,8 +68,6 @@ typedef struct session_events {
     void (*has_output)(session *session);
     /* The peer's settings have come, so calls can be opened. */
     void (*ready)(session *session);
-    /* Either end has sent a go-away, so no more can. */
-    void (*draining)(session *session);
     /* The peer opens a call. Returns its stream, or NULL with a refusal. */
     stream *(*accept)(session *session, const call_head *head, hydra_status *refusal);
 
@@ -101,6 +99,9 @@ struct session {
     buffer output;
     hydra_status *failure; /* why it failed; NULL if there was no memory to say */
 
+    /* A listener's owner may set this, to answer the peer's greeting with a go-away. */
+    const hydra_status *refusal;
+
     const session_events *events;
     const session_settings *ours;
     session_settings theirs;
@@ -108,6 +109,7 @@ struct session {
     bool is_dialer;
     bool has_sent_preface;
     bool has_sent_goaway;
+    bool drains_when_idle;
     bool has_announced_output;
     buffer input; /* the start of a frame whose end has not come */
 
@@ -161,6 +163,9 @@ void hy_session_ping(session *session);
 
 /* Sends a go-away: open calls go on, and no new one starts in either direction. */
 void hy_session_drain(session *session, const char *reason);
+
+/* The same, but not until no call is open, so the peer's calls are served for that long. */
+void hy_session_drain_when_idle(session *session);
 
 /* Tells the peer why, closes every stream with that status and ignores further input. */
 void hy_session_fail(session *session, const hydra_status *status);

@@ -227,6 +227,9 @@ void hy_session_fill(session *session) {
         }
         progress |= take_turn(&session->bulk);
     }
+    if (session->drains_when_idle && hy_list_is_empty(&session->streams)) {
+        hy_session_drain(session, "the connection is no longer needed");
+    }
     session->has_announced_output = false;
 }
 

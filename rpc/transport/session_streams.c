@@ -86,7 +86,8 @@ void hy_stream_close(stream *stream, const hydra_status *status, slice trailers)
     hy_list_remove(&stream->turn);
     hy_list_remove(&stream->link);
     stream->session = NULL;
-    if (!hy_list_is_empty(&session->unopened) || hy_session_is_over(session)) {
+    if (!hy_list_is_empty(&session->unopened) || hy_session_is_over(session) ||
+        session->drains_when_idle) {
         hy_session_announce_output(session);
     }
     session->events->closed(stream, status, trailers);

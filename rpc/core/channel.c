@@ -1,0 +1,222 @@
+/* Channels. */
+#include "rpc/core/channel.h"
+
+#include <stdlib.h>
+
+#include "rpc/base/options.h"
+#include "rpc/base/references.h"
+#include "rpc/base/status.h"
+#include "rpc/core/call.h"
+#include "rpc/core/server.h"
+
+static bool explain_lost_reverse(const hydra_channel *channel, hydra_status *status) {
+    return hydra_status_set(status, HYDRA_UNAVAILABLE, "the connection from %s has closed",
+                            channel->reversed->address);
+}
+
+bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status) {
+    return !channel->reversed || !channel->reversed->is_closed ||
+           explain_lost_reverse(channel, status);
+}
+
+static void attach(hydra_call *call, connection *connection) {
+    hy_list_append(&call->channel->calls, &call->channel_link);
+    hy_session_add(&connection->session, &call->stream);
+}
+
+static void end_for_closing(hydra_call *call) {
+    hy_call_abort(call, HYDRA_CANCELLED, "%s was cancelled: its channel was destroyed",
+                  call->method_name);
+}
+
+void hy_channel_start_call(hydra_call *call) {
+    hydra_channel *channel = call->channel;
+    connection *connection = channel->reversed ? channel->reversed : channel->current;
+    call->is_started = true;
+    if (channel->is_closed) {
+        end_for_closing(call);
+    }
+    if (hy_call_has(call, CALL_ENDING)) {
+        return;
+    }
+    if (connection && hy_connection_takes_calls(connection)) {
+        hy_call_start_deadline(call);
+        attach(call, connection);
+    } else if (channel->reversed) {
+        hydra_status status;
+        explain_lost_reverse(channel, &status);
+        hy_call_end(call, &status);
+    } else {
+        hy_call_start_deadline(call);
+        hy_list_append(&channel->waiting_calls, &call->channel_link);
+        hy_dialer_dial(channel->dialer);
+    }
+}
+
+static hydra_call *pop_call(list *calls) {
+    list *link = hy_list_pop(calls);
+    return link ? CONTAINER_OF(link, hydra_call, channel_link) : NULL;
+}
+
+static void on_connection_closed(connection *connection, const hydra_status *reason) {
+    hydra_channel *channel = connection->owner;
+    if (channel->current == connection) {
+        channel->current = NULL;
+    }
+    if (!channel->is_closed) {
+        hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "%s", reason->message);
+    }
+}
+
+static const connection_events own_connection_events = {.closed = on_connection_closed};
+
+static void on_connected(void *owner, connection *connection) {
+    hydra_channel *channel = owner;
+    connection->events = &own_connection_events;
+    connection->owner = channel;
+    hy_list_append(&channel->connections, &connection->link);
+    channel->current = connection;
+    hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "connected to %s", connection->address);
+    for (hydra_call *call; (call = pop_call(&channel->waiting_calls));) {
+        if (!hy_call_has(call, CALL_ENDING)) {
+            attach(call, connection);
+            hy_call_nudge(call);
+        }
+    }
+}
+
+static void on_dial_failed(void *owner, const hydra_status *status) {
+    hydra_channel *channel = owner;
+    for (hydra_call *call; (call = pop_call(&channel->waiting_calls));) {
+        hy_call_end(call, status);
+    }
+}
+
+/* mDNS is only a hint, so it never ends a call: it only says where the next ones go. */
+static void on_moved(void *owner) {
+    hydra_channel *channel = owner;
+    if (channel->current) {
+        hy_session_drain_when_idle(&channel->current->session);
+        channel->current = NULL;
+    }
+}
+
+static const dialer_events own_dialer_events = {on_connected, on_dial_failed, on_moved};
+
+static void close_on_loop(task *closing) {
+    hydra_channel *channel = CONTAINER_OF(closing, hydra_channel, closing);
+    channel->is_closed = true;
+    hy_list_move(&channel->calls, &channel->waiting_calls);
+    for (hydra_call *call; (call = pop_call(&channel->calls));) {
+        end_for_closing(call);
+        hy_call_await_outcome(call);
+        hy_call_advance(call);
+    }
+    hy_dialer_destroy(channel->dialer);
+    channel->dialer = NULL;
+    hy_connection_close_all(&channel->connections, "the client closed its channel");
+    hy_channel_release(channel);
+}
+
+static hydra_channel *allocate(hydra_status *status) {
+    hydra_channel *channel = calloc(1, sizeof *channel);
+    if (!channel) {
+        hy_status_out_of_memory(status);
+        return NULL;
+    }
+    channel->references = 1;
+    hy_list_init(&channel->connections);
+    hy_list_init(&channel->waiting_calls);
+    hy_list_init(&channel->calls);
+    hy_task_init(&channel->closing, close_on_loop);
+    return channel;
+}
+
+static bool configure(hydra_channel *channel, const hydra_channel_options *options,
+                      size_t limits_size, hydra_status *status) {
+    endpoint *endpoint = hy_endpoint_create(options->limits, limits_size, status);
+    if (!(channel->endpoint = endpoint)) {
+        return false;
+    }
+    endpoint->tls = hy_tls_retain(options->tls);
+    endpoint->log = options->log;
+    endpoint->log_context = options->context;
+    if (options->server) {
+        endpoint->registry = hy_registry_retain(options->server->endpoint->registry);
+        if (!hy_registry_seal(endpoint->registry, status)) {
+            return false;
+        }
+    }
+    return hy_metadata_extend(&channel->metadata, hy_metadata_bytes(options->metadata)) ||
+           hy_status_out_of_memory(status);
+}
+
+static bool take_loop(hydra_channel *channel, hydra_loop *given, hydra_status *status) {
+    hydra_loop *loop = given ? given : hy_loop_create_with_thread("hydra-channel", status);
+    channel->has_own_thread = loop && !given;
+    channel->loop = loop ? hy_loop_retain(loop) : NULL;
+    return loop != NULL;
+}
+
+hydra_channel *hydra_channel_open_sized(const char *target, const hydra_channel_options *given,
+                                        size_t options_size, size_t limits_size,
+                                        hydra_status *status) {
+    hydra_channel_options options;
+    hydra_channel *channel = hy_options_read(&options, sizeof options, given, options_size, status)
+                                 ? allocate(status)
+                                 : NULL;
+    if (channel && configure(channel, &options, limits_size, status) &&
+        take_loop(channel, options.loop, status)) {
+        channel->dialer = hy_dialer_create(target ? target : "", channel->loop, channel->endpoint,
+                                           &own_dialer_events, channel, status);
+    }
+    if (channel && !channel->dialer) {
+        hy_loop_end_thread(channel->has_own_thread ? channel->loop : NULL, true);
+        hy_channel_release(channel);
+        return NULL;
+    }
+    return channel;
+}
+
+hydra_channel *hydra_channel_open_reverse(hydra_call *call, hydra_status *status) {
+    if (hy_call_is_client(call)) {
+        hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "only a handler's call can be reversed");
+        return NULL;
+    }
+    hydra_channel *channel = allocate(status);
+    if (channel) {
+        channel->loop = hy_loop_retain(call->loop);
+        channel->endpoint = hy_endpoint_retain(call->endpoint);
+        channel->reversed = hy_connection_retain(call->connection);
+    }
+    return channel;
+}
+
+void hydra_channel_destroy(hydra_channel *channel) {
+    if (!channel) {
+        return;
+    }
+    hydra_loop *loop = channel->loop;
+    if (channel->has_own_thread) {
+        hy_loop_post(loop, &channel->closing);
+        hy_loop_end_thread(loop,
+                           hy_current_loop == NULL); /* two loops must not wait for each other */
+    } else {
+        hy_loop_post_and_wait(loop, &channel->closing);
+    }
+}
+
+hydra_channel *hy_channel_retain(hydra_channel *channel) {
+    hy_reference_add(&channel->references);
+    return channel;
+}
+
+void hy_channel_release(hydra_channel *channel) {
+    if (channel && hy_reference_drop(&channel->references)) {
+        hy_connection_release(channel->reversed);
+        hy_endpoint_release(channel->endpoint);
+        hy_loop_release(channel->loop);
+        hy_buffer_free(&channel->metadata.entries);
+        free(channel);
+    }
+}

@@ -1,0 +1,37 @@
+/* A channel gives each call a connection: one that it dials, or the one that it reverses. */
+#ifndef HYDRA_CORE_CHANNEL_H
+#define HYDRA_CORE_CHANNEL_H
+
+#include <hydra/channel.h>
+
+#include "rpc/base/metadata.h"
+#include "rpc/core/dialer.h"
+
+struct hydra_channel {
+    atomic_int references; /* the user's, and one for each call */
+    hydra_loop *loop;
+    endpoint *endpoint;
+    hydra_metadata metadata;
+    connection *reversed; /* a reference, for a reverse channel */
+    bool has_own_thread;
+
+    /* The loop's. */
+    dialer *dialer;
+    connection *current; /* where new calls go, if it still takes them */
+    list connections;    /* that one, and earlier ones that are finishing their calls */
+    list waiting_calls;
+    list calls;
+    task closing;
+    bool is_closed;
+};
+
+hydra_channel *hy_channel_retain(hydra_channel *channel);
+void hy_channel_release(hydra_channel *channel);
+
+/* Any thread. Fails for a channel that can never carry a call again. */
+bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status);
+
+/* Inside the loop: sends the call on its way, or keeps it until there is a connection. */
+void hy_channel_start_call(hydra_call *call);
+
+#endif

@@ -1,0 +1,311 @@
+/* A connection's life: connecting, greeting, keeping alive and closing. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "rpc/base/references.h"
+#include "rpc/base/status.h"
+#include "rpc/base/thread.h"
+#include "rpc/core/call.h"
+#include "rpc/core/connection_private.h"
+#include "rpc/transport/socket.h"
+
+/*
+ * Closing a socket that is still being written to resets it, which can destroy our last frames.
+ * So we wait for the peer to close first, for this long after the last sign of progress.
+ */
+#define LINGER_US (2000 * MICROSECONDS_PER_MS)
+
+/* A peer that has reset the connection may have said why first. */
+#define MOST_READS_AFTER_RESET 64
+
+static connection *connection_of(session *session) {
+    return CONTAINER_OF(session, connection, session);
+}
+
+static void start_watchdog(connection *connection, int64_t at_us) {
+    hy_timer_start(connection->loop, &connection->watchdog, at_us);
+}
+
+static void on_output(session *session) {
+    connection *connection = connection_of(session);
+    hy_loop_lend_buffer(connection->loop, &session->output);
+    hy_loop_defer(connection->loop, &connection->flush);
+}
+
+static void on_ready(session *session) {
+    connection *connection = connection_of(session);
+    const tls_link *tls = connection->tls;
+    if (tls && tls->peer_name) {
+        connection->peer.name = tls->peer_name;
+        connection->peer.fingerprint = tls->peer_fingerprint;
+    }
+    connection->peer.encrypted = tls != NULL;
+    connection->state = CONNECTION_OPEN;
+    start_watchdog(connection, hy_now_us() + connection->endpoint->keepalive_interval_us);
+    if (connection->events->ready) {
+        connection->events->ready(connection);
+    }
+}
+
+static const session_events events = {
+    .has_output = on_output,
+    .ready = on_ready,
+    .accept = hy_handler_accept,
+    .headers = hy_call_on_headers,
+    .message = hy_call_on_message,
+    .ended = hy_call_on_ended,
+    .sent = hy_call_on_sent,
+    .closed = hy_call_on_closed,
+};
+
+void hy_connection_close(connection *connection, const hydra_status *reason) {
+    if (connection->state == CONNECTION_CLOSED) {
+        return;
+    }
+    session *session = &connection->session;
+    bool can_write =
+        connection->state == CONNECTION_GREETING || connection->state == CONNECTION_OPEN;
+    connection->state = CONNECTION_CLOSED;
+    connection->is_closed = true;
+    hy_session_fail(session, reason);
+    if (can_write) {
+        hy_connection_write(connection);
+    }
+    hy_watcher_close(&connection->socket);
+    hy_timer_stop(connection->loop, &connection->watchdog);
+    hy_timer_stop(connection->loop, &connection->tending);
+    hy_list_remove(&connection->link);
+    hy_loop_defer(connection->loop, &connection->flush); /* which frees it, off this stack */
+    connection->events->closed(connection, session->failure ? session->failure : reason);
+}
+
+void hy_connection_close_all(list *connections, const char *reason) {
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_UNAVAILABLE, "%s", reason);
+    while (!hy_list_is_empty(connections)) {
+        hy_connection_close(CONTAINER_OF(connections->next, connection, link), &status);
+    }
+}
+
+void hy_connection_lose(connection *connection, const char *cause) {
+    hydra_status status;
+    if (connection->state == CONNECTION_CONNECTING) {
+        hydra_status_set(&status, HYDRA_UNAVAILABLE, "%s", cause);
+    } else if (connection->state == CONNECTION_GREETING) {
+        hydra_status_set(&status, HYDRA_UNAVAILABLE, "the handshake failed: %s", cause);
+    } else {
+        hydra_status_set(&status, HYDRA_UNAVAILABLE, "lost the connection to %s: %s",
+                         connection->address, cause);
+    }
+    hy_connection_close(connection, &status);
+}
+
+static size_t undelivered_bytes(const connection *connection) {
+    return hy_connection_pending_bytes(connection) + hy_socket_unsent_bytes(connection->socket.fd);
+}
+
+static void linger(connection *connection) {
+    if (connection->state == CONNECTION_GREETING && connection->session.is_dialer) {
+        hy_connection_lose(connection, "out of memory"); /* unless the session has a reason */
+        return;
+    }
+    if (connection->state != CONNECTION_CLOSING) {
+        connection->state = CONNECTION_CLOSING;
+        connection->undelivered_bytes = undelivered_bytes(connection);
+        start_watchdog(connection, hy_now_us() + LINGER_US);
+    }
+    if (!connection->has_shut_down && hy_connection_pending_bytes(connection) == 0) {
+        connection->has_shut_down = true;
+        shutdown(connection->socket.fd, SHUT_WR);
+    }
+}
+
+static void tend(connection *connection) {
+    int64_t again_at_us = hy_session_tend(&connection->session, hy_now_us());
+    if (again_at_us != 0) {
+        hy_timer_start(connection->loop, &connection->tending, again_at_us);
+    }
+}
+
+static void on_tending_due(timer *tending) {
+    tend(CONTAINER_OF(tending, connection, tending));
+}
+
+static void lose_after_write(connection *connection, int error) {
+    for (int i = 0; i < MOST_READS_AFTER_RESET && hy_connection_read(connection); i++) {
+    }
+    hy_connection_lose(connection, hy_error_text(error));
+}
+
+static void flush(connection *connection) {
+    session *session = &connection->session;
+    if (hy_session_needs_tending(session)) {
+        tend(connection);
+    }
+    int error = hy_connection_write(connection);
+    if (error) {
+        lose_after_write(connection, error);
+    } else if (!hy_watcher_want(&connection->socket, true,
+                                hy_connection_pending_bytes(connection) > 0)) {
+        hy_connection_lose(connection, hy_error_text(errno));
+    } else if (hy_session_is_over(session)) {
+        linger(connection);
+    }
+}
+
+static void on_flush_due(task *task) {
+    connection *connection = CONTAINER_OF(task, struct connection, flush);
+    if (connection->state == CONNECTION_CLOSED) {
+        hy_session_destroy(&connection->session);
+        hy_connection_release(connection);
+    } else if (connection->state != CONNECTION_CONNECTING) {
+        flush(connection);
+    }
+}
+
+static void finish_connecting(connection *connection) {
+    int error = hy_socket_error(connection->socket.fd);
+    if (error) {
+        hy_connection_lose(connection, hy_error_text(error));
+        return;
+    }
+    connection->state = CONNECTION_GREETING;
+    hydra_status status;
+    uint8_t nothing;
+    if (connection->tls && hy_tls_link_read(connection->tls, &nothing, 1, &status) < 0) {
+        hy_connection_close(connection, &status); /* that read writes the first TLS message */
+        return;
+    }
+    flush(connection);
+}
+
+static void on_socket_ready(watcher *socket, bool writable) {
+    connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    if (connection->state == CONNECTION_CONNECTING) {
+        finish_connecting(connection);
+    } else if (writable) {
+        hy_loop_defer(connection->loop, &connection->flush);
+    } else {
+        hy_connection_read(connection);
+    }
+}
+
+static void lose_to_timeout(connection *connection, const char *what, int64_t limit_us,
+                            const char *limit_name) {
+    hydra_status cause;
+    hydra_status_set(&cause, HYDRA_UNAVAILABLE, "%s within %" PRId64 " ms (%s)", what,
+                     limit_us / MICROSECONDS_PER_MS, limit_name);
+    hy_connection_lose(connection, cause.message);
+}
+
+static void keep_alive(connection *connection) {
+    const endpoint *endpoint = connection->endpoint;
+    /* If this process was the one that stood still, the answer is waiting in the socket. */
+    if (connection->awaits_pong && !hy_connection_read(connection)) {
+        lose_to_timeout(connection, "no answer to a ping", endpoint->keepalive_timeout_us,
+                        "keepalive_timeout_ms");
+        return;
+    }
+    int64_t now_us = hy_now_us();
+    int64_t ping_at_us = connection->heard_at_us + endpoint->keepalive_interval_us;
+    if (now_us < ping_at_us) {
+        start_watchdog(connection, ping_at_us);
+        return;
+    }
+    connection->awaits_pong = true;
+    hy_session_ping(&connection->session);
+    start_watchdog(connection, now_us + endpoint->keepalive_timeout_us);
+}
+
+static void keep_lingering(connection *connection) {
+    size_t before_bytes = connection->undelivered_bytes;
+    connection->undelivered_bytes = undelivered_bytes(connection);
+    if (connection->undelivered_bytes > 0 && connection->undelivered_bytes < before_bytes) {
+        start_watchdog(connection, hy_now_us() + LINGER_US);
+    } else {
+        hy_connection_lose(connection, "the peer did not close its end");
+    }
+}
+
+static void on_watchdog(timer *watchdog) {
+    connection *connection = CONTAINER_OF(watchdog, struct connection, watchdog);
+    if (connection->state == CONNECTION_OPEN) {
+        keep_alive(connection);
+    } else if (connection->state == CONNECTION_CLOSING) {
+        keep_lingering(connection);
+    } else {
+        lose_to_timeout(connection, "no answer", connection->endpoint->handshake_timeout_us,
+                        "handshake_timeout_ms");
+    }
+}
+
+/* `host_name` is NULL for an accepted socket. */
+static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const socket_address *peer,
+                          const char *host_name, hydra_status *status) {
+    connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        close(fd);
+        hy_status_out_of_memory(status);
+        return NULL;
+    }
+    bool is_dialer = host_name != NULL;
+    connection->references = 1;
+    connection->loop = hy_loop_retain(loop);
+    connection->endpoint = hy_endpoint_retain(endpoint);
+    connection->state = is_dialer ? CONNECTION_CONNECTING : CONNECTION_GREETING;
+    connection->watchdog.expired = on_watchdog;
+    connection->tending.expired = on_tending_due;
+    connection->peer.address = connection->address;
+    hy_socket_address_format(peer, connection->address);
+    hy_list_init(&connection->link);
+    hy_task_init(&connection->flush, on_flush_due);
+    hy_watcher_init(&connection->socket, loop, fd, on_socket_ready);
+
+    bool is_ready = hy_watcher_want(&connection->socket, !is_dialer, is_dialer) ||
+                    hy_status_out_of_memory(status);
+    if (is_ready && endpoint->tls) {
+        connection->tls = hy_tls_link_create(endpoint->tls, host_name, status);
+        is_ready = connection->tls != NULL;
+    }
+    if (!is_ready) {
+        hy_watcher_close(&connection->socket);
+        hy_connection_release(connection);
+        return NULL;
+    }
+    hy_session_init(&connection->session, &events, &endpoint->settings, &endpoint->budget,
+                    is_dialer);
+    start_watchdog(connection, hy_now_us() + endpoint->handshake_timeout_us);
+    return connection;
+}
+
+connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *address,
+                               const char *host_name, hydra_status *status) {
+    int fd = hy_socket_connect(address);
+    if (fd < 0) {
+        hydra_status_set(status, HYDRA_UNAVAILABLE, "%s", hy_error_text(errno));
+        return NULL;
+    }
+    return create(loop, endpoint, fd, address, host_name, status);
+}
+
+connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
+                                 const socket_address *peer, hydra_status *status) {
+    return create(loop, endpoint, fd, peer, NULL, status);
+}
+
+connection *hy_connection_retain(connection *connection) {
+    hy_reference_add(&connection->references);
+    return connection;
+}
+
+void hy_connection_release(connection *connection) {
+    if (connection && hy_reference_drop(&connection->references)) {
+        hy_tls_link_destroy(connection->tls);
+        hy_endpoint_release(connection->endpoint);
+        hy_loop_release(connection->loop);
+        free(connection);
+    }
+}

@@ -1,0 +1,81 @@
+/* A connection joins a socket, its TLS and its session on a loop. All of it is the loop's. */
+#ifndef HYDRA_CORE_CONNECTION_H
+#define HYDRA_CORE_CONNECTION_H
+
+#include <hydra/call.h>
+
+#include "rpc/core/endpoint.h"
+#include "rpc/loop/loop.h"
+#include "rpc/transport/address.h"
+#include "rpc/transport/tls.h"
+
+typedef struct connection connection;
+
+typedef struct connection_events {
+    void (*ready)(connection *connection); /* may be NULL */
+    /* The socket is closed and the connection has left its owner's list. */
+    void (*closed)(connection *connection, const hydra_status *reason);
+} connection_events;
+
+typedef enum connection_state {
+    CONNECTION_CONNECTING,
+    CONNECTION_GREETING,
+    CONNECTION_OPEN,
+    CONNECTION_CLOSING, /* the session is over, and its last bytes are on their way */
+    CONNECTION_CLOSED,
+} connection_state;
+
+struct connection {
+    /* The owner sets these. */
+    const connection_events *events;
+    void *owner;
+    list link;
+
+    /* Any thread may use these while it holds a reference. */
+    atomic_int references;
+    hydra_loop *loop;
+    endpoint *endpoint;
+    hydra_peer peer;
+    _Atomic uint64_t label;
+    atomic_bool is_closed;
+
+    connection_state state;
+    session session;
+    uint32_t abandoned_count; /* calls that are over, but that their handlers have not finished */
+
+    watcher socket;
+    tls_link *tls;
+    bool tls_has_failed;
+    bool has_received;
+    bool has_shut_down;
+    task flush;
+
+    timer watchdog; /* for the handshake, keepalive or closing, by state */
+    timer tending;
+    int64_t heard_at_us;
+    bool awaits_pong;
+    size_t undelivered_bytes; /* when the watchdog last looked, while closing */
+    char address[ADDRESS_TEXT_SIZE];
+};
+
+/* Both return NULL on failure, and run no event before they return. */
+connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *address,
+                               const char *host_name, hydra_status *status);
+/* Takes `fd` either way. */
+connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
+                                 const socket_address *peer, hydra_status *status);
+
+connection *hy_connection_retain(connection *connection);
+void hy_connection_release(connection *connection);
+
+static inline bool hy_connection_takes_calls(const connection *connection) {
+    return connection->session.state == SESSION_OPEN;
+}
+
+/* Ends all calls with `reason`, tells the peer if that can be done without waiting, and closes. */
+void hy_connection_close(connection *connection, const hydra_status *reason);
+
+/* Closes every connection of an owner's list, as HYDRA_UNAVAILABLE. */
+void hy_connection_close_all(list *connections, const char *reason);
+
+#endif

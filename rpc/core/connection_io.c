@@ -1,0 +1,125 @@
+/* Moving bytes between a connection's socket and its session, through TLS if it has any. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "rpc/base/status.h"
+#include "rpc/base/thread.h"
+#include "rpc/core/connection_private.h"
+#include "rpc/transport/frame.h"
+
+/* After this much a connection lets the loop see to the others, and to its own input. */
+#define MOST_BYTES_PER_FLUSH (1024 * 1024)
+
+/* The alert that says why is in the TLS output already, and the session has nothing to add. */
+static void fail_tls(connection *connection, const hydra_status *status) {
+    connection->tls_has_failed = true;
+    hy_session_fail(&connection->session, status);
+}
+
+static void decrypt(connection *connection, slice received) {
+    tls_link *tls = connection->tls;
+    uint8_t *plain = connection->loop->scratch[1];
+    hydra_status status;
+    tls->input = received;
+    hy_loop_lend_buffer(connection->loop, &tls->output);
+    for (ssize_t last = 1; last > 0 && connection->session.state != SESSION_FAILED;) {
+        size_t size_bytes = 0;
+        while (size_bytes < LOOP_SCRATCH_BYTES &&
+               (last = hy_tls_link_read(tls, plain + size_bytes, LOOP_SCRATCH_BYTES - size_bytes,
+                                        &status)) > 0) {
+            size_bytes += (size_t)last;
+        }
+        hy_session_receive(&connection->session, (slice){plain, size_bytes});
+        if (last < 0) {
+            fail_tls(connection, &status);
+        }
+    }
+    tls->input = (slice){0};
+    hy_loop_defer(connection->loop, &connection->flush); /* for the handshake's output */
+}
+
+/* A plaintext client would not understand a TLS alert, so it is told in its own protocol. */
+static void refuse_plaintext(connection *connection) {
+    hy_tls_link_destroy(connection->tls);
+    connection->tls = NULL;
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_UNAVAILABLE, "this server requires TLS");
+    hy_session_fail(&connection->session, &status);
+}
+
+static void receive(connection *connection, slice received) {
+    bool is_first = !connection->has_received;
+    connection->has_received = true;
+    if (!connection->tls) {
+        hy_session_receive(&connection->session, received);
+    } else if (is_first && !connection->session.is_dialer &&
+               received.data[0] == (uint8_t)PREFACE_MAGIC[0]) {
+        refuse_plaintext(connection);
+    } else {
+        decrypt(connection, received);
+    }
+}
+
+bool hy_connection_read(connection *connection) {
+    uint8_t *scratch = connection->loop->scratch[0];
+    ssize_t size_bytes = recv(connection->socket.fd, scratch, LOOP_SCRATCH_BYTES, 0);
+    if (size_bytes < 0 && (errno == EAGAIN || errno == EINTR)) {
+        return false;
+    }
+    if (size_bytes <= 0) {
+        hy_connection_lose(connection, size_bytes ? hy_error_text(errno) : "the peer closed it");
+        return false;
+    }
+    connection->heard_at_us = hy_now_us();
+    connection->awaits_pong = false;
+    if (connection->state != CONNECTION_CLOSING) {
+        receive(connection, (slice){scratch, (size_t)size_bytes});
+    }
+    return true;
+}
+
+/* Only when the last batch has gone, so that the session knows how far behind the socket is. */
+static void encrypt(connection *connection) {
+    tls_link *tls = connection->tls;
+    buffer *plain = &connection->session.output;
+    if (tls->is_established && !connection->tls_has_failed && plain->size > 0 &&
+        tls->output.size == 0) {
+        hydra_status status;
+        hy_loop_lend_buffer(connection->loop, &tls->output);
+        if (!hy_tls_link_write(tls, (slice){plain->data, plain->size}, &status)) {
+            fail_tls(connection, &status);
+        }
+        plain->size = 0;
+    }
+}
+
+size_t hy_connection_pending_bytes(const connection *connection) {
+    const tls_link *tls = connection->tls;
+    bool sends_session = !tls || (tls->is_established && !connection->tls_has_failed);
+    return (tls ? tls->output.size : 0) + (sends_session ? connection->session.output.size : 0);
+}
+
+int hy_connection_write(connection *connection) {
+    buffer *output = connection->tls ? &connection->tls->output : &connection->session.output;
+    for (size_t total_bytes = 0;;) {
+        hy_session_fill(&connection->session);
+        if (connection->tls) {
+            encrypt(connection);
+        }
+        if (output->size == 0 || total_bytes >= MOST_BYTES_PER_FLUSH) {
+            break;
+        }
+        ssize_t sent = send(connection->socket.fd, output->data, output->size, MSG_NOSIGNAL);
+        if (sent < 0) {
+            return errno == EAGAIN || errno == EINTR ? 0 : errno;
+        }
+        hy_buffer_drop(output, (size_t)sent);
+        total_bytes += (size_t)sent;
+        if (output->size > 0) {
+            break;
+        }
+    }
+    hy_loop_reclaim_buffer(connection->loop, output);
+    hy_loop_reclaim_buffer(connection->loop, &connection->session.output);
+    return 0;
+}

@@ -1,0 +1,37 @@
+/* What all the connections of one server or channel share: limits, budget, TLS and services. */
+#ifndef HYDRA_CORE_ENDPOINT_H
+#define HYDRA_CORE_ENDPOINT_H
+
+#include <hydra/limits.h>
+#include <hydra/tls.h>
+
+#include "rpc/codec/codec.h"
+#include "rpc/core/registry.h"
+#include "rpc/transport/session.h"
+
+/* Only the budget changes once a connection exists. A timer that is off runs for 68 years. */
+typedef struct endpoint {
+    atomic_int references;
+    session_settings settings;
+    decode_limits decoding;
+    size_t max_connections;
+    size_t send_queue_bytes;
+    int64_t handshake_timeout_us;
+    int64_t keepalive_interval_us;
+    int64_t keepalive_timeout_us;
+    budget budget;
+
+    hydra_tls *tls;     /* a reference, or NULL */
+    registry *registry; /* the same */
+    hydra_log_callback *log;
+    void *log_context;
+} endpoint;
+
+endpoint *hy_endpoint_create(const hydra_limits *limits, size_t limits_size, hydra_status *status);
+endpoint *hy_endpoint_retain(endpoint *endpoint);
+void hy_endpoint_release(endpoint *endpoint);
+
+void hy_log(const endpoint *endpoint, hydra_log_level level, const char *format, ...)
+    HYDRA_PRINTF(3, 4);
+
+#endif

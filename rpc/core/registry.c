@@ -1,0 +1,139 @@
+/* A server's services, and finding a method among them. */
+#include "rpc/core/registry.h"
+
+#include <stdlib.h>
+
+#include "rpc/base/bytes.h"
+#include "rpc/base/references.h"
+#include "rpc/base/status.h"
+
+typedef struct served_service {
+    const hydra_service *service;
+    void *handlers;
+} served_service;
+
+registry *hy_registry_create(size_t blocking_threads, hydra_status *status) {
+    registry *registry = calloc(1, sizeof *registry);
+    if (!registry) {
+        hy_status_out_of_memory(status);
+        return NULL;
+    }
+    registry->references = 1;
+    hy_pool_init(&registry->pool, blocking_threads);
+    return registry;
+}
+
+registry *hy_registry_retain(registry *registry) {
+    hy_reference_add(&registry->references);
+    return registry;
+}
+
+static const served_service *served_at(const registry *registry, size_t index) {
+    bool exists = registry && index < registry->services.size / sizeof(served_service);
+    return exists ? (const served_service *)registry->services.data + index : NULL;
+}
+
+const hydra_service *hy_registry_service_at(const registry *registry, size_t index) {
+    const served_service *served = served_at(registry, index);
+    return served ? served->service : NULL;
+}
+
+void hy_registry_release(registry *registry) {
+    if (!registry || !hy_reference_drop(&registry->references)) {
+        return;
+    }
+    const served_service *served;
+    for (size_t i = 0; (served = served_at(registry, i)); i++) {
+        free(served->handlers);
+    }
+    hy_buffer_free(&registry->services);
+    hy_buffer_free(&registry->routes);
+    hy_pool_destroy(&registry->pool);
+    free(registry);
+}
+
+static bool has_service(const registry *registry, const char *name, size_t length) {
+    const hydra_service *service;
+    for (size_t i = 0; (service = hy_registry_service_at(registry, i)); i++) {
+        if (strlen(service->name) == length && !memcmp(service->name, name, length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Length first, which settles most comparisons without reading the names. */
+static int compare_routes(const void *first, const void *second) {
+    slice a = ((const route *)first)->name;
+    slice b = ((const route *)second)->name;
+    if (a.size != b.size) {
+        return a.size < b.size ? -1 : 1;
+    }
+    return memcmp(a.data, b.data, a.size);
+}
+
+static hydra_code remember_failure(registry *registry, hydra_code code,
+                                   const hydra_service *service, const char *reason) {
+    if (registry->failure.code == HYDRA_OK) {
+        hydra_status_set(&registry->failure, code, "cannot serve %s: %s", service->name, reason);
+    }
+    return code;
+}
+
+hydra_code hy_registry_add(registry *registry, const hydra_service *service,
+                           const hydra_binding *bindings, size_t binding_count,
+                           const void *handlers, size_t handlers_size, void *state) {
+    if (registry->is_sealed) {
+        return HYDRA_FAILED_PRECONDITION;
+    }
+    if (has_service(registry, service->name, strlen(service->name))) {
+        return remember_failure(registry, HYDRA_ALREADY_EXISTS, service, "it was added twice");
+    }
+    served_service served = {service, calloc(1, handlers_size + 1)};
+    if (!served.handlers || !hy_buffer_reserve(&registry->routes, binding_count * sizeof(route)) ||
+        !hy_buffer_append(&registry->services, &served, sizeof served)) {
+        free(served.handlers);
+        return remember_failure(registry, HYDRA_RESOURCE_EXHAUSTED, service, "out of memory");
+    }
+    hy_put_bytes(served.handlers, handlers, handlers ? handlers_size : 0);
+    for (const hydra_binding *binding = bindings; binding_count-- > 0; binding++) {
+        route added = {hy_slice_of_text(binding->method->name), *binding, served.handlers, state};
+        hy_buffer_append(&registry->routes, &added, sizeof added);
+    }
+    if (registry->routes.size > 0) {
+        qsort(registry->routes.data, registry->routes.size / sizeof(route), sizeof(route),
+              compare_routes);
+    }
+    return HYDRA_OK;
+}
+
+bool hy_registry_seal(registry *registry, hydra_status *status) {
+    registry->is_sealed = true;
+    if (registry->failure.code != HYDRA_OK) {
+        hy_status_copy(status, &registry->failure);
+    }
+    return registry->failure.code == HYDRA_OK;
+}
+
+const route *hy_registry_find(const registry *registry, slice method) {
+    if (!registry || registry->routes.size == 0) {
+        return NULL;
+    }
+    return bsearch(&(route){.name = method}, registry->routes.data,
+                   registry->routes.size / sizeof(route), sizeof(route), compare_routes);
+}
+
+void hy_registry_explain_missing(const registry *registry, const char *method,
+                                 hydra_status *status) {
+    int length = (int)strcspn(method, "/");
+    if (method[length] == '\0') {
+        hydra_status_set(status, HYDRA_UNIMPLEMENTED,
+                         "\"%s\" is not a method's name; write package.Service/Method", method);
+    } else if (has_service(registry, method, (size_t)length)) {
+        hydra_status_set(status, HYDRA_UNIMPLEMENTED, "service %.*s has no method %s", length,
+                         method, method + length + 1);
+    } else {
+        hydra_status_set(status, HYDRA_UNIMPLEMENTED, "there is no service %.*s here", length,
+                         method);
+    }
+}
