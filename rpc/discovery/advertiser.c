@@ -3,9 +3,7 @@
 
 #include <arpa/inet.h>
 #include <avahi-client/publish.h>
-#include <avahi-common/alternative.h>
 #include <avahi-common/error.h>
-#include <avahi-common/malloc.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <inttypes.h>
@@ -21,12 +19,9 @@
 #include "rpc/codec/utf8.h"
 #include "rpc/discovery/daemon_link.h"
 
-#define MOST_RENAMES_AT_ONCE 256
-
 struct advertiser {
     daemon_link link;
     char name[LONGEST_NAME_BYTES + 1];
-    char shown_name[LONGEST_NAME_BYTES + 1]; /* "NAME #2" after a collision */
     uint64_t id;
     uint16_t port;
     AvahiProtocol protocol;
@@ -65,16 +60,20 @@ static void say(const advertiser *advertiser, hydra_log_level level, const char 
     }
 }
 
-static bool rename_service(advertiser *advertiser) {
-    char *alternative = avahi_alternative_service_name(advertiser->shown_name);
-    if (alternative) {
-        snprintf(advertiser->shown_name, sizeof advertiser->shown_name, "%s", alternative);
-        avahi_free(alternative);
-    }
-    return alternative != NULL;
+/*
+ * The DNS-SD name holds the id, so it is new on each run. If it were reused on another host, Avahi
+ * would join the new server's port to the old one's cached address.
+ */
+static void make_instance_name(const advertiser *advertiser, char name[LONGEST_NAME_BYTES + 1]) {
+    slice start = hy_slice_of_text(advertiser->name);
+    start.size = hy_min(start.size, LONGEST_NAME_BYTES - ID_DIGITS - 1);
+    snprintf(name, LONGEST_NAME_BYTES + 1, "%.*s %016" PRIx64, (int)hy_utf8_span(start),
+             advertiser->name, advertiser->id);
 }
 
 static int add_service(const advertiser *advertiser, AvahiEntryGroup *group) {
+    char instance_name[LONGEST_NAME_BYTES + 1];
+    make_instance_name(advertiser, instance_name);
     char name[sizeof TXT_NAME + sizeof advertiser->name];
     char id[sizeof TXT_ID + ID_DIGITS + 1];
     char tls[] = TXT_TLS "=0";
@@ -84,7 +83,7 @@ static int add_service(const advertiser *advertiser, AvahiEntryGroup *group) {
     snprintf(tls, sizeof tls, TXT_TLS "=%d", advertiser->encrypted);
     snprintf(host, sizeof host, TXT_HOST "=%s", advertiser->bound_host);
     return avahi_entry_group_add_service(
-        group, advertiser->interface, advertiser->protocol, 0, advertiser->shown_name, SERVICE_TYPE,
+        group, advertiser->interface, advertiser->protocol, 0, instance_name, SERVICE_TYPE,
         NULL, NULL, advertiser->port, name, id, tls, advertiser->bound_host[0] ? host : NULL, NULL);
 }
 
@@ -99,24 +98,18 @@ static bool check(advertiser *advertiser, int error) {
 
 static bool announce(advertiser *advertiser, AvahiEntryGroup *group) {
     int error = add_service(advertiser, group);
-    for (int i = 0; error == AVAHI_ERR_COLLISION && i < MOST_RENAMES_AT_ONCE; i++) {
-        error = rename_service(advertiser) ? add_service(advertiser, group) : AVAHI_ERR_NO_MEMORY;
-    }
     return check(advertiser, error < 0 ? error : avahi_entry_group_commit(group));
 }
 
 static void on_group_state(AvahiEntryGroup *group, AvahiEntryGroupState state, void *pointer) {
+    (void)group;
     advertiser *advertiser = pointer;
-    bool is_well = true;
     if (state == AVAHI_ENTRY_GROUP_ESTABLISHED) {
         say(advertiser, HYDRA_LOG_INFO, "advertised as", NULL);
-    } else if (state == AVAHI_ENTRY_GROUP_COLLISION) {
-        is_well = rename_service(advertiser) && check(advertiser, avahi_entry_group_reset(group)) &&
-                  announce(advertiser, group);
-    } else if (state == AVAHI_ENTRY_GROUP_FAILURE) {
-        is_well = check(advertiser, AVAHI_ERR_FAILURE);
-    }
-    if (!is_well) {
+    } else if (state == AVAHI_ENTRY_GROUP_COLLISION || state == AVAHI_ENTRY_GROUP_FAILURE) {
+        bool is_taken = state == AVAHI_ENTRY_GROUP_COLLISION;
+        advertiser->id += is_taken;
+        check(advertiser, is_taken ? AVAHI_ERR_COLLISION : AVAHI_ERR_FAILURE);
         hy_daemon_link_break(&advertiser->link);
     }
 }
@@ -190,7 +183,6 @@ advertiser *hy_advertiser_create(const advertisement *advertisement, hydra_statu
         return NULL;
     }
     snprintf(advertiser->name, sizeof advertiser->name, "%s", advertisement->name);
-    snprintf(advertiser->shown_name, sizeof advertiser->shown_name, "%s", advertisement->name);
     set_address(advertiser, advertisement->address);
     advertiser->encrypted = advertisement->encrypted;
     advertiser->log = advertisement->log;

@@ -11,7 +11,7 @@
 
 #define SERVICE_TYPE "_hydra._tcp"
 
-/* The keys of a service's TXT record. Its DNS-SD name is only for people, and may be changed. */
+/* The keys of a service's TXT record. Its DNS-SD name is only for people. */
 #define TXT_NAME "name"
 #define TXT_ID "id"
 #define TXT_TLS "tls"
