@@ -1,0 +1,30 @@
+# libhydra-cluster.
+
+cc_library(
+    name = "cluster",
+    hdrs = glob(["include/hydra/*.h"]),
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+    deps = [":internal"],
+)
+
+# The library itself, with the headers that only Hydra's own programs may use.
+cc_library(
+    name = "internal",
+    srcs = glob(["*.c"]),
+    hdrs = glob([
+        "*.h",
+        "include/hydra/*.h",
+    ]),
+    copts = ["-fvisibility=hidden"],
+    includes = ["include"],
+    linkopts = ["-lcrypto"],
+    visibility = [
+        "//cluster/program:__pkg__",
+        "//tests/cluster:__pkg__",
+    ],
+    deps = [
+        "//proto",
+        "//rpc",
+    ],
+)

@@ -1,0 +1,152 @@
+/* Opening channels to a manager. */
+#include "cluster/connect.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cluster/files.h"
+
+#define TARGET_SIZE                                                                                \
+    (sizeof "mdns:" MANAGER_MDNS_PREFIX "," + CLUSTER_ID_SIZE + TOKEN_ADDRESSES_SIZE)
+
+/* A channel takes 16 targets, and mDNS is one. */
+#define MAX_ADDRESSES 15
+
+/* Room for a call to each CPU of the largest node, and for execs beside them. */
+#define MAX_STREAMS 8192
+
+hydra_tls_options hy_manager_tls_options(const token *token,
+                                         char fingerprint[HEX_SIZE(DIGEST_BYTES)]) {
+    hy_hex(token->authority_fingerprint.bytes, DIGEST_BYTES, fingerprint);
+    return (hydra_tls_options){
+        .authority_fingerprint = fingerprint,
+        .peer_name = MANAGER_PEER_NAME,
+        .ignore_dates = true,
+    };
+}
+
+hydra_channel *hy_manager_dial(const token *token, const char *address,
+                               hydra_channel_options options, hydra_status *status) {
+    char target[TARGET_SIZE];
+    if (token->advertised) {
+        snprintf(target, sizeof target, "mdns:" MANAGER_MDNS_PREFIX "%s%s%s", token->cluster_id,
+                 token->addresses[0] ? "," : "", token->addresses);
+    } else {
+        snprintf(target, sizeof target, "%s", token->addresses);
+    }
+    options.limits = &(hydra_limits){
+        .max_streams = MAX_STREAMS,
+        .keepalive_interval_ms = CLUSTER_KEEPALIVE_INTERVAL_MS,
+        .keepalive_timeout_ms = CLUSTER_KEEPALIVE_TIMEOUT_MS,
+    };
+    return hydra_channel_open(address ? address : target, &options, status);
+}
+
+static hydra_metadata *make_authorization(const token *token, hydra_status *status) {
+    char value[sizeof BEARER_PREFIX + TOKEN_TEXT_SIZE] = BEARER_PREFIX;
+    if (!hy_token_format(token, value + strlen(BEARER_PREFIX), status)) {
+        return NULL;
+    }
+    hydra_metadata *metadata = hydra_metadata_create();
+    if (!metadata || hydra_metadata_add(metadata, AUTHORIZATION_KEY, value) != HYDRA_OK) {
+        hydra_metadata_destroy(metadata);
+        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
+        return NULL;
+    }
+    return metadata;
+}
+
+hydra_channel *hy_manager_dial_as_bearer(const token *token, const char *address, hydra_loop *loop,
+                                         hydra_status *status) {
+    char fingerprint[HEX_SIZE(DIGEST_BYTES)];
+    hydra_tls_options trust = hy_manager_tls_options(token, fingerprint);
+    hydra_tls *tls = hydra_tls_create(&trust, status);
+    hydra_metadata *metadata = tls ? make_authorization(token, status) : NULL;
+    hydra_channel_options options = {.tls = tls, .metadata = metadata, .loop = loop};
+    hydra_channel *channel = metadata ? hy_manager_dial(token, address, options, status) : NULL;
+    hydra_metadata_destroy(metadata);
+    hydra_tls_destroy(tls);
+    return channel;
+}
+
+static bool read_stored_token(token *token, hydra_status *status) {
+    static const char *const names[] = {LOGIN_TOKEN_FILE, ADMINISTRATOR_TOKEN_FILE};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        path file;
+        hydra_status cause;
+        if (hy_home_path(&file, names[i], &cause) && hy_token_read(token, file.text, &cause)) {
+            return true;
+        }
+        if (cause.code != HYDRA_NOT_FOUND) {
+            return hydra_status_set(status, cause.code, "%s", cause.message);
+        }
+    }
+    return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                            "there is no cluster to talk to: start one with \"hydractl up\", or "
+                            "store a token with \"hydractl login\"");
+}
+
+bool hy_current_token(const hydra_cluster_options *options, token *token, hydra_status *status) {
+    if (options->token) {
+        return hy_token_parse(token, options->token, status);
+    }
+    if (options->token_file) {
+        return hy_token_read(token, options->token_file, status);
+    }
+    const char *text = getenv("HYDRA_TOKEN");
+    if (text && text[0]) {
+        hydra_status cause;
+        return hy_token_parse(token, text, &cause) ||
+               hydra_status_set(status, cause.code, "HYDRA_TOKEN: %s", cause.message);
+    }
+    return read_stored_token(token, status);
+}
+
+const char *hy_current_address(const char *chosen) {
+    const char *address = chosen ? chosen : getenv("HYDRA_MANAGER");
+    return address && address[0] ? address : NULL;
+}
+
+void hy_token_prefer_address(token *token, const char *address) {
+    char joined[TOKEN_ADDRESSES_SIZE];
+    int length = snprintf(joined, sizeof joined, "%s%s%s", address, token->addresses[0] ? "," : "",
+                          token->addresses);
+    int count = 1;
+    for (const char *comma = joined; (comma = strchr(comma, ',')); comma++) {
+        count++;
+    }
+    if ((size_t)length < sizeof joined && count <= MAX_ADDRESSES &&
+        strcmp(address, token->addresses)) {
+        memcpy(token->addresses, joined, (size_t)length + 1);
+    }
+}
+
+/* A program built with newer headers may pass a longer struct, but not set what is new in it. */
+static bool copy_options(hydra_cluster_options *copy, const void *options, size_t size,
+                         hydra_status *status) {
+    *copy = (hydra_cluster_options){0};
+    if (!options) {
+        return true;
+    }
+    for (size_t i = sizeof *copy; i < size; i++) {
+        if (((const uint8_t *)options)[i]) {
+            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                    "an option needs a libhydra-cluster newer than " HYDRA_VERSION);
+        }
+    }
+    memcpy(copy, options, size < sizeof *copy ? size : sizeof *copy);
+    return true;
+}
+
+hydra_channel *hydra_cluster_connect_sized(const hydra_cluster_options *options,
+                                           size_t options_size, hydra_status *status) {
+    hydra_cluster_options chosen;
+    token token = {0};
+    if (!copy_options(&chosen, options, options_size, status) ||
+        !hy_current_token(&chosen, &token, status)) {
+        return NULL;
+    }
+    return hy_manager_dial_as_bearer(&token, hy_current_address(chosen.manager), chosen.loop,
+                                     status);
+}

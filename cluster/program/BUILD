@@ -1,0 +1,14 @@
+# What hydra-manager, hydra-node and hydractl share. Unlike a library, it prints and exits.
+cc_library(
+    name = "program",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-levent_core"],
+    visibility = [
+        "//hydractl:__subpackages__",
+        "//manager:__subpackages__",
+        "//node:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//cluster:internal"],
+)
