@@ -1,0 +1,29 @@
+# hydra-manager. Each file in services/ answers calls; the files here hold the state behind them.
+
+cc_binary(
+    name = "hydra-manager",
+    srcs = ["main.c"],
+    visibility = ["//visibility:public"],
+    deps = [":parts"],
+)
+
+cc_library(
+    name = "parts",
+    srcs = glob(
+        [
+            "*.c",
+            "services/*.c",
+        ],
+        exclude = ["main.c"],
+    ),
+    hdrs = glob([
+        "*.h",
+        "services/*.h",
+    ]),
+    visibility = ["//tests/manager:__pkg__"],
+    deps = [
+        "//cluster/program",
+        "//manager/scheduler",
+        "//manager/store",
+    ],
+)

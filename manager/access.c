@@ -1,0 +1,191 @@
+/* Who is calling, and the one table of what they may call. */
+#include "manager/access.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cluster/connect.h"
+#include "cluster/program/memory.h"
+
+#define CERTIFICATE_NAME_PREFIX "node-"
+#define CERTIFICATE_NAME_KEY_BYTES 16
+
+enum caller_kind {
+    JOINING_NODE = 1, /* holds a node token */
+    NODE = 2,         /* holds its own certificate */
+    USER = 4,
+    ADMINISTRATOR = 8,
+    PEOPLE = USER | ADMINISTRATOR,
+};
+
+static const struct {
+    const char *method;
+    unsigned callers;
+} access_table[] = {
+    {"hydra.v1.Management/Join", JOINING_NODE},
+    {"hydra.v1.Management/RenewCertificate", NODE},
+    {"hydra.v1.Management/Attach", NODE},
+    {"hydra.v1.Management/IssueToken", ADMINISTRATOR},
+    {"hydra.v1.Management/ListCredentials", ADMINISTRATOR},
+    {"hydra.v1.Management/RevokeCredential", ADMINISTRATOR},
+    {"hydra.v1.Management/GetAuthority", PEOPLE},
+    {"hydra.v1.Management/Exec", ADMINISTRATOR},
+
+    {"hydra.v1.Computation/SubmitJob", PEOPLE},
+    {"hydra.v1.Computation/AddTasks", PEOPLE},
+    {"hydra.v1.Computation/GetJob", PEOPLE},
+    {"hydra.v1.Computation/CancelJob", PEOPLE},
+    {"hydra.v1.Computation/WatchJob", PEOPLE},
+
+    {"hydra.v1.Monitoring/GetStatus", PEOPLE},
+    {"hydra.v1.Monitoring/ListNodes", PEOPLE},
+    {"hydra.v1.Monitoring/SendReport", NODE},
+
+    {"grpc.reflection.v1.ServerReflection/ServerReflectionInfo", PEOPLE},
+    {"grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", PEOPLE},
+};
+
+static unsigned classify(const credential *caller, const char **description) {
+    switch (caller->role) {
+    case HYDRA__V1__ROLE__ROLE_NODE:
+        if (caller->kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE) {
+            *description = "a node";
+            return NODE;
+        }
+        *description = "a node's token, which only lets a node join,";
+        return JOINING_NODE;
+    case HYDRA__V1__ROLE__ROLE_USER:
+        *description = "a user's token";
+        return USER;
+    case HYDRA__V1__ROLE__ROLE_ADMINISTRATOR:
+        *description = "an administrator's token";
+        return ADMINISTRATOR;
+    default:
+        *description = "an unknown role";
+        return 0;
+    }
+}
+
+bool access_allows(const char *method, const credential *caller, hydra_status *refusal) {
+    const char *description;
+    unsigned kind = classify(caller, &description);
+    for (size_t i = 0; i < COUNT_OF(access_table); i++) {
+        if (!strcmp(access_table[i].method, method)) {
+            return (access_table[i].callers & kind) ||
+                   hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "%s may not call %s",
+                                    description, method);
+        }
+    }
+    return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
+                            "this manager lets nobody call %.200s: is it misspelled, or from a "
+                            "newer Hydra?",
+                            method);
+}
+
+static bool unknown_credential(hydra_status *status) {
+    return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                            "the manager does not know this credential: ask an administrator for a "
+                            "new token");
+}
+
+static bool look_up(manager *manager, int64_t id, Hydra__V1__Credential__Kind kind,
+                    credential *credential, hydra_status *status) {
+    hydra_status cause;
+    if (store_get_credential(manager->store, id, credential, &cause)) {
+        return credential->kind == kind || unknown_credential(status);
+    }
+    if (cause.code == HYDRA_NOT_FOUND) {
+        unknown_credential(status);
+    } else {
+        hydra_status_set(status, cause.code, "%s", cause.message);
+    }
+    return false;
+}
+
+static bool check_not_revoked(const credential *credential, hydra_status *status) {
+    return !credential->revoked ||
+           hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                            "credential %" PRId64
+                            " (%s) was revoked: ask an administrator for a new token",
+                            credential->id, credential->name);
+}
+
+bool access_verify_token(manager *manager, const token *token, credential *credential,
+                         hydra_status *status) {
+    if (!hy_digest_equal(&token->authority_fingerprint, &manager->authority.fingerprint)) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "the token is for cluster %s, and this is cluster %s",
+                                token->cluster_id, manager->authority.cluster_id);
+    }
+    digest proof;
+    return hy_digest(token->secret, SECRET_BYTES, &proof, status) &&
+           look_up(manager, token->credential_id, HYDRA__V1__CREDENTIAL__KIND__TOKEN, credential,
+                   status) &&
+           (hy_digest_equal(&proof, &credential->proof) || unknown_credential(status)) &&
+           check_not_revoked(credential, status);
+}
+
+/* The key's hash is in the name because a database restored from a backup gives ids out again. */
+char *access_certificate_name(const credential *node) {
+    char key[HEX_SIZE(CERTIFICATE_NAME_KEY_BYTES)];
+    hy_hex(node->proof.bytes, CERTIFICATE_NAME_KEY_BYTES, key);
+    return format_text(CERTIFICATE_NAME_PREFIX "%" PRId64 "-%s", node->id, key);
+}
+
+static bool verify_certificate(manager *manager, const char *name, credential *credential,
+                               hydra_status *status) {
+    size_t prefix_length = strlen(CERTIFICATE_NAME_PREFIX);
+    int64_t id = strncmp(name, CERTIFICATE_NAME_PREFIX, prefix_length)
+                     ? 0
+                     : strtoll(name + prefix_length, NULL, 10);
+    if (!look_up(manager, id, HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE, credential, status)) {
+        return false;
+    }
+    char *expected = access_certificate_name(credential);
+    bool matches = !strcmp(name, expected);
+    free(expected);
+    return matches ? check_not_revoked(credential, status) : unknown_credential(status);
+}
+
+static bool authenticate(manager *manager, const hydra_call *call, credential *caller,
+                         hydra_status *status) {
+    const char *certificate_name = hydra_call_peer(call)->name;
+    if (certificate_name) {
+        return verify_certificate(manager, certificate_name, caller, status);
+    }
+    const char *value = hydra_metadata_get(hydra_call_metadata(call), AUTHORIZATION_KEY, NULL);
+    if (!value || strncasecmp(value, BEARER_PREFIX, strlen(BEARER_PREFIX))) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "the call has no credential: send the metadata \"" AUTHORIZATION_KEY
+                                ": " BEARER_PREFIX "TOKEN\", or run \"hydractl login\"");
+    }
+    token token;
+    hydra_status cause;
+    if (!hy_token_parse(&token, value + strlen(BEARER_PREFIX), &cause)) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED, "%s", cause.message);
+    }
+    return access_verify_token(manager, &token, caller, status);
+}
+
+bool access_admit(hydra_call *call, hydra_status *refusal, void *manager) {
+    credential caller = {0};
+    if (!authenticate(manager, call, &caller, refusal)) {
+        return false;
+    }
+    if (!hydra_call_set_label(call, (uint64_t)caller.id)) {
+        return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
+                                "this connection has shown another credential: open one for each");
+    }
+    return access_allows(hydra_call_method(call), &caller, refusal);
+}
+
+int64_t access_caller(const hydra_call *call) {
+    return (int64_t)hydra_call_label(call);
+}
+
+bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner) {
+    credential caller;
+    return access_caller(call) == owner ||
+           (store_get_credential(manager->store, access_caller(call), &caller, NULL) &&
+            caller.role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR);
+}

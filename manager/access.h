@@ -1,0 +1,26 @@
+/* Who is calling, and what they may call. */
+#ifndef HYDRA_MANAGER_ACCESS_H
+#define HYDRA_MANAGER_ACCESS_H
+
+#include "manager/manager.h"
+
+/* The server's `admit`. It labels the call's connection with the id of the caller's credential. */
+bool access_admit(hydra_call *call, hydra_status *refusal, void *manager);
+
+/* The id of the credential with which a call was admitted. */
+int64_t access_caller(const hydra_call *call);
+
+/* Whether the caller is `owner`, or an administrator. */
+bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner);
+
+/* The access table's answer. A method that is not in it is refused. */
+bool access_allows(const char *method, const credential *caller, hydra_status *refusal);
+
+/* The credential that a token proves, if it is this cluster's and is not revoked. */
+bool access_verify_token(manager *manager, const token *token, credential *credential,
+                         hydra_status *status);
+
+/* The name in a node's certificate, for free(). */
+char *access_certificate_name(const credential *node);
+
+#endif

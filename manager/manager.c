@@ -1,0 +1,187 @@
+/* Starting and stopping the manager. */
+#include "manager/manager.h"
+
+#include <unistd.h>
+
+#include "cluster/connect.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "manager/access.h"
+#include "manager/addresses.h"
+#include "manager/jobs.h"
+#include "manager/nodes.h"
+#include "manager/services/services.h"
+#include "manager/tokens.h"
+
+#define SHUTDOWN_GRACE_MS 1000
+#define RENEWAL_INTERVAL_MS (60LL * 60 * MS_PER_SECOND)
+
+static bool open_authority(manager *manager, hydra_status *status) {
+    path file;
+    path database;
+    if (!hy_path_format(&file, status, "%s/" AUTHORITY_FILE, manager->directory.text) ||
+        !hy_path_format(&database, status, "%s/" STORE_DATABASE_FILE, manager->directory.text)) {
+        return false;
+    }
+    if (access(file.text, F_OK) != 0) {
+        if (access(database.text, F_OK) == 0) {
+            return hydra_status_set(status, HYDRA_DATA_LOSS,
+                                    "%s is missing: restore it from a backup, or move its "
+                                    "directory aside to start a new cluster",
+                                    file.text);
+        }
+        if (!authority_create(file.text, status)) {
+            return false;
+        }
+    }
+    return authority_load(&manager->authority, file.text, status);
+}
+
+static bool use_certificate(manager *manager, const char *certificate, const EVP_PKEY *key,
+                            hydra_status *status) {
+    char *chain = format_text("%s%s", certificate, manager->authority.certificate_pem);
+    char *key_pem = key_to_pem(key);
+    /* Each call's credential is checked against the store, which a wrong clock cannot upset. */
+    hydra_tls_options options = {
+        .certificate_pem = chain,
+        .key_pem = key_pem,
+        .authority_pem = manager->authority.certificate_pem,
+        .optional_client_certificate = true,
+        .ignore_dates = true,
+    };
+    bool ok;
+    if (manager->tls) {
+        ok = hydra_tls_update(manager->tls, &options, status);
+    } else {
+        manager->tls = hydra_tls_create(&options, status);
+        ok = manager->tls != NULL;
+    }
+    hy_secret_free(key_pem);
+    free(chain);
+    return ok;
+}
+
+/* The manager's own key is never written down, and is replaced along with its certificate. */
+static bool renew_certificate(manager *manager, hydra_status *status) {
+    EVP_PKEY *key = key_generate(status);
+    char *certificate =
+        key ? authority_issue(&manager->authority, key, MANAGER_PEER_NAME, FOR_SERVER, status)
+            : NULL;
+    bool ok = certificate && use_certificate(manager, certificate, key, status);
+    free(certificate);
+    EVP_PKEY_free(key);
+    timer_start(manager->renewal_timer, RENEWAL_INTERVAL_MS);
+    return ok;
+}
+
+static void on_renewal_time(evutil_socket_t fd, short events, void *context) {
+    (void)fd;
+    (void)events;
+    hydra_status status;
+    if (!renew_certificate(context, &status)) {
+        log_error("%s", status.message);
+    }
+}
+
+static void on_server_stopped(void *context) {
+    manager *manager = context;
+    event_base_loopexit(manager->loop.base, NULL);
+}
+
+static bool start_server(manager *manager, const manager_options *options, hydra_status *status) {
+    manager->advertises = options->advertise && !address_is_local(options->listen);
+    char *mdns_name = format_text(MANAGER_MDNS_PREFIX "%s", manager->authority.cluster_id);
+    hydra_server_options server_options = {
+        .listen = options->listen,
+        .advertise = manager->advertises ? mdns_name : NULL,
+        .tls = manager->tls,
+        .limits = &(hydra_limits){.keepalive_interval_ms = CLUSTER_KEEPALIVE_INTERVAL_MS,
+                                  .keepalive_timeout_ms = CLUSTER_KEEPALIVE_TIMEOUT_MS},
+        .loop = manager->loop.rpc,
+        .admit = access_admit,
+        .stopped = on_server_stopped,
+        .log = log_from_library,
+        .context = manager,
+    };
+    manager->server = hydra_server_create(&server_options, status);
+    free(mdns_name);
+    if (!manager->server) {
+        return false;
+    }
+    management_serve(manager);
+    computation_serve(manager);
+    monitoring_serve(manager);
+    return hydra_server_start(manager->server, status);
+}
+
+void manager_stop(manager *manager) {
+    if (manager->stopping) {
+        return;
+    }
+    log_info("stopping");
+    manager->stopping = true;
+    nodes_detach_all(manager, "the manager is stopping");
+    watchers_end_all(manager, "the manager is stopping");
+    hydra_server_shutdown(manager->server, SHUTDOWN_GRACE_MS);
+}
+
+static void on_signal(evutil_socket_t signal, short events, void *context) {
+    (void)signal;
+    (void)events;
+    manager_stop(context);
+}
+
+static bool start(manager *manager, const manager_options *options, hydra_status *status) {
+    if (!hy_home_path(&manager->directory, MANAGER_DIRECTORY, status) ||
+        !directory_claim(manager->directory.text, status) || !open_authority(manager, status) ||
+        !daemon_loop_open(&manager->loop, on_signal, manager, status)) {
+        return false;
+    }
+    manager->renewal_timer = must(evtimer_new(manager->loop.base, on_renewal_time, manager));
+    manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
+    return manager->store && nodes_load(manager, status) && jobs_load(manager, status) &&
+           renew_certificate(manager, status) && start_server(manager, options, status);
+}
+
+static void announce(const manager *manager) {
+    char addresses[TOKEN_ADDRESSES_SIZE];
+    addresses_for_others(hydra_server_address(manager->server), addresses);
+    log_info("cluster %s is listening on %s, with its state in %s", manager->authority.cluster_id,
+             addresses, manager->directory.text);
+    if (manager->node_count == 0) {
+        log_info("to add a node, run \"hydractl token > node.token\" here, copy that file to the "
+                 "other machine, and run \"hydra-node --token-file node.token\" there");
+    }
+}
+
+static void clean_up(manager *manager) {
+    manager->stopping = true;
+    store_stop(manager->store);
+    hydra_server_destroy(manager->server);
+    manager->server = NULL;
+    daemon_loop_drain(&manager->loop);
+
+    jobs_free(manager);
+    nodes_free(manager);
+    store_destroy(manager->store);
+    event_destroy(manager->renewal_timer);
+    daemon_loop_close(&manager->loop);
+    hydra_tls_destroy(manager->tls);
+    authority_free(&manager->authority);
+}
+
+bool manager_run(const manager_options *options) {
+    manager manager = {0};
+    hydra_status status;
+    if (start(&manager, options, &status)) {
+        announce(&manager);
+        tokens_keep_local(&manager);
+        event_base_dispatch(manager.loop.base);
+    } else {
+        log_error("%s", status.message);
+        manager.failed = true;
+    }
+    clean_up(&manager);
+    return !manager.failed;
+}

@@ -1,0 +1,48 @@
+/* The manager's parts. All of them run on one thread, so none takes a lock. */
+#ifndef HYDRA_MANAGER_MANAGER_H
+#define HYDRA_MANAGER_MANAGER_H
+
+#include <hydra/server.h>
+#include <sys/queue.h>
+
+#include "cluster/files.h"
+#include "cluster/program/daemon.h"
+#include "manager/authority.h"
+#include "manager/store/store.h"
+
+typedef struct manager {
+    path directory;
+    authority authority;
+    daemon_loop loop;
+    store *store;
+
+    hydra_server *server;
+    hydra_tls *tls;
+    struct event *renewal_timer;
+    bool advertises;
+
+    struct node **nodes; /* in the order of their ids */
+    size_t node_count;
+
+    struct job **jobs; /* those with tasks to run, oldest first */
+    size_t job_count;
+    struct event *dispatch_timer;
+    LIST_HEAD(, watcher) watchers;
+
+    int64_t local_credential; /* the one in admin.token */
+    bool stopping;
+    bool failed;
+} manager;
+
+typedef struct manager_options {
+    const char *listen;
+    bool advertise; /* ignored for an address that only this machine can reach */
+} manager_options;
+
+/* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */
+bool manager_run(const manager_options *options);
+
+/* Ends the manager's calls and then its loop. */
+void manager_stop(manager *manager);
+
+#endif

@@ -1,0 +1,218 @@
+/* The cluster's nodes. */
+#include "manager/nodes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cluster/name.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/process.h"
+#include "cluster/program/text.h"
+#include "manager/jobs.h"
+
+/* ---- The list ---- */
+
+static int compare_id(const void *id, const void *item) {
+    int64_t wanted = *(const int64_t *)id;
+    const node *node = *(struct node *const *)item;
+    return (wanted > node->id) - (wanted < node->id);
+}
+
+static node *find_even_if_removed(const manager *manager, int64_t id) {
+    node **found = manager->node_count == 0 ? NULL
+                                            : bsearch(&id, manager->nodes, manager->node_count,
+                                                      sizeof(node *), compare_id);
+    return found ? *found : NULL;
+}
+
+node *nodes_find(const manager *manager, int64_t id) {
+    node *node = find_even_if_removed(manager, id);
+    return node && !node->removed ? node : NULL;
+}
+
+node *nodes_add(manager *manager, const credential *credential) {
+    node *node = find_even_if_removed(manager, credential->id);
+    if (node) {
+        return node;
+    }
+    node = allocate(1, sizeof *node);
+    node->manager = manager;
+    node->id = credential->id;
+    memcpy(node->name, credential->name, sizeof node->name);
+
+    manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
+    size_t place = manager->node_count++;
+    for (; place > 0 && manager->nodes[place - 1]->id > node->id; place--) {
+        manager->nodes[place] = manager->nodes[place - 1];
+    }
+    manager->nodes[place] = node;
+    return node;
+}
+
+static void recall(node *node) {
+    Hydra__V1__Node *saved = store_get_node(node->manager->store, node->id, NULL);
+    if (!saved) {
+        return;
+    }
+    escape_text(saved->address, node->address, sizeof node->address);
+    escape_text(saved->version, node->version, sizeof node->version);
+    node->cpus = saved->cpus;
+    node->report = saved->report ? copy_message(&saved->report->base) : NULL;
+    node->reported_ms = saved->reported_ms;
+    hydra_message_free(saved);
+}
+
+bool nodes_load(manager *manager, hydra_status *status) {
+    credential credential = {0};
+    while (store_next_credential(manager->store, credential.id, &credential, status)) {
+        if (credential.kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE) {
+            recall(nodes_add(manager, &credential));
+        }
+    }
+    return status->code == HYDRA_NOT_FOUND;
+}
+
+void nodes_free(manager *manager) {
+    for (size_t i = 0; i < manager->node_count; i++) {
+        hydra_message_free(manager->nodes[i]->report);
+        free(manager->nodes[i]);
+    }
+    free(manager->nodes);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return hy_name_compare((*(node *const *)a)->name, (*(node *const *)b)->name);
+}
+
+node **nodes_by_name(const manager *manager, size_t *count) {
+    node **sorted = allocate(manager->node_count, sizeof(node *));
+    *count = 0;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        if (!manager->nodes[i]->removed) {
+            sorted[(*count)++] = manager->nodes[i];
+        }
+    }
+    qsort(sorted, *count, sizeof(node *), compare_names);
+    return sorted;
+}
+
+void nodes_detach_all(manager *manager, const char *reason) {
+    for (size_t i = 0; i < manager->node_count; i++) {
+        node_detach(manager->nodes[i], reason);
+    }
+}
+
+/* ---- One node ---- */
+
+Hydra__V1__Node node_describe(node *node) {
+    Hydra__V1__Node description = HYDRA__V1__NODE__INIT;
+    description.id = node->id;
+    description.name = node->name;
+    description.state = node->channel ? HYDRA__V1__NODE__STATE__UP : HYDRA__V1__NODE__STATE__DOWN;
+    description.address = node->address;
+    description.cpus = node->cpus;
+    description.busy_cpus = node->channel ? node->busy_cpus : 0;
+    description.version = node->version;
+    description.report = node->report;
+    description.reported_ms = node->reported_ms;
+    return description;
+}
+
+static void save(node *node) {
+    Hydra__V1__Node description = node_describe(node);
+    store_save_node(node->manager->store, &description);
+}
+
+bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status) {
+    if (!report || hydra__v1__report__get_packed_size(report) > REPORT_MAX_BYTES) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a report of at most %d bytes is needed", REPORT_MAX_BYTES);
+    }
+    hydra_message_free(node->report);
+    node->report = copy_message(&report->base);
+    node->reported_ms = wall_clock_ms();
+    return true;
+}
+
+void node_detach(node *node, const char *reason) {
+    if (!node->attachment) {
+        return;
+    }
+    log_info("%s is down: %s", node->name, reason);
+    hydra_call *call = node->attachment->base;
+    hydra_channel *channel = node->channel;
+    node->attachment = NULL;
+    node->channel = NULL;
+    hydra_call_fail(call, HYDRA_UNAVAILABLE, "%s", reason);
+    hydra_channel_destroy(channel);
+    save(node);
+}
+
+void node_remove(node *node) {
+    node->removed = true;
+    node_detach(node, "its certificate was revoked");
+}
+
+static void on_attachment_cancelled(hydra_v1_management_attach_call *call,
+                                    const hydra_status *reason, void *context) {
+    node *node = context;
+    if (node->attachment == call) {
+        node_detach(node, reason->message);
+    }
+}
+
+static bool check_attach(const node *node, const Hydra__V1__AttachRequest *request,
+                         const char *instance, hydra_status *status) {
+    if (node->manager->stopping) {
+        return hydra_status_set(status, HYDRA_UNAVAILABLE, "the manager is stopping");
+    }
+    if (request->cpus < 0 || request->cpus > NODE_MAX_CPUS) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "cpus must be from 0 to %d",
+                                NODE_MAX_CPUS);
+    }
+    if (node->attachment && strcmp(node->instance, instance)) {
+        return hydra_status_set(status, HYDRA_ALREADY_EXISTS,
+                                "%s is already attached from %s; if this machine's state was "
+                                "copied from there, start it with another --name and a token",
+                                node->name, node->address);
+    }
+    return true;
+}
+
+bool node_attach(node *node, hydra_v1_management_attach_call *call,
+                 const Hydra__V1__AttachRequest *request, hydra_status *status) {
+    char instance[NODE_TEXT_SIZE];
+    escape_text(request->instance, instance, sizeof instance);
+    if (!check_attach(node, request, instance, status) ||
+        !node_set_report(node, request->report, status)) {
+        return false;
+    }
+    hydra_channel *channel = hydra_channel_open_reverse(call->base, status);
+    if (!channel) {
+        return false;
+    }
+    node_detach(node, "it has connected again");
+    node->attachment = call;
+    node->channel = channel;
+    node->session++;
+    node->cpus = request->cpus;
+    memcpy(node->instance, instance, sizeof instance);
+    escape_text(request->version, node->version, sizeof node->version);
+    escape_text(hydra_call_peer(call->base)->address, node->address, sizeof node->address);
+    log_info("%s is up, from %s, with %d CPU%s", node->name, node->address, node->cpus,
+             node->cpus == 1 ? "" : "s");
+    save(node);
+
+    hydra_v1_management_attach_listen(
+        call, &(hydra_v1_management_attach_events){.cancelled = on_attachment_cancelled}, node);
+    Hydra__V1__AttachEvent welcome = HYDRA__V1__ATTACH_EVENT__INIT;
+    welcome.node_id = node->id;
+    welcome.report_interval_ms = REPORT_INTERVAL_MS;
+    if (hydra_v1_management_attach_send(call, &welcome) != HYDRA_SENT) {
+        node_detach(node, "it cannot be reached");
+    }
+    jobs_dispatch_soon(node->manager);
+    return true;
+}

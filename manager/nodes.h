@@ -1,0 +1,63 @@
+/* The cluster's nodes, and the connections of those that are up. */
+#ifndef HYDRA_MANAGER_NODES_H
+#define HYDRA_MANAGER_NODES_H
+
+#include "hydra/v1/management.hydra.h"
+#include "manager/manager.h"
+
+#define MAX_NODES 10000
+#define REPORT_INTERVAL_MS 10000
+#define REPORT_MAX_BYTES (16 * 1024)
+#define NODE_TEXT_SIZE 128
+
+/* It lives as long as the manager, so that calls in flight can point to it. */
+typedef struct node {
+    manager *manager;
+    int64_t id;
+    char name[HYDRA_NODE_NAME_SIZE];
+    bool removed;
+
+    /* As of its last connection. */
+    char instance[NODE_TEXT_SIZE];
+    char address[NODE_TEXT_SIZE];
+    char version[NODE_TEXT_SIZE];
+    int cpus;
+    Hydra__V1__Report *report;
+    int64_t reported_ms;
+
+    /* Both are NULL while it is down. */
+    hydra_v1_management_attach_call *attachment;
+    hydra_channel *channel;
+    uint64_t session; /* counts its attachments */
+
+    int busy_cpus;
+} node;
+
+bool nodes_load(manager *manager, hydra_status *status);
+void nodes_free(manager *manager);
+
+/* Adds the node that a certificate stands for, unless it is there. */
+node *nodes_add(manager *manager, const credential *credential);
+
+/* NULL if there is none, or it was removed. */
+node *nodes_find(const manager *manager, int64_t id);
+
+/* The nodes that are not removed, in the order of their names. Free the array. */
+node **nodes_by_name(const manager *manager, size_t *count);
+
+void nodes_detach_all(manager *manager, const char *reason);
+
+/* The node is up until the call ends. On failure the caller still has to finish the call. */
+bool node_attach(node *node, hydra_v1_management_attach_call *call,
+                 const Hydra__V1__AttachRequest *request, hydra_status *status);
+
+/* Marks it down, if it is up, and ends the calls to it. */
+void node_detach(node *node, const char *reason);
+void node_remove(node *node);
+
+bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status);
+
+/* It borrows from the node. */
+Hydra__V1__Node node_describe(node *node);
+
+#endif

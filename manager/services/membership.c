@@ -1,0 +1,133 @@
+/* Management's methods for nodes: joining, renewing a certificate, and attaching. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cluster/name.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "manager/access.h"
+#include "manager/nodes.h"
+#include "manager/services/services.h"
+
+typedef struct joining {
+    manager *manager;
+    hydra_v1_management_join_call *call;
+    EVP_PKEY *key;
+    credential wanted;
+} joining;
+
+/* On success, free reply->certificate. */
+static bool certify(const manager *manager, const credential *node, EVP_PKEY *key,
+                    Hydra__V1__NodeCertificate *reply, hydra_status *status) {
+    hydra__v1__node_certificate__init(reply);
+    char *name = access_certificate_name(node);
+    reply->node_id = node->id;
+    reply->certificate = authority_issue(&manager->authority, key, name, FOR_CLIENT, status);
+    free(name);
+    return reply->certificate != NULL;
+}
+
+/* The name's holder is this node if the write added it, or an earlier try with the same key did. */
+static bool find_joined(const joining *joining, credential *node, hydra_status *status) {
+    if (!store_find_node_credential(joining->manager->store, joining->wanted.name, node, status)) {
+        return false;
+    }
+    return hy_digest_equal(&node->proof, &joining->wanted.proof) ||
+           hydra_status_set(status, HYDRA_ALREADY_EXISTS,
+                            "the cluster already has a node called %s: choose another --name, or "
+                            "remove that one with \"hydractl token revoke %" PRId64 "\"",
+                            node->name, node->id);
+}
+
+static void finish_join(const hydra_status *written, int64_t id, void *context) {
+    joining *joining = context;
+    hydra_status status = *written;
+    credential node;
+    Hydra__V1__NodeCertificate reply;
+    if ((status.code == HYDRA_OK || status.code == HYDRA_ALREADY_EXISTS) &&
+        find_joined(joining, &node, &status) &&
+        certify(joining->manager, &node, joining->key, &reply, &status)) {
+        nodes_add(joining->manager, &node);
+        if (id == node.id) {
+            log_info("%s joined as node %" PRId64 ", with token %" PRId64, node.name, node.id,
+                     access_caller(joining->call->base));
+        }
+        hydra_v1_management_join_reply(joining->call, &reply);
+        free(reply.certificate);
+    } else {
+        fail_call(joining->call->base, &status);
+    }
+    EVP_PKEY_free(joining->key);
+    free(joining);
+}
+
+static bool check_room(const manager *manager, hydra_status *status) {
+    size_t count = 0;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        count += !manager->nodes[i]->removed;
+    }
+    return count < MAX_NODES ||
+           hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
+                            "the cluster has its limit of %d nodes: revoke some", MAX_NODES);
+}
+
+void handle_join(hydra_v1_management_join_call *call, const Hydra__V1__JoinRequest *request,
+                 void *state) {
+    manager *manager = state;
+    credential wanted = {
+        .kind = HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE,
+        .role = HYDRA__V1__ROLE__ROLE_NODE,
+        .created_ms = wall_clock_ms(),
+    };
+    hydra_status status;
+    EVP_PKEY *key = signing_request_verify(request->signing_request, &status);
+    if (!key || !key_digest(key, &wanted.proof, &status) ||
+        !hy_name_check(request->name, &status) || !check_room(manager, &status)) {
+        EVP_PKEY_free(key);
+        fail_call(call->base, &status);
+        return;
+    }
+    snprintf(wanted.name, sizeof wanted.name, "%s", request->name);
+    joining *joining = allocate(1, sizeof *joining);
+    *joining = (struct joining){manager, call, key, wanted};
+    store_add_credential(manager->store, &wanted, (request_key){access_caller(call->base), ""},
+                         finish_join, joining);
+}
+
+static bool check_same_key(const credential *node, const EVP_PKEY *key, hydra_status *status) {
+    digest proof;
+    return key_digest(key, &proof, status) &&
+           (hy_digest_equal(&proof, &node->proof) ||
+            hydra_status_set(
+                status, HYDRA_PERMISSION_DENIED,
+                "a certificate is renewed only for the key that the node joined with"));
+}
+
+void handle_renew_certificate(hydra_v1_management_renew_certificate_call *call,
+                              const Hydra__V1__RenewCertificateRequest *request, void *state) {
+    manager *manager = state;
+    hydra_status status;
+    credential node;
+    Hydra__V1__NodeCertificate reply;
+    EVP_PKEY *key = signing_request_verify(request->signing_request, &status);
+    if (key && store_get_credential(manager->store, access_caller(call->base), &node, &status) &&
+        check_same_key(&node, key, &status) && certify(manager, &node, key, &reply, &status)) {
+        hydra_v1_management_renew_certificate_reply(call, &reply);
+        free(reply.certificate);
+    } else {
+        fail_call(call->base, &status);
+    }
+    EVP_PKEY_free(key);
+}
+
+void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__AttachRequest *request,
+                   void *state) {
+    node *node = nodes_find(state, access_caller(call->base));
+    hydra_status status;
+    if (!node) {
+        hydra_call_fail(call->base, HYDRA_UNAUTHENTICATED, "this node was removed");
+    } else if (!node_attach(node, call, request, &status)) {
+        fail_call(call->base, &status);
+    }
+}

@@ -1,0 +1,134 @@
+/* The Monitoring service. */
+#include <string.h>
+
+#include "cluster/program/memory.h"
+#include "hydra/v1/monitoring.hydra.h"
+#include "hydra/v1/node.hydra.h"
+#include "manager/access.h"
+#include "manager/addresses.h"
+#include "manager/jobs.h"
+#include "manager/nodes.h"
+#include "manager/services/services.h"
+
+#define REFRESH_TIMEOUT_MS 3000
+
+static void get_status(hydra_v1_monitoring_get_status_call *call,
+                       const Hydra__V1__GetStatusRequest *request, void *state) {
+    (void)request;
+    manager *manager = state;
+    char address[TOKEN_ADDRESSES_SIZE];
+    addresses_for_others(hydra_server_address(manager->server), address);
+    address[strcspn(address, ",")] = '\0';
+
+    Hydra__V1__ClusterStatus reply = HYDRA__V1__CLUSTER_STATUS__INIT;
+    reply.cluster_id = manager->authority.cluster_id;
+    reply.version = HYDRA_VERSION;
+    reply.address = address;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        if (node->channel) {
+            reply.nodes_up++;
+            reply.cpus += node->cpus;
+            reply.busy_cpus += node->busy_cpus;
+        } else if (!node->removed) {
+            reply.nodes_down++;
+        }
+    }
+    for (size_t i = 0; i < manager->job_count; i++) {
+        const job *job = manager->jobs[i];
+        reply.active_jobs += job->waiting_count > 0 || job->started_count > 0;
+        reply.waiting_tasks += job->waiting_count;
+    }
+    hydra_v1_monitoring_get_status_reply(call, &reply);
+}
+
+static void reply_with_nodes(manager *manager, hydra_v1_monitoring_list_nodes_call *call) {
+    Hydra__V1__ListNodesResponse reply = HYDRA__V1__LIST_NODES_RESPONSE__INIT;
+    node **nodes = nodes_by_name(manager, &reply.n_nodes);
+    Hydra__V1__Node *descriptions = allocate(reply.n_nodes, sizeof *descriptions);
+    reply.nodes = allocate(reply.n_nodes, sizeof *reply.nodes);
+    for (size_t i = 0; i < reply.n_nodes; i++) {
+        descriptions[i] = node_describe(nodes[i]);
+        reply.nodes[i] = &descriptions[i];
+    }
+    hydra_v1_monitoring_list_nodes_reply(call, &reply);
+    free(reply.nodes);
+    free(descriptions);
+    free(nodes);
+}
+
+/* A ListNodes call that waits for new reports. */
+typedef struct listing {
+    manager *manager;
+    hydra_v1_monitoring_list_nodes_call *call;
+    size_t awaited_count;
+} listing;
+
+typedef struct report_request {
+    listing *listing;
+    node *node;
+} report_request;
+
+static void stop_awaiting_one(listing *listing) {
+    if (--listing->awaited_count == 0) {
+        reply_with_nodes(listing->manager, listing->call);
+        free(listing);
+    }
+}
+
+static void on_report(const Hydra__V1__Report *report, const hydra_status *status, void *context) {
+    (void)status; /* a node that does not answer keeps its last report */
+    report_request *request = context;
+    if (report) {
+        node_set_report(request->node, report, NULL);
+    }
+    stop_awaiting_one(request->listing);
+    free(request);
+}
+
+static void ask_for_report(listing *listing, node *node) {
+    report_request *request = allocate(1, sizeof *request);
+    *request = (report_request){listing, node};
+    Hydra__V1__GetReportRequest message = HYDRA__V1__GET_REPORT_REQUEST__INIT;
+    hydra_call_options options = {.timeout_ms = REFRESH_TIMEOUT_MS};
+    if (hydra_v1_node_monitoring_get_report_async(node->channel, &message, &options, on_report,
+                                                  request, NULL)) {
+        listing->awaited_count++;
+    } else {
+        free(request);
+    }
+}
+
+static void list_nodes(hydra_v1_monitoring_list_nodes_call *call,
+                       const Hydra__V1__ListNodesRequest *request, void *state) {
+    manager *manager = state;
+    listing *listing = allocate(1, sizeof *listing);
+    *listing = (struct listing){manager, call, .awaited_count = 1};
+    for (size_t i = 0; request->refresh && i < manager->node_count; i++) {
+        if (manager->nodes[i]->channel) {
+            ask_for_report(listing, manager->nodes[i]);
+        }
+    }
+    stop_awaiting_one(listing);
+}
+
+static void send_report(hydra_v1_monitoring_send_report_call *call, const Hydra__V1__Report *report,
+                        void *state) {
+    node *node = nodes_find(state, access_caller(call->base));
+    hydra_status status;
+    if (node && !node_set_report(node, report, &status)) {
+        fail_call(call->base, &status);
+        return;
+    }
+    Hydra__V1__SendReportResponse reply = HYDRA__V1__SEND_REPORT_RESPONSE__INIT;
+    hydra_v1_monitoring_send_report_reply(call, &reply);
+}
+
+void monitoring_serve(manager *manager) {
+    static const hydra_v1_monitoring_handlers handlers = {
+        .get_status = get_status,
+        .list_nodes = list_nodes,
+        .send_report = send_report,
+    };
+    hydra_v1_monitoring_serve(manager->server, &handlers, manager);
+}

@@ -1,0 +1,34 @@
+/* Checks and replies that handlers share. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "manager/access.h"
+#include "manager/services/services.h"
+
+void fail_call(hydra_call *call, const hydra_status *status) {
+    hydra_call_fail(call, status->code, "%s", status->message);
+}
+
+bool accept_request_id(hydra_call *call, const char *id, request_key *key) {
+    if (strlen(id) > REQUEST_ID_MAX_BYTES) {
+        hydra_call_fail(call, HYDRA_INVALID_ARGUMENT, "request_id is longer than %d bytes",
+                        REQUEST_ID_MAX_BYTES);
+        return false;
+    }
+    *key = (request_key){access_caller(call), id};
+    return true;
+}
+
+/* Another user's job looks like no job. */
+bool accept_job(manager *manager, hydra_call *call, int64_t id, Hydra__V1__Job *job) {
+    hydra_status status;
+    bool found = store_get_job(manager->store, id, job, &status);
+    if (found && access_may_act_for(manager, call, job->owner)) {
+        return true;
+    }
+    if (found || status.code == HYDRA_NOT_FOUND) {
+        hydra_status_set(&status, HYDRA_NOT_FOUND, "you have no job %" PRId64, id);
+    }
+    fail_call(call, &status);
+    return false;
+}

@@ -1,0 +1,102 @@
+/* Credentials, and what is remembered of nodes. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "manager/store/private.h"
+
+#define SELECT_CREDENTIAL                                                                          \
+    "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL FROM credentials "
+
+enum credential_column {
+    ID,
+    KIND,
+    ROLE,
+    NAME,
+    PROOF,
+    CREATED_MS,
+    REVOKED
+};
+
+void store_add_credential(store *store, const credential *credential, request_key request,
+                          store_callback *done, void *context) {
+    store_write(store,
+                "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
+                           sql_text(credential->name),
+                           sql_blob(credential->proof.bytes, DIGEST_BYTES),
+                           sql_integer(credential->created_ms), sql_integer(request.caller),
+                           sql_text(request.id)),
+                done, context);
+}
+
+void store_revoke_credential(store *store, int64_t id, store_callback *done, void *context) {
+    store_write(store, "UPDATE credentials SET revoked_ms = ? WHERE id = ? AND revoked_ms IS NULL",
+                SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(id)), done, context);
+}
+
+static bool query_credential(store *store, const char *sql, sql_value key, credential *credential,
+                             hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, SQL_VALUES(key), status);
+    if (!row) {
+        return false;
+    }
+    *credential = (struct credential){
+        .id = sqlite3_column_int64(row, ID),
+        .kind = sqlite3_column_int(row, KIND),
+        .role = sqlite3_column_int(row, ROLE),
+        .created_ms = sqlite3_column_int64(row, CREATED_MS),
+        .revoked = sqlite3_column_int(row, REVOKED),
+    };
+    snprintf(credential->name, sizeof credential->name, "%s", sqlite3_column_text(row, NAME));
+    if (sqlite3_column_bytes(row, PROOF) == DIGEST_BYTES) {
+        memcpy(credential->proof.bytes, sqlite3_column_blob(row, PROOF), DIGEST_BYTES);
+    }
+    sqlite3_reset(row);
+    return true;
+}
+
+bool store_get_credential(store *store, int64_t id, credential *credential, hydra_status *status) {
+    return query_credential(store, SELECT_CREDENTIAL "WHERE id = ?", sql_integer(id), credential,
+                            status);
+}
+
+bool store_next_credential(store *store, int64_t after_id, credential *credential,
+                           hydra_status *status) {
+    return query_credential(
+        store, SELECT_CREDENTIAL "WHERE id > ? AND revoked_ms IS NULL ORDER BY id LIMIT 1",
+        sql_integer(after_id), credential, status);
+}
+
+bool store_find_node_credential(store *store, const char *name, credential *credential,
+                                hydra_status *status) {
+    return query_credential(store,
+                            SELECT_CREDENTIAL "WHERE name = ? AND kind = 2 AND revoked_ms IS NULL",
+                            sql_text(name), credential, status);
+}
+
+void store_save_node(store *store, const Hydra__V1__Node *node) {
+    size_t size;
+    uint8_t *encoded = must(hydra_message_encode(&node->base, &size, NULL));
+    store_write(store, "INSERT OR REPLACE INTO nodes (id, node) VALUES (?, ?)",
+                SQL_VALUES(sql_integer(node->id), sql_blob(encoded, size)), NULL, NULL);
+    free(encoded);
+}
+
+Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, "SELECT node FROM nodes WHERE id = ?",
+                                         SQL_VALUES(sql_integer(id)), status);
+    Hydra__V1__Node *node =
+        row ? column_message(row, 0, &hydra__v1__node__descriptor, status) : NULL;
+    sqlite3_reset(row);
+    return node;
+}
+
+void store_add_exec(store *store, request_key request, store_callback *done, void *context) {
+    store_write(
+        store, "INSERT INTO execs (owner, request_id, created_ms) VALUES (?, ?, ?)",
+        SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms())),
+        done, context);
+}

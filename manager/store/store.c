@@ -1,0 +1,66 @@
+/* Opening and closing the store. */
+#include "cluster/program/memory.h"
+#include "manager/store/private.h"
+
+static writer *open_writer(const char *file, hydra_loop *loop, hydra_status *status) {
+    connection *connection = connection_open(file, status);
+    if (!connection ||
+        !connection_run_script(connection,
+                               "PRAGMA journal_mode = WAL;"
+                               "PRAGMA synchronous = FULL;"
+                               "PRAGMA temp_store = MEMORY;"
+                               "PRAGMA foreign_keys = ON;",
+                               status) ||
+        !schema_migrate(connection, schema_migrations, status)) {
+        connection_close(connection);
+        return NULL;
+    }
+    return writer_start(connection, loop, status);
+}
+
+static bool open_parts(store *store, const char *directory, hydra_loop *loop,
+                       hydra_status *status) {
+    path file;
+    if (!hy_path_format(&file, status, "%s/" STORE_DATABASE_FILE, directory) ||
+        !hy_path_format(&store->output_directory, status, "%s/output", directory) ||
+        !hy_directory_create(store->output_directory.text, status)) {
+        return false;
+    }
+    hydra_status cause;
+    store->writer = open_writer(file.text, loop, &cause);
+    store->reader = store->writer ? connection_open(file.text, &cause) : NULL;
+    if (!store->reader) {
+        return hydra_status_set(status, cause.code, "cannot open %s: %s", file.text, cause.message);
+    }
+    return hy_file_sync(directory, status);
+}
+
+store *store_open(const char *directory, hydra_loop *loop, hydra_status *status) {
+    store *store = allocate(1, sizeof *store);
+    if (!open_parts(store, directory, loop, status)) {
+        store_destroy(store);
+        return NULL;
+    }
+    return store;
+}
+
+void store_stop(store *store) {
+    if (store) {
+        writer_stop(store->writer);
+    }
+}
+
+void store_destroy(store *store) {
+    if (store) {
+        connection_close(store->reader);
+        writer_destroy(store->writer);
+        free(store);
+    }
+}
+
+void store_write(store *store, const char *sql, const sql_value *values, store_callback *done,
+                 void *context) {
+    change *change = change_create(done, context);
+    change_add(change, sql, values);
+    writer_submit(store->writer, change);
+}

@@ -1,0 +1,21 @@
+/* Issuing tokens. */
+#ifndef HYDRA_MANAGER_TOKENS_H
+#define HYDRA_MANAGER_TOKENS_H
+
+#include "manager/manager.h"
+
+/* `token` is NULL if it failed. All three are borrowed. */
+typedef void token_callback(const token *token, const credential *credential,
+                            const hydra_status *status, void *context);
+
+/* `done` runs once, when the hash of the token's secret is on disk. */
+void tokens_issue(manager *manager, Hydra__V1__Role role, const char *name, request_key request,
+                  token_callback *done, void *context);
+
+/*
+ * Sees that admin.token holds a valid token and the manager's present address, so that hydractl on
+ * this machine needs no login. If it cannot, it stops the manager.
+ */
+void tokens_keep_local(manager *manager);
+
+#endif
