@@ -1,0 +1,111 @@
+/* Joining a cluster for the first time, and saying why when that does not work. */
+#include "node/join.h"
+
+#include <hydra/discovery.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cluster/connect.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "hydra/v1/management.hydra.h"
+
+#define JOIN_TIMEOUT_MS 30000
+#define BROWSE_MS 1500
+#define SIGHTINGS_SIZE 512
+
+typedef struct sightings {
+    const char *wanted;
+    char others[SIGHTINGS_SIZE];
+} sightings;
+
+static void on_instances(const hydra_instance *const *instances, size_t count,
+                         const hydra_status *status, void *context) {
+    (void)status;
+    sightings *seen = context;
+    size_t prefix_length = strlen(MANAGER_MDNS_PREFIX);
+    seen->others[0] = '\0';
+    for (size_t i = 0; i < count; i++) {
+        const char *name = instances[i]->name;
+        if (!strncmp(name, MANAGER_MDNS_PREFIX, prefix_length) &&
+            strcmp(name + prefix_length, seen->wanted)) {
+            size_t used = strlen(seen->others);
+            snprintf(seen->others + used, sizeof seen->others - used, "%scluster %s on %s",
+                     used ? ", " : "", name + prefix_length, instances[i]->host);
+        }
+    }
+}
+
+/* The token's own manager may only be down, so seeing others is a hint and not a verdict. */
+static char *describe_other_clusters(const token *token) {
+    sightings seen = {.wanted = token->cluster_id};
+    hydra_browser *browser =
+        token->advertised ? hydra_browser_create(NULL, on_instances, &seen, NULL) : NULL;
+    if (browser) {
+        sleep_ms(BROWSE_MS);
+        hydra_browser_destroy(browser);
+    }
+    if (!seen.others[0]) {
+        return copy_text("");
+    }
+    return format_text(
+        "; the token is for cluster %s, but this network has %s: to join that, get a "
+        "token from its manager",
+        token->cluster_id, seen.others);
+}
+
+/* Logs the cause unless it is `*previous`, which it replaces. */
+static void explain_failure(const token *token, const hydra_status *status, char **previous) {
+    char *others = describe_other_clusters(token);
+    char *cause = format_text("%s%s", status->message, others);
+    if (!*previous || strcmp(cause, *previous)) {
+        log_warning("cannot join cluster %s, and will keep trying: %s", token->cluster_id, cause);
+    }
+    free(others);
+    free(*previous);
+    *previous = cause;
+}
+
+static Hydra__V1__NodeCertificate *ask_until_answered(hydra_channel *channel, const token *token,
+                                                      const Hydra__V1__JoinRequest *request,
+                                                      hydra_status *status) {
+    hydra_call_options options = {.timeout_ms = JOIN_TIMEOUT_MS};
+    Hydra__V1__NodeCertificate *reply;
+    char *cause = NULL;
+    int failures = 0;
+    while (!(reply = hydra_v1_management_join(channel, request, &options, status)) &&
+           (status->code == HYDRA_UNAVAILABLE || status->code == HYDRA_DEADLINE_EXCEEDED ||
+            status->code == HYDRA_RESOURCE_EXHAUSTED)) {
+        explain_failure(token, status, &cause);
+        sleep_ms(backoff_ms(&failures));
+    }
+    free(cause);
+    return reply;
+}
+
+static bool save(identity *identity, token token, const char *address, const char *certificate,
+                 hydra_status *status) {
+    if (address) {
+        hy_token_prefer_address(&token, address);
+    }
+    return identity_set_cluster(identity, &token, status) &&
+           identity_set_certificate(identity, certificate, status);
+}
+
+bool join_cluster(identity *identity, const char *name, const token *token, const char *address,
+                  hydra_status *status) {
+    Hydra__V1__JoinRequest request = HYDRA__V1__JOIN_REQUEST__INIT;
+    request.name = (char *)name;
+    request.signing_request = identity_signing_request(identity, status);
+    hydra_channel *channel =
+        request.signing_request ? hy_manager_dial_as_bearer(token, address, NULL, status) : NULL;
+    Hydra__V1__NodeCertificate *reply =
+        channel ? ask_until_answered(channel, token, &request, status) : NULL;
+    bool ok = reply && save(identity, *token, address, reply->certificate, status);
+    hydra_message_free(reply);
+    hydra_channel_destroy(channel);
+    free(request.signing_request);
+    return ok || hydra_status_set(status, status->code, "cannot join cluster %s: %s",
+                                  token->cluster_id, status->message);
+}

@@ -1,0 +1,14 @@
+/* Joining a cluster for the first time. */
+#ifndef HYDRA_NODE_JOIN_H
+#define HYDRA_NODE_JOIN_H
+
+#include "node/identity.h"
+
+/*
+ * Trades the token for a certificate, and saves it in the identity. It blocks, trying again for as
+ * long as the manager cannot be reached, and fails if the manager refuses. `address` may be NULL.
+ */
+bool join_cluster(identity *identity, const char *name, const token *token, const char *address,
+                  hydra_status *status);
+
+#endif

@@ -1,0 +1,172 @@
+/* Starting and stopping the node. */
+#include "node/node.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cluster/connect.h"
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "hydra/v1/node.hydra.h"
+#include "node/execution.h"
+#include "node/join.h"
+#include "node/probes.h"
+#include "node/session.h"
+
+/* ---- The identity ---- */
+
+/* With no token, or no such file, it fails with HYDRA_NOT_FOUND. */
+static bool read_token(const node_options *options, token *token, hydra_status *status) {
+    if (options->token_file) {
+        return hy_token_read(token, options->token_file, status);
+    }
+    if (!options->token) {
+        return hydra_status_set(status, HYDRA_NOT_FOUND,
+                                "%s has not joined a cluster: run \"hydractl token > node.token\" "
+                                "on the manager's machine, and pass that file to --token-file",
+                                options->name);
+    }
+    bool ok = hy_token_parse(token, options->token, status);
+    explicit_bzero(options->token, strlen(options->token));
+    return ok || hydra_status_set(status, status->code, "HYDRA_TOKEN: %s", status->message);
+}
+
+static bool check_same_cluster(const node *node, const token *token, hydra_status *status) {
+    const identity *identity = &node->identity;
+    return hy_digest_equal(&token->authority_fingerprint,
+                           &identity->cluster.authority_fingerprint) ||
+           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                            "the token is for cluster %s, but %s belongs to cluster %s: to move "
+                            "it, remove %s",
+                            token->cluster_id, node->options->name, identity->cluster.cluster_id,
+                            identity->directory.text);
+}
+
+static bool join(node *node, const token *token, hydra_status *status) {
+    if (token->role != HYDRA__V1__ROLE__ROLE_NODE) {
+        return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                                "this token is a person's: make one for nodes with \"hydractl "
+                                "token\"");
+    }
+    const node_options *options = node->options;
+    return join_cluster(&node->identity, options->name, token, options->manager, status);
+}
+
+static bool use_token(node *node, const char *directory, token *token, hydra_status *status) {
+    bool has_token = read_token(node->options, token, status);
+    if (!has_token && !(status->code == HYDRA_NOT_FOUND && identity_has_joined(directory))) {
+        return false;
+    }
+    if (!directory_claim(directory, status) || !identity_load(&node->identity, directory, status)) {
+        return false;
+    }
+    if (!node->identity.certificate_pem) {
+        return join(node, token, status);
+    }
+    return !has_token || check_same_cluster(node, token, status);
+}
+
+/* Each name has its own directory, so machines that share a home directory can all be nodes. */
+static bool establish_identity(node *node, hydra_status *status) {
+    path nodes;
+    path directory;
+    token token = {0};
+    bool ok = hy_home_path(&nodes, NODES_DIRECTORY, status) &&
+              hy_path_format(&directory, status, "%s/%s", nodes.text, node->options->name) &&
+              use_token(node, directory.text, &token, status);
+    explicit_bzero(&token, sizeof token);
+    return ok;
+}
+
+/* ---- Serving ---- */
+
+Hydra__V1__Report *node_report(const node *node) {
+    return probe_machine("", node->identity.directory.text);
+}
+
+static void get_report(hydra_v1_node_monitoring_get_report_call *call,
+                       const Hydra__V1__GetReportRequest *request, void *state) {
+    (void)request;
+    Hydra__V1__Report *report = node_report(state);
+    hydra_v1_node_monitoring_get_report_reply(call, report);
+    hydra_message_free(report);
+}
+
+/* The server listens nowhere. Its only caller is the manager, whom the channel has verified. */
+static bool open_channel(node *node, hydra_status *status) {
+    hydra_server_options server_options = {
+        .loop = node->loop.rpc,
+        .no_reflection = true,
+        .log = log_from_library,
+    };
+    node->server = hydra_server_create(&server_options, status);
+    if (!node->server || !identity_apply(&node->identity, &node->tls, status)) {
+        return false;
+    }
+    execution_serve(node);
+    hydra_v1_node_monitoring_serve(
+        node->server, &(hydra_v1_node_monitoring_handlers){.get_report = get_report}, node);
+    if (!hydra_server_start(node->server, status)) {
+        return false;
+    }
+    hydra_channel_options options = {
+        .tls = node->tls, .loop = node->loop.rpc, .server = node->server};
+    node->channel =
+        hy_manager_dial(&node->identity.cluster, node->options->manager, options, status);
+    return node->channel != NULL;
+}
+
+static void on_signal(evutil_socket_t signal, short events, void *context) {
+    (void)signal;
+    (void)events;
+    node *node = context;
+    log_info("stopping");
+    event_base_loopbreak(node->loop.base);
+}
+
+/* Until the loop runs there is nothing to clean up. */
+static void exit_at_once(int signal) {
+    (void)signal;
+    _exit(EXIT_SUCCESS);
+}
+
+static bool start(node *node, hydra_status *status) {
+    signal(SIGINT, exit_at_once);
+    signal(SIGTERM, exit_at_once);
+    path work;
+    if (!establish_identity(node, status) ||
+        !hy_path_format(&work, status, "%s/work", node->identity.directory.text) ||
+        !daemon_loop_open(&node->loop, on_signal, node, status)) {
+        return false;
+    }
+    node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
+    node->session = open_channel(node, status) ? session_start(node, status) : NULL;
+    return node->session != NULL;
+}
+
+static void clean_up(node *node) {
+    session_stop(node->session);
+    hydra_channel_destroy(node->channel);
+    hydra_server_destroy(node->server);
+    daemon_loop_drain(&node->loop);
+
+    session_destroy(node->session);
+    slots_destroy(node->slots);
+    daemon_loop_close(&node->loop);
+    hydra_tls_destroy(node->tls);
+    identity_free(&node->identity);
+}
+
+bool node_run(const node_options *options) {
+    node node = {.options = options};
+    hydra_status status;
+    if (start(&node, &status)) {
+        event_base_dispatch(node.loop.base);
+    } else {
+        log_error("%s", status.message);
+        node.failed = true;
+    }
+    clean_up(&node);
+    return !node.failed;
+}

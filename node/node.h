@@ -1,0 +1,37 @@
+/* The node's parts. All of them run on one thread, so none takes a lock. */
+#ifndef HYDRA_NODE_NODE_H
+#define HYDRA_NODE_NODE_H
+
+#include <hydra/channel.h>
+
+#include "cluster/program/daemon.h"
+#include "node/identity.h"
+#include "node/slots.h"
+
+typedef struct node_options {
+    const char *name;
+    int cpus;
+    const char *manager;    /* may be NULL */
+    const char *token_file; /* may be NULL */
+    char *token;            /* used if there is no file; may be NULL. It is wiped once read */
+} node_options;
+
+typedef struct node {
+    const node_options *options;
+    identity identity;
+    daemon_loop loop;
+    slot_pool *slots;
+    hydra_tls *tls;
+    hydra_server *server;
+    hydra_channel *channel;
+    struct session *session;
+    bool failed;
+} node;
+
+/* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */
+bool node_run(const node_options *options);
+
+/* For hydra_message_free(). */
+struct Hydra__V1__Report *node_report(const node *node);
+
+#endif

@@ -1,0 +1,16 @@
+/* Staying attached to the manager: reconnecting, reporting, and renewing the certificate. */
+#ifndef HYDRA_NODE_SESSION_H
+#define HYDRA_NODE_SESSION_H
+
+#include "node/node.h"
+
+typedef struct session session;
+
+/* Tries for ever. Only if the manager disowns the node does it end the loop, as a failure. */
+session *session_start(node *node, hydra_status *status);
+
+/* Stop it before the channel is destroyed, and destroy it after. Both accept NULL. */
+void session_stop(session *session);
+void session_destroy(session *session);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * What the daemon and a slot's supervisor say to each other, over a stream socket. Both are the
+ * same program file, so structs travel as they are.
+ */
+#ifndef HYDRA_NODE_SLOT_PROTOCOL_H
+#define HYDRA_NODE_SLOT_PROTOCOL_H
+
+#include <hydra/status.h>
+
+#include "hydra/v1/process.pb-c.h"
+
+/* The supervisor's argv[0], and its end of the socket. Its argv[1] holds private directories. */
+#define SUPERVISOR_NAME "hydra-slot"
+#define SUPERVISOR_SOCKET 3
+
+/* Standard output, then standard error. */
+#define OUTPUT_PIPE_COUNT 2
+
+/* The supervisor answers each process with one of these, once the whole tree has ended. */
+typedef struct slot_outcome {
+    Hydra__V1__Outcome__Kind kind;
+    int code;
+    int64_t wall_ms;
+    int64_t cpu_ms;
+    char reason[HYDRA_STATUS_MESSAGE_SIZE];
+} slot_outcome;
+
+/* All of these block, and return false if the other end has gone. */
+
+bool slot_send_process(int socket, const Hydra__V1__Process *process,
+                       const int pipes[OUTPUT_PIPE_COUNT]);
+
+/* Asks for the running process to be ended. An idle supervisor ignores it. */
+bool slot_send_stop(int socket);
+
+/* `*process` is NULL for a stop; otherwise it and the pipes are the caller's. */
+bool slot_receive_order(int socket, Hydra__V1__Process **process, int pipes[OUTPUT_PIPE_COUNT]);
+
+bool slot_send_outcome(int socket, const slot_outcome *outcome);
+bool slot_receive_outcome(int socket, slot_outcome *outcome);
+
+#endif

@@ -1,0 +1,32 @@
+/* The daemon's side of its supervisors, which are started as needed and then used again. */
+#ifndef HYDRA_NODE_SLOTS_H
+#define HYDRA_NODE_SLOTS_H
+
+#include <event2/event.h>
+
+#include "node/slot_protocol.h"
+
+/* Processes that may run beside one for each CPU: execs, and tasks that are being ended. */
+#define SPARE_SLOTS 256
+
+typedef struct slot_pool slot_pool;
+typedef struct slot slot;
+
+/* Private directories go under `work_directory`, which is emptied first. */
+slot_pool *slots_create(struct event_base *base, const char *work_directory, int cpus);
+
+/* Returns when every process has ended. No callback runs. Accepts NULL. */
+void slots_destroy(slot_pool *pool);
+
+/* Runs when the process and all its descendants have ended. The slot is no longer the caller's. */
+typedef void slot_callback(const slot_outcome *outcome, void *context);
+
+/* The pipes stay the caller's, to close. If it returns NULL, `done` never runs. */
+slot *slots_run(slot_pool *pool, const Hydra__V1__Process *process,
+                const int pipes[OUTPUT_PIPE_COUNT], slot_callback *done, void *context,
+                hydra_status *status);
+
+/* Ends the process. Its callback will not run. */
+void slot_abandon(slot *slot);
+
+#endif

@@ -1,0 +1,179 @@
+/*
+ * A slot's supervisor. As a subreaper it inherits every orphan of its task, so none can slip away.
+ * It learns of the daemon's death, however sudden, when their socket closes.
+ */
+#include "node/supervisor.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cluster/files.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/text.h"
+#include "node/cleanup.h"
+#include "node/launch.h"
+
+/* Between SIGTERM and SIGKILL. */
+#define GRACE_MS 1000
+#define NEVER INT64_MAX
+
+typedef struct supervisor {
+    const char *work_directory;
+    int child_signals;
+} supervisor;
+
+typedef enum wake_reason {
+    LEADER_ENDED,
+    DAEMON_SPOKE, /* an order to stop, or its death */
+    TIME_IS_UP,
+} wake_reason;
+
+/* Reaps ended orphans. The leader stays a zombie, so that its group's id cannot be used again. */
+static bool has_ended(pid_t leader) {
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == leader) {
+            return true;
+        }
+        if (ended.si_pid == 0) {
+            return false;
+        }
+        waitpid(ended.si_pid, NULL, 0);
+    }
+}
+
+static wake_reason wait_for(const supervisor *supervisor, pid_t leader, int64_t deadline_ms,
+                            bool hears_daemon) {
+    struct pollfd sources[] = {
+        {.fd = supervisor->child_signals, .events = POLLIN},
+        {.fd = hears_daemon ? SUPERVISOR_SOCKET : -1, .events = POLLIN},
+    };
+    while (!has_ended(leader)) {
+        int64_t left_ms = deadline_ms - monotonic_ms();
+        if (left_ms <= 0) {
+            return TIME_IS_UP;
+        }
+        poll(sources, COUNT_OF(sources), left_ms < INT_MAX ? (int)left_ms : INT_MAX);
+        if (sources[1].revents) {
+            return DAEMON_SPOKE;
+        }
+        struct signalfd_siginfo signal;
+        while (read(supervisor->child_signals, &signal, sizeof signal) > 0) {
+        }
+    }
+    return LEADER_ENDED;
+}
+
+static void supervise(const supervisor *supervisor, pid_t leader, int64_t timeout_ms,
+                      slot_outcome *outcome) {
+    wake_reason reason =
+        wait_for(supervisor, leader, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
+    if (reason != LEADER_ENDED) {
+        kill(-leader, SIGTERM);
+        wait_for(supervisor, leader, monotonic_ms() + GRACE_MS, false);
+    }
+    kill(-leader, SIGKILL);
+    int state = 0;
+    waitpid(leader, &state, 0);
+    end_children(NULL, NULL);
+
+    if (reason == TIME_IS_UP) {
+        outcome->kind = HYDRA__V1__OUTCOME__KIND__TIMED_OUT;
+    } else if (WIFSIGNALED(state)) {
+        outcome->kind = HYDRA__V1__OUTCOME__KIND__SIGNALLED;
+        outcome->code = WTERMSIG(state);
+    } else {
+        outcome->kind = HYDRA__V1__OUTCOME__KIND__EXITED;
+        outcome->code = WEXITSTATUS(state);
+    }
+}
+
+static bool choose_directory(const supervisor *supervisor, ProtobufCBinaryData wanted,
+                             path *directory, bool *is_private, hydra_status *status) {
+    struct stat found;
+    if (wanted.len > 0 && hy_path_format(directory, NULL, "%.*s", (int)wanted.len, wanted.data) &&
+        stat(directory->text, &found) == 0 && S_ISDIR(found.st_mode) &&
+        access(directory->text, X_OK) == 0) {
+        return true;
+    }
+    *is_private = hy_directory_create(supervisor->work_directory, status) &&
+                  hy_path_format(directory, status, "%s/XXXXXX", supervisor->work_directory) &&
+                  (mkdtemp(directory->text) || hy_file_error(status, "create", directory->text));
+    return *is_private;
+}
+
+static int64_t children_cpu_ms(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return timeval_as_ms(usage.ru_utime) + timeval_as_ms(usage.ru_stime);
+}
+
+static slot_outcome run(const supervisor *supervisor, const Hydra__V1__Process *process,
+                        const int pipes[OUTPUT_PIPE_COUNT]) {
+    slot_outcome outcome = {.kind = HYDRA__V1__OUTCOME__KIND__NOT_STARTED};
+    int64_t start_ms = monotonic_ms();
+    int64_t cpu_before_ms = children_cpu_ms();
+    path directory;
+    bool is_private = false;
+    hydra_status status;
+    pid_t leader =
+        choose_directory(supervisor, process->directory, &directory, &is_private, &status)
+            ? launch(process, directory.text, pipes, &status)
+            : -1;
+    if (leader > 0) {
+        supervise(supervisor, leader, process->timeout_ms, &outcome);
+    } else {
+        escape_text(status.message, outcome.reason, sizeof outcome.reason);
+    }
+    outcome.wall_ms = monotonic_ms() - start_ms;
+    outcome.cpu_ms = children_cpu_ms() - cpu_before_ms;
+    if (is_private) {
+        remove_tree(directory.text);
+    }
+    return outcome;
+}
+
+/* Only the daemon's going, or SIGKILL, ends a supervisor: it has to outlive its task. */
+static bool prepare(supervisor *supervisor) {
+    sigset_t all;
+    sigset_t child;
+    sigfillset(&all);
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    closefrom(SUPERVISOR_SOCKET + 1);
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
+    supervisor->child_signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    return supervisor->child_signals >= 0 && chdir("/") == 0 &&
+           fcntl(SUPERVISOR_SOCKET, F_SETFD, FD_CLOEXEC) == 0 &&
+           prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+int supervisor_run(const char *work_directory) {
+    supervisor supervisor = {.work_directory = work_directory};
+    if (!prepare(&supervisor)) {
+        return EXIT_FAILURE;
+    }
+    Hydra__V1__Process *process;
+    int pipes[OUTPUT_PIPE_COUNT];
+    while (slot_receive_order(SUPERVISOR_SOCKET, &process, pipes)) {
+        if (process) {
+            slot_outcome outcome = run(&supervisor, process, pipes);
+            hydra_message_free(process);
+            close(pipes[0]);
+            close(pipes[1]);
+            slot_send_outcome(SUPERVISOR_SOCKET, &outcome);
+        }
+    }
+    return EXIT_SUCCESS;
+}
