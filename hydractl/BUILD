@@ -16,7 +16,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//tests/hydractl:__pkg__"],
     deps = [
-        "//rpc:headers",
-        "//rpc/base",
+        "//cluster/program",
+        "//rpc",
     ],
 )

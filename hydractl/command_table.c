@@ -1,6 +1,33 @@
 /* The list of commands. Each is defined beside the code that runs it. */
 #include "hydractl/command.h"
 
+extern const command up_command;
+extern const command down_command;
+extern const command status_command;
+extern const command nodes_command;
+extern const command exec_command;
+extern const command map_command;
+extern const command token_command;
+extern const command token_list_command;
+extern const command token_revoke_command;
+extern const command login_command;
+extern const command logout_command;
+extern const command authority_command;
+
+// clang-format off
 const command *const command_table[] = {
+    &up_command,
+    &down_command,
+    &status_command,
+    &nodes_command,
+    &exec_command,
+    &map_command,
+    &token_command,
+    &token_list_command,
+    &token_revoke_command,
+    &login_command,
+    &logout_command,
+    &authority_command,
     NULL,
 };
+// clang-format on

@@ -1,8 +1,33 @@
 /* Reaching the current cluster's manager. */
 #include "hydractl/manager.h"
 
+#include <hydra/cluster.h>
+
+#include "hydractl/report.h"
+
+const hydra_call_options prompt_call = {.timeout_ms = 30000};
+
 hydra_channel *manager_open(const invocation *invocation, hydra_status *status) {
-    (void)invocation;
-    hydra_status_set(status, HYDRA_UNIMPLEMENTED, "this build has no cluster commands");
-    return NULL;
+    hydra_cluster_options options = {
+        .token_file = flag_value(invocation, "token-file"),
+        .manager = flag_value(invocation, "manager"),
+    };
+    return hydra_cluster_connect(&options, status);
+}
+
+exit_status with_manager(const invocation *invocation, manager_action *action) {
+    hydra_status status;
+    hydra_channel *channel = manager_open(invocation, &status);
+    exit_status result = channel ? action(invocation, channel) : report_status(&status);
+    hydra_channel_destroy(channel);
+    return result;
+}
+
+exit_status report_manager_failure(const hydra_status *status) {
+    if (status->code != HYDRA_UNAVAILABLE) {
+        return report_status(status);
+    }
+    report_note("the manager is unavailable: %s", status->message);
+    return report_failure("start it with \"hydractl up\" or \"hydra-manager\", or say where it is "
+                          "with --manager");
 }

@@ -15,4 +15,14 @@
  */
 hydra_channel *manager_open(const invocation *invocation, hydra_status *status);
 
+/* Runs `action` with such a channel. */
+typedef exit_status manager_action(const invocation *invocation, hydra_channel *channel);
+exit_status with_manager(const invocation *invocation, manager_action *action);
+
+/* For calls that the manager answers without waiting for work: they give up after 30 seconds. */
+extern const hydra_call_options prompt_call;
+
+/* Like report_status(), with advice if the manager could not be reached. */
+exit_status report_manager_failure(const hydra_status *status);
+
 #endif

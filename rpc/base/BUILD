@@ -6,7 +6,6 @@ cc_library(
     copts = ["-fvisibility=hidden"],
     linkopts = ["-pthread"],
     visibility = [
-        "//hydractl:__pkg__",
         "//rpc:__subpackages__",
         "//tests:__subpackages__",
     ],

@@ -1,0 +1,69 @@
+/* Listings of the manager's replies. */
+#include "hydractl/table.h"
+
+#include <hydra/json.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "cluster/program/memory.h"
+#include "cluster/program/text.h"
+#include "hydractl/report.h"
+
+#define CELL_SIZE 256
+#define COLUMN_GAP 2
+
+table table_with_headings(const char *const *headings) {
+    table table = {0};
+    for (; *headings; headings++) {
+        table_add(&table, "%s", *headings);
+        table.column_count++;
+    }
+    return table;
+}
+
+void table_add(table *table, const char *format, ...) {
+    char text[CELL_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    char safe[CELL_SIZE];
+    table->cells = grow(table->cells, table->cell_count, sizeof *table->cells);
+    table->cells[table->cell_count++] =
+        copy_text(text[0] ? escape_text(text, safe, sizeof safe) : "-");
+}
+
+void table_print(table *table) {
+    size_t *widths = allocate(table->column_count, sizeof *widths);
+    for (size_t i = 0; i < table->cell_count; i++) {
+        size_t *width = &widths[i % table->column_count];
+        size_t length = strlen(table->cells[i]);
+        *width = length > *width ? length : *width;
+    }
+    for (size_t i = 0; i < table->cell_count; i++) {
+        size_t column = i % table->column_count;
+        if (column + 1 < table->column_count) {
+            printf("%-*s", (int)widths[column] + COLUMN_GAP, table->cells[i]);
+        } else {
+            puts(table->cells[i]);
+        }
+        free(table->cells[i]);
+    }
+    free(widths);
+    free(table->cells);
+    *table = (struct table){0};
+}
+
+exit_status print_as_json(const hydra_proto_file *file, const ProtobufCMessage *message) {
+    hydra_status status;
+    hydra_json_options options = {.indent = true, .write_defaults = true};
+    hydra_schema *schema = hydra_schema_create(&file, 1, &status);
+    char *json = schema ? hydra_json_from_message(schema, message, &options, &status) : NULL;
+    hydra_schema_destroy(schema);
+    if (!json) {
+        return report_status(&status);
+    }
+    puts(json);
+    free(json);
+    return EXIT_OK;
+}

@@ -1,0 +1,31 @@
+/* Listings of the manager's replies: aligned columns for people, and JSON for programs. */
+#ifndef HYDRACTL_TABLE_H
+#define HYDRACTL_TABLE_H
+
+#include <hydra/message.h>
+
+#include "hydractl/command.h"
+
+#define JSON_FLAG                                                                                  \
+    { "json", 0, NULL, "print JSON" }
+
+/* Start with only `column_count` set, and add cells row by row. */
+typedef struct table {
+    size_t column_count;
+    char **cells;
+    size_t cell_count;
+} table;
+
+/* A table whose first row is `headings`, which end with NULL. */
+table table_with_headings(const char *const *headings);
+
+/* Control characters are escaped, and empty text becomes "-". */
+void table_add(table *table, const char *format, ...) HYDRA_PRINTF(2, 3);
+
+/* Prints the table and frees its cells. */
+void table_print(table *table);
+
+/* `file` defines the message's type. */
+exit_status print_as_json(const hydra_proto_file *file, const ProtobufCMessage *message);
+
+#endif

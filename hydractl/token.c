@@ -1,0 +1,234 @@
+/* hydractl token, token list, token revoke and authority. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "cluster/name.h"
+#include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "cluster/secret.h"
+#include "hydra/v1/management.hydra.h"
+#include "hydractl/manager.h"
+#include "hydractl/report.h"
+#include "hydractl/table.h"
+
+static const char *const role_names[] = {
+    [HYDRA__V1__ROLE__ROLE_UNSPECIFIED] = "unknown",
+    [HYDRA__V1__ROLE__ROLE_NODE] = "node",
+    [HYDRA__V1__ROLE__ROLE_USER] = "user",
+    [HYDRA__V1__ROLE__ROLE_ADMINISTRATOR] = "admin",
+};
+
+static const char *name_role(Hydra__V1__Role role) {
+    return role_names[(size_t)role < COUNT_OF(role_names) ? role : 0];
+}
+
+static Hydra__V1__Role chosen_role(const invocation *invocation) {
+    const char *name = flag_value(invocation, "role");
+    for (size_t role = 0; name && role < COUNT_OF(role_names); role++) {
+        if (!strcmp(name, role_names[role])) {
+            return (Hydra__V1__Role)role;
+        }
+    }
+    return name ? HYDRA__V1__ROLE__ROLE_UNSPECIFIED : HYDRA__V1__ROLE__ROLE_NODE;
+}
+
+/* ---- token ---- */
+
+static exit_status issue(const invocation *invocation, hydra_channel *channel) {
+    hydra_status status;
+    char request_id[RANDOM_ID_SIZE];
+    if (!hy_random_id(request_id, &status)) {
+        return report_status(&status);
+    }
+    const char *name = flag_value(invocation, "name");
+    Hydra__V1__IssueTokenRequest request = HYDRA__V1__ISSUE_TOKEN_REQUEST__INIT;
+    request.request_id = request_id;
+    request.role = chosen_role(invocation);
+    request.name = (char *)(name ? name : name_role(request.role));
+    Hydra__V1__IssueTokenResponse *reply =
+        hydra_v1_management_issue_token(channel, &request, &prompt_call, &status);
+    if (!reply) {
+        return report_manager_failure(&status);
+    }
+    exit_status result = EXIT_OK;
+    if (flag_given(invocation, "json")) {
+        result = print_as_json(&hydra_v1_management_proto, &reply->base);
+    } else {
+        print_text(stdout, reply->token);
+        putchar('\n');
+        report_note("issued token %" PRId64 "; keep it secret, and use it with \"%s\"",
+                    reply->credential ? reply->credential->id : 0,
+                    request.role == HYDRA__V1__ROLE__ROLE_NODE ? "hydra-node --token-file FILE"
+                                                               : "hydractl login");
+    }
+    if (request.role == HYDRA__V1__ROLE__ROLE_USER) {
+        report_note("this user's tasks can do all that a node's own account can");
+    }
+    hydra_message_free(reply);
+    return result;
+}
+
+static exit_status run_token(const invocation *invocation) {
+    hydra_status status;
+    const char *name = flag_value(invocation, "name");
+    if (chosen_role(invocation) == HYDRA__V1__ROLE__ROLE_UNSPECIFIED) {
+        return report_usage(invocation, "--role is node, user or admin");
+    }
+    if (name && !hy_name_check(name, &status)) {
+        return report_usage(invocation, "%s", status.message);
+    }
+    return with_manager(invocation, issue);
+}
+
+const command token_command = {
+    .name = "token",
+    .summary = "Issue a token for nodes or for a person",
+    .usage = "[--role node|user|admin] [--name NAME] [--json]",
+    .description =
+        "The token is printed once, and is valid until it is revoked. One node token can\n"
+        "enrol any number of nodes.",
+    .example = "hydractl token > node.token\nhydractl token --role user --name ada",
+    .flags = (const flag[]){{"role", 0, "ROLE", "what it may do [node]"},
+                            {"name", 0, "NAME", "who or what it is for [the role]"},
+                            JSON_FLAG,
+                            {0}},
+    .run = run_token,
+};
+
+/* ---- token list ---- */
+
+static void add_credential(table *table, const Hydra__V1__Credential *credential) {
+    time_t created = credential->created_ms / MS_PER_SECOND;
+    struct tm local;
+    char date[sizeof "2000-01-01 00:00"] = "";
+    if (localtime_r(&created, &local) && !strftime(date, sizeof date, "%F %R", &local)) {
+        date[0] = '\0';
+    }
+    table_add(table, "%" PRId64, credential->id);
+    table_add(table, "%s",
+              credential->kind == HYDRA__V1__CREDENTIAL__KIND__TOKEN ? "token" : "certificate");
+    table_add(table, "%s", name_role(credential->role));
+    table_add(table, "%s", credential->name);
+    table_add(table, "%s", date);
+}
+
+static exit_status list_credentials(const invocation *invocation, hydra_channel *channel) {
+    hydra_status status;
+    Hydra__V1__ListCredentialsRequest request = HYDRA__V1__LIST_CREDENTIALS_REQUEST__INIT;
+    Hydra__V1__ListCredentialsResponse *reply =
+        hydra_v1_management_list_credentials(channel, &request, &prompt_call, &status);
+    exit_status result = EXIT_OK;
+    if (!reply) {
+        result = report_manager_failure(&status);
+    } else if (flag_given(invocation, "json")) {
+        result = print_as_json(&hydra_v1_management_proto, &reply->base);
+    } else {
+        table table =
+            table_with_headings((const char *[]){"ID", "KIND", "ROLE", "NAME", "ISSUED", NULL});
+        for (size_t i = 0; i < reply->n_credentials; i++) {
+            add_credential(&table, reply->credentials[i]);
+        }
+        table_print(&table);
+    }
+    hydra_message_free(reply);
+    return result;
+}
+
+static exit_status run_token_list(const invocation *invocation) {
+    return with_manager(invocation, list_credentials);
+}
+
+const command token_list_command = {
+    .name = "token list",
+    .summary = "List the valid tokens and node certificates",
+    .usage = "[--json]",
+    .example = "hydractl token list",
+    .flags = (const flag[]){JSON_FLAG, {0}},
+    .run = run_token_list,
+};
+
+/* ---- token revoke ---- */
+
+/* Returns 0 for text that is not an id. */
+static int64_t parse_id(const char *text) {
+    char *end;
+    errno = 0;
+    long long id = strtoll(text, &end, 10);
+    return errno || *end || id < 0 ? 0 : id;
+}
+
+static exit_status revoke_credential(const invocation *invocation, hydra_channel *channel) {
+    hydra_status status;
+    Hydra__V1__RevokeCredentialRequest request = HYDRA__V1__REVOKE_CREDENTIAL_REQUEST__INIT;
+    request.id = parse_id(invocation->arguments[0]);
+    Hydra__V1__Credential *reply =
+        hydra_v1_management_revoke_credential(channel, &request, &prompt_call, &status);
+    if (!reply) {
+        return report_manager_failure(&status);
+    }
+    report_note("%s %" PRId64 " (%s)",
+                reply->kind == HYDRA__V1__CREDENTIAL__KIND__TOKEN ? "revoked token"
+                                                                  : "removed node",
+                reply->id, reply->name);
+    hydra_message_free(reply);
+    return EXIT_OK;
+}
+
+static exit_status run_token_revoke(const invocation *invocation) {
+    if (parse_id(invocation->arguments[0]) == 0) {
+        return report_usage(invocation, "ID is a number from \"hydractl token list\"");
+    }
+    return with_manager(invocation, revoke_credential);
+}
+
+const command token_revoke_command = {
+    .name = "token revoke",
+    .summary = "Revoke a token or a node's certificate, and close its connections",
+    .usage = "ID",
+    .description =
+        "Nodes that joined with a revoked token stay. Revoking a node's own certificate\n"
+        "removes the node, and frees its name.",
+    .example = "hydractl token revoke 7",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run_token_revoke,
+};
+
+/* ---- authority ---- */
+
+static exit_status export_authority(const invocation *invocation, hydra_channel *channel) {
+    hydra_status status;
+    Hydra__V1__GetAuthorityRequest request = HYDRA__V1__GET_AUTHORITY_REQUEST__INIT;
+    Hydra__V1__Authority *reply =
+        hydra_v1_management_get_authority(channel, &request, &prompt_call, &status);
+    exit_status result = EXIT_OK;
+    if (!reply) {
+        result = report_manager_failure(&status);
+    } else if (flag_given(invocation, "json")) {
+        result = print_as_json(&hydra_v1_management_proto, &reply->base);
+    } else {
+        char *rest = reply->certificate;
+        for (char *line; reply->certificate[0] && (line = strtok_r(rest, "\n", &rest));) {
+            print_text(stdout, line);
+            putchar('\n');
+        }
+    }
+    hydra_message_free(reply);
+    return result;
+}
+
+static exit_status run_authority(const invocation *invocation) {
+    return with_manager(invocation, export_authority);
+}
+
+const command authority_command = {
+    .name = "authority",
+    .summary = "Print the certificate that other clients need to trust the manager",
+    .usage = "[--json]",
+    .description = "The manager's own certificate holds the name \"hydra-manager\".",
+    .example = "hydractl authority > authority.pem",
+    .flags = (const flag[]){JSON_FLAG, {0}},
+    .run = run_authority,
+};
