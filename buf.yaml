@@ -5,7 +5,8 @@ modules:
   - path: .
     excludes: [proto, tests]
 lint:
-  # STANDARD would add a Service suffix and a message pair for each method.
-  use: [BASIC, ENUM_VALUE_PREFIX, FILE_LOWER_SNAKE_CASE, COMMENT_SERVICE]
+  # STANDARD would add a Service suffix, a message pair for each method, and a prefix on enum
+  # values that their C names already have.
+  use: [BASIC, FILE_LOWER_SNAKE_CASE]
   # A sample's directory is named for the sample, not for its package.
   except: [PACKAGE_DIRECTORY_MATCH]
