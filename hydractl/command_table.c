@@ -13,6 +13,10 @@ extern const command token_revoke_command;
 extern const command login_command;
 extern const command logout_command;
 extern const command authority_command;
+extern const command discover_command;
+extern const command list_command;
+extern const command describe_command;
+extern const command call_command;
 
 // clang-format off
 const command *const command_table[] = {
@@ -28,6 +32,10 @@ const command *const command_table[] = {
     &login_command,
     &logout_command,
     &authority_command,
+    &discover_command,
+    &list_command,
+    &describe_command,
+    &call_command,
     NULL,
 };
 // clang-format on

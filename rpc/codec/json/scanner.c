@@ -10,6 +10,7 @@
 #define SURROGATE_BITS 10
 #define FIRST_ASTRAL 0x10000
 #define HEX_DIGITS 4
+#define NEAR_BYTES 24
 
 static slice rest_of(const scanner *scanner) {
     return (slice){scanner->next, (size_t)(scanner->end - scanner->next)};
@@ -44,8 +45,12 @@ static bool syntax_error(const scanner *scanner, const char *prefix, const char 
         line += *byte == '\n';
         column = *byte == '\n' ? 1 : column + ((*byte & 0xc0) != 0x80);
     }
-    return hy_json_fail(scanner->conversion, path, "%s%s at line %zu, column %zu", prefix, problem,
-                        line, column);
+    slice near = {scanner->next, 1};
+    while (near.size < hy_min(NEAR_BYTES, rest_of(scanner).size) && near.data[near.size] >= ' ') {
+        near.size++;
+    }
+    return hy_json_fail(scanner->conversion, path, "%s%s at line %zu, column %zu, near `%s`",
+                        prefix, problem, line, column, hy_excerpt(near).text);
 }
 
 static bool expected(const scanner *scanner, const char *what, const field_path *path) {

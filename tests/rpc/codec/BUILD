@@ -4,10 +4,7 @@ hydra_proto_library(
     name = "protos",
     testonly = True,
     srcs = glob(["*.proto"]),
-    runtime = [
-        "//codegen:well_known",
-        "//rpc:headers",
-    ],
+    visibility = ["//tests/rpc:__subpackages__"],
 )
 
 cc_library(
@@ -16,6 +13,7 @@ cc_library(
     srcs = ["support.c"],
     hdrs = ["support.h"],
     linkopts = ["-lcmocka"],
+    visibility = ["//tests/rpc:__subpackages__"],
     deps = [
         ":protos",
         "//rpc/codec",

@@ -104,7 +104,7 @@ static void nesting_stops_at_the_limit(void **state) {
                    "max_nesting");
     assert_refused(EVERYTHING, (slice){very_deep.data, very_deep.size}, HYDRA_RESOURCE_EXHAUSTED,
                    "child.child...child.child");
-    memset(very_deep.data, hy_wire_tag(1, WIRE_GROUP_START), very_deep.size);
+    memset(very_deep.data, (int)hy_wire_tag(1, WIRE_GROUP_START), very_deep.size);
     assert_refused(EVERYTHING, (slice){very_deep.data, very_deep.size}, HYDRA_RESOURCE_EXHAUSTED,
                    "max_nesting");
     hydra_message_free(message);
