@@ -193,7 +193,8 @@ def test_metadata_goes_out_and_comes_back(mirror):
     result = hydractl("call", mirror, REFLECT, "-v", "-H", "Trace: a: b", "-H", "raw-bin:AP8")
     assert result.stdout == "{}\n"
     assert result.stderr.splitlines() == [
-        "header trace: a: b", "header raw-bin: AP8=", "trailer trace: a: b", "trailer raw-bin: AP8="]
+        "header trace: a: b", "header raw-bin: AP8=",
+        "trailer trace: a: b", "trailer raw-bin: AP8="]
 
 
 @pytest.mark.parametrize("flags", [
