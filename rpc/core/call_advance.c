@@ -9,11 +9,19 @@ void hy_call_emit(hydra_call *call, hydra_event_type type, const ProtobufCMessag
                             call->listener.context);
 }
 
+static const char *explain_delay(const hydra_call *call) {
+    if (!call->stream.session) {
+        return " before a server was reached";
+    }
+    return hy_stream_waits_to_open(&call->stream)
+               ? " while it waited under the server's max_streams"
+               : "";
+}
+
 static void on_deadline(timer *deadline) {
     hydra_call *call = CONTAINER_OF(deadline, hydra_call, deadline);
-    bool never_sent = hy_call_is_client(call) && !call->stream.session;
     hy_call_abort(call, HYDRA_DEADLINE_EXCEEDED, "%s: the deadline passed%s", call->method_name,
-                  never_sent ? " before a server was reached" : "");
+                  explain_delay(call));
 }
 
 void hy_call_start_deadline(hydra_call *call) {

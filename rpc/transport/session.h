@@ -186,6 +186,9 @@ void hy_session_add(session *session, stream *stream);
  */
 bool hy_stream_write(stream *stream, const payload *message, bool is_last);
 
+/* Whether the call is held back because the peer has as many open as it allows. */
+bool hy_stream_waits_to_open(const stream *stream);
+
 /* Takes the parcel. */
 void hy_stream_queue(stream *stream, parcel *message);
 

@@ -243,6 +243,10 @@ void hy_session_add(session *session, stream *stream) {
     hy_stream_schedule(stream);
 }
 
+bool hy_stream_waits_to_open(const stream *stream) {
+    return stream->id == 0 && !may_open(stream->session);
+}
+
 bool hy_stream_write(stream *stream, const payload *message, bool is_last) {
     session *session = stream->session;
     bool must_wait_to_open =

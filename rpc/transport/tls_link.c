@@ -174,6 +174,7 @@ static const char *advice_for(int reason) {
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
         return " (the server wants a client certificate)";
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
+    case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
         return " (the peer does not accept our certificate)";
