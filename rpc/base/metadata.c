@@ -39,7 +39,8 @@ static bool take_entry(slice *rest, hydra_metadata_entry *entry) {
     if (!key_end) {
         return false;
     }
-    const uint8_t *key = hy_slice_take(rest, (size_t)(key_end - rest->data) + 1);
+    const uint8_t *key = rest->data;
+    hy_slice_take(rest, (size_t)(key_end - key) + 1);
     const uint8_t *size = hy_slice_take(rest, sizeof(uint32_t));
     const uint8_t *value = size ? hy_slice_take(rest, hy_get_u32(size)) : NULL;
     const uint8_t *end = value ? hy_slice_take(rest, 1) : NULL;

@@ -117,16 +117,18 @@ void hy_call_nudge(hydra_call *call) {
     if (hy_loop_is_inside(call->loop)) {
         hy_loop_defer(call->loop, &call->step);
     } else if (!(atomic_fetch_or(&call->flags, CALL_POSTED) & CALL_POSTED)) {
-        hy_reference_add(&call->references);
+        hy_call_retain(call);
         hy_loop_post(call->loop, &call->nudge);
     }
 }
 
 void hy_call_end(hydra_call *call, const hydra_status *outcome) {
     if (!(atomic_fetch_or(&call->flags, CALL_ENDING) & CALL_ENDING)) {
+        hy_call_retain(call);
         hy_status_copy(&call->outcome, outcome);
         hy_call_set(call, CALL_ENDED);
         hy_call_nudge(call);
+        hy_call_release(call);
     }
 }
 

@@ -10,6 +10,7 @@
 #include <stdalign.h>
 
 #include "rpc/base/metadata.h"
+#include "rpc/base/references.h"
 #include "rpc/core/connection.h"
 
 #define CALL_ARENA_BYTES 1024
@@ -120,6 +121,14 @@ static inline bool hy_call_receives_stream(const hydra_call *call) {
 /* It has the loop's reference. The caller sets `channel` or `connection`, which keep both alive. */
 hydra_call *hy_call_create(hydra_loop *loop, endpoint *endpoint);
 void hy_call_release(hydra_call *call);
+
+/*
+ * Once a user's function has set a flag, the loop may run a callback that gives the call up. So
+ * each such function keeps a reference of its own until it returns.
+ */
+static inline void hy_call_retain(hydra_call *call) {
+    hy_reference_add(&call->references);
+}
 
 /* Sets flags, and wakes any thread that waits for them. Returns the flags from before. */
 unsigned hy_call_set(hydra_call *call, unsigned flags);

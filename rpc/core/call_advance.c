@@ -86,7 +86,8 @@ static void conclude_client(hydra_call *call) {
         return;
     }
     if (!hy_call_has(call, CALL_LISTENING)) {
-        settle(call, NULL); /* the user's thread reads what is left, and picks the outcome */
+        settle(call,
+               &call->result); /* the user's thread reads what is left, and picks the outcome */
         return;
     }
     if (hy_call_has(call, CALL_INPUT_ENDED) &&

@@ -209,7 +209,9 @@ void hydra_call_pause(hydra_call *call) {
 }
 
 void hydra_call_resume(hydra_call *call) {
+    hy_call_retain(call);
     if (atomic_fetch_and(&call->flags, ~(unsigned)CALL_PAUSED) & CALL_PAUSED) {
         hy_call_nudge(call);
     }
+    hy_call_release(call);
 }

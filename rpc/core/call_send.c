@@ -86,10 +86,7 @@ void hy_call_send_last(hydra_call *call, const ProtobufCMessage *message) {
     }
 }
 
-hydra_send_result hydra_stub_send(hydra_call *call, const ProtobufCMessage *message) {
-    if (!call || is_closed(call)) {
-        return HYDRA_CLOSED;
-    }
+static hydra_send_result send_if_room(hydra_call *call, const ProtobufCMessage *message) {
     if (atomic_load(&call->queued_bytes) >= call->endpoint->send_queue_bytes) {
         /* The queue may have emptied just now, and then nothing else would make the loop look. */
         if (!(atomic_fetch_or(&call->flags, CALL_WANTS_ROOM) & CALL_WANTS_ROOM)) {
@@ -100,7 +97,17 @@ hydra_send_result hydra_stub_send(hydra_call *call, const ProtobufCMessage *mess
     if (!send_message(call, message, false)) {
         hy_call_nudge(call);
     }
-    return hy_call_has(call, CALL_ENDING) ? HYDRA_CLOSED : HYDRA_SENT;
+    return hydra_call_is_cancelled(call, NULL) ? HYDRA_CLOSED : HYDRA_SENT;
+}
+
+hydra_send_result hydra_stub_send(hydra_call *call, const ProtobufCMessage *message) {
+    if (!call || is_closed(call)) {
+        return HYDRA_CLOSED;
+    }
+    hy_call_retain(call);
+    hydra_send_result result = send_if_room(call, message);
+    hy_call_release(call);
+    return result;
 }
 
 static bool may_try_again(const hydra_call *call) {

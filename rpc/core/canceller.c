@@ -54,7 +54,7 @@ static hydra_call *take_call(hydra_canceller *canceller) {
     list *link = hy_list_pop(&canceller->calls);
     hydra_call *call = link ? CONTAINER_OF(link, hydra_call, canceller_link) : NULL;
     if (call) {
-        hy_reference_add(&call->references);
+        hy_call_retain(call);
     }
     pthread_mutex_unlock(&canceller->lock);
     return call;

@@ -3,7 +3,6 @@
 
 #include "rpc/base/bytes.h"
 #include "rpc/base/options.h"
-#include "rpc/base/references.h"
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
 #include "rpc/core/call.h"
@@ -63,7 +62,6 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
 }
 
 static void launch(hydra_call *call, const ProtobufCMessage *request, hydra_canceller *canceller) {
-    hy_reference_add(&call->references); /* the user's */
     if (canceller) {
         hy_canceller_add(canceller, call);
     }
@@ -77,10 +75,11 @@ static void launch(hydra_call *call, const ProtobufCMessage *request, hydra_canc
     }
 }
 
-hydra_call *hydra_stub_open(hydra_channel *channel, const hydra_method *method,
-                            const ProtobufCMessage *request, const hydra_listener *listener,
-                            const hydra_call_options *given, size_t options_size,
-                            hydra_status *status) {
+/* Returns a reference for the caller. With `has_handle` there is another, for the user. */
+static hydra_call *open_call(hydra_channel *channel, const hydra_method *method,
+                             const ProtobufCMessage *request, const hydra_listener *listener,
+                             const hydra_call_options *given, size_t options_size, bool has_handle,
+                             hydra_status *status) {
     hydra_call_options options = {0};
     if (given && !hy_options_read(&options, sizeof options, given, options_size, status)) {
         return NULL;
@@ -101,7 +100,20 @@ hydra_call *hydra_stub_open(hydra_channel *channel, const hydra_method *method,
         hy_call_release(call);
         return NULL;
     }
+    atomic_init(&call->references, 2 + has_handle);
     launch(call, request, options.canceller);
+    return call;
+}
+
+hydra_call *hydra_stub_open(hydra_channel *channel, const hydra_method *method,
+                            const ProtobufCMessage *request, const hydra_listener *listener,
+                            const hydra_call_options *options, size_t options_size,
+                            hydra_status *status) {
+    hydra_call *call =
+        open_call(channel, method, request, listener, options, options_size, true, status);
+    if (call) {
+        hy_call_release(call);
+    }
     return call;
 }
 
@@ -110,7 +122,7 @@ bool hydra_stub_call_async(hydra_channel *channel, const hydra_method *method,
                            const hydra_call_options *options, size_t options_size,
                            hydra_status *status) {
     hydra_call *call =
-        hydra_stub_open(channel, method, request, listener, options, options_size, status);
+        open_call(channel, method, request, listener, options, options_size, false, status);
     if (call) {
         hy_call_release(call);
     }
@@ -202,7 +214,9 @@ ProtobufCMessage *hydra_stub_call(hydra_channel *channel, const hydra_method *me
 
 void hydra_call_close_send(hydra_call *call) {
     if (call && hy_call_is_client(call) && !hy_call_has(call, CALL_SEND_CLOSED)) {
+        hy_call_retain(call);
         hy_call_send_last(call, NULL);
+        hy_call_release(call);
     }
 }
 

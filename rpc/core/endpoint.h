@@ -27,7 +27,7 @@ typedef struct endpoint {
     void *log_context;
 } endpoint;
 
-endpoint *hy_endpoint_create(const hydra_limits *limits, size_t limits_size, hydra_status *status);
+endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydra_status *status);
 endpoint *hy_endpoint_retain(endpoint *endpoint);
 void hy_endpoint_release(endpoint *endpoint);
 

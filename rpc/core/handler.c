@@ -1,5 +1,4 @@
 /* The answering end of a call: admitting it, running its handler, and what the handler may do. */
-#include "rpc/base/references.h"
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
 #include "rpc/core/call.h"
@@ -109,7 +108,7 @@ static void run_blocking(task *job) {
 
 void hy_handler_start(hydra_call *call, const ProtobufCMessage *request) {
     call->is_started = true;
-    hy_reference_add(&call->references);
+    hy_call_retain(call);
     if (!call->route->binding.blocking) {
         invoke(call, request);
         return;
@@ -154,12 +153,14 @@ void hydra_call_fail(hydra_call *call, hydra_code code, const char *format, ...)
 
 void hydra_stub_listen(hydra_call *call, const hydra_listener *listener) {
     hydra_status status;
+    hy_call_retain(call);
     if (hy_call_has(call, CALL_LISTENING)) {
         hy_call_abort(call, HYDRA_INTERNAL, "%s: the handler listened twice", call->method_name);
     } else if (!hy_call_set_listener(call, listener, &status)) {
         hy_call_abort(call, HYDRA_INTERNAL, "%s: %s", call->method_name, status.message);
     }
     hy_call_nudge(call);
+    hy_call_release(call);
 }
 
 bool hydra_call_is_cancelled(const hydra_call *call, hydra_status *reason) {

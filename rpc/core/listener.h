@@ -12,7 +12,7 @@ typedef struct listeners listeners;
 typedef void arrival_callback(void *owner, int fd, const socket_address *peer);
 
 /* Binds every address of the list. `endpoint` is for logging, and must outlive them. */
-listeners *hy_listeners_open(const char *addresses, const endpoint *endpoint, hydra_status *status);
+listeners *hy_listeners_open(const char *text, const endpoint *endpoint, hydra_status *status);
 
 const socket_address *hy_listeners_first(const listeners *listeners);
 

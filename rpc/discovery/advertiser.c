@@ -83,8 +83,8 @@ static int add_service(const advertiser *advertiser, AvahiEntryGroup *group) {
     snprintf(tls, sizeof tls, TXT_TLS "=%d", advertiser->encrypted);
     snprintf(host, sizeof host, TXT_HOST "=%s", advertiser->bound_host);
     return avahi_entry_group_add_service(
-        group, advertiser->interface, advertiser->protocol, 0, instance_name, SERVICE_TYPE,
-        NULL, NULL, advertiser->port, name, id, tls, advertiser->bound_host[0] ? host : NULL, NULL);
+        group, advertiser->interface, advertiser->protocol, 0, instance_name, SERVICE_TYPE, NULL,
+        NULL, advertiser->port, name, id, tls, advertiser->bound_host[0] ? host : NULL, NULL);
 }
 
 /* The link will try again, so the same failure is logged once. */

@@ -73,7 +73,7 @@ hydra_loop *hydra_loop_attach(struct event_base *base, hydra_status *status) {
     }
     loop->references = 1;
     loop->base = base;
-    loop->driver = &hy_current_loop;
+    hy_loop_leave(hy_loop_enter(loop));
     loop->mirror_fd = -1;
     loop->wake.fd = -1;
     pthread_mutex_init(&loop->lock, NULL);

@@ -39,7 +39,7 @@ struct hydra_loop {
     atomic_int references;
     struct event_base *base;
     bool owns_base;
-    _Atomic(const void *) driver; /* identifies the thread that last drove it */
+    _Atomic pid_t driver; /* the thread that last drove it */
     atomic_bool stopping;
     pthread_t thread;
     bool has_thread;

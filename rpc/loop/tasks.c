@@ -1,20 +1,31 @@
 /* Tasks: posted to a loop from any thread, or deferred to the end of its turn. */
 #include <errno.h>
 #include <event2/event.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "rpc/loop/private.h"
 
 /* Tasks that keep deferring more tasks must not keep the loop from its sockets. */
 #define DEFERRED_ROUNDS_PER_TURN 4
 
+/* How often a thread that waits for a loop checks that the loop's thread still exists. */
+#define DRIVER_CHECK_NS 10000000
+#define NANOSECONDS_PER_SECOND 1000000000
+
 _Thread_local hydra_loop *hy_current_loop;
+
+static pid_t this_thread(void) {
+    static _Thread_local pid_t id __attribute__((tls_model("initial-exec")));
+    return id ? id : (id = gettid());
+}
 
 hydra_loop *hy_loop_enter(hydra_loop *loop) {
     hydra_loop *outer = hy_current_loop;
     hy_current_loop = loop;
-    atomic_store_explicit(&loop->driver, &hy_current_loop, memory_order_relaxed);
+    atomic_store_explicit(&loop->driver, this_thread(), memory_order_relaxed);
     return outer;
 }
 
@@ -22,7 +33,7 @@ bool hy_loop_is_driver(const hydra_loop *loop) {
     if (loop->has_thread) {
         return hy_loop_is_inside(loop);
     }
-    return atomic_load_explicit(&loop->driver, memory_order_relaxed) == &hy_current_loop;
+    return atomic_load_explicit(&loop->driver, memory_order_relaxed) == this_thread();
 }
 
 void hy_eventfd_signal(int fd) {
@@ -166,6 +177,34 @@ static void pass_fence(task *task) {
     pthread_mutex_unlock(&loop->lock);
 }
 
+/* The loop is not running now, because its thread is here. */
+static void run_tasks_in_place(hydra_loop *loop) {
+    hydra_loop *outer = hy_loop_enter(loop);
+    run_posted(loop);
+    run_deferred_round(loop);
+    hy_eventfd_signal(loop->wake.fd);
+    hy_loop_leave(outer);
+}
+
+/* Whether this is the loop's thread, or becomes so because that thread has ended. */
+static bool take_over(hydra_loop *loop) {
+    pid_t driver = loop->driver;
+    if (loop->has_thread || loop->closed) {
+        return false;
+    }
+    return driver == this_thread() ||
+           (tgkill(getpid(), driver, 0) < 0 && errno == ESRCH &&
+            atomic_compare_exchange_strong(&loop->driver, &driver, this_thread()));
+}
+
+static void wait_a_moment(fence *fence) {
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec += (until.tv_nsec + DRIVER_CHECK_NS) / NANOSECONDS_PER_SECOND;
+    until.tv_nsec = (until.tv_nsec + DRIVER_CHECK_NS) % NANOSECONDS_PER_SECOND;
+    pthread_cond_clockwait(&fence->passed, &fence->loop->lock, CLOCK_MONOTONIC, &until);
+}
+
 static void wait_for_fence(hydra_loop *loop) {
     fence fence = {.loop = loop, .rounds_left = DEFERRED_ROUNDS_PER_TURN};
     pthread_cond_init(&fence.passed, NULL);
@@ -173,39 +212,23 @@ static void wait_for_fence(hydra_loop *loop) {
     hy_loop_post(loop, &fence.task);
     pthread_mutex_lock(&loop->lock);
     while (!fence.has_passed) {
-        pthread_cond_wait(&fence.passed, &loop->lock);
+        if (take_over(loop)) {
+            pthread_mutex_unlock(&loop->lock);
+            run_tasks_in_place(loop);
+            pthread_mutex_lock(&loop->lock);
+        } else {
+            wait_a_moment(&fence);
+        }
     }
     pthread_mutex_unlock(&loop->lock);
     pthread_cond_destroy(&fence.passed);
-}
-
-/* The loop is not running now, because its thread is here. */
-static void run_tasks_in_place(hydra_loop *loop) {
-    hydra_loop *outer = hy_loop_enter(loop);
-    run_posted(loop);
-    for (int round = 0; round < DEFERRED_ROUNDS_PER_TURN; round++) {
-        run_deferred_round(loop);
-    }
-    hy_eventfd_signal(loop->wake.fd);
-    hy_loop_leave(outer);
-}
-
-static bool is_closed(hydra_loop *loop) {
-    pthread_mutex_lock(&loop->lock);
-    bool closed = loop->closed;
-    pthread_mutex_unlock(&loop->lock);
-    return closed;
 }
 
 void hy_loop_post_and_wait(hydra_loop *loop, task *task) {
     hy_loop_retain(loop);
     hy_loop_post(loop, task);
     if (!hy_current_loop) {
-        if (hy_loop_is_driver(loop) && !is_closed(loop)) {
-            run_tasks_in_place(loop);
-        } else {
-            wait_for_fence(loop);
-        }
+        wait_for_fence(loop);
     }
     hy_loop_release(loop);
 }

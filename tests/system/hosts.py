@@ -132,15 +132,15 @@ class Network:
         for name, text in [("bus.conf", BUS_CONFIGURATION), ("avahi.conf", AVAHI_CONFIGURATION),
                            ("passwd", PASSWD), ("group", GROUP)]:
             (self._files / name).write_text(text)
-        self._switch.run(["ip", "link", "add", "lan", "up", "type", "bridge", "mcast_snooping", "0"])
+        self._switch.run("ip link add lan up type bridge mcast_snooping 0".split())
 
     def add_host(self, name, avahi=True, ipv4=True):
         """A host whose eth0 has a link-local IPv6 address and, with `ipv4`, its `.address`."""
         number = len(self.hosts) + 1
         host = Host(name, f"{SUBNET}.{number}" if ipv4 else "", self._files)
         self.hosts.append(host)
-        self._switch.run(["ip", "link", "add", f"port{number}", "up", "master", "lan", "type", "veth",
-                          "peer", "name", "eth0", "netns", str(host.pid)])
+        self._switch.run(f"ip link add port{number} up master lan type veth "
+                         f"peer name eth0 netns {host.pid}".split())
         host.run(["sh", "-ec", SET_UP_HOST, "sh", name, self._files, host.address])
         if avahi:
             host.start_avahi()

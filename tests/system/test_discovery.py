@@ -156,7 +156,7 @@ def test_without_the_daemon_both_ends_say_what_to_do_and_recover(network, start_
 def test_a_silent_address_does_not_hold_up_the_next(network, start_greeter, tmp_path):
     server, client = network.add_host("server"), network.add_host("client", avahi=False)
     start_greeter(server, listen=":7000")
-    client.run(["ip", "neighbour", "add", "10.77.0.99", "lladdr", "02:00:00:00:00:99", "dev", "eth0"])
+    client.run("ip neighbour add 10.77.0.99 lladdr 02:00:00:00:00:99 dev eth0".split())
     # The call's deadline is shorter than the handshake's, so waiting that out would fail it.
     assert Caller(client, tmp_path, f"10.77.0.99:7000,{server.address}:7000").call() == GREETING
 

@@ -1,4 +1,5 @@
-/* All of libhydra-rpc's interface but stub.h. Generated headers include what they need themselves. */
+/* All of libhydra-rpc's interface but stub.h. Generated headers include what they need themselves.
+ */
 #ifndef HYDRA_HYDRA_H
 #define HYDRA_HYDRA_H
 

@@ -13,7 +13,8 @@ struct event_base;
 
 /*
  * A loop's thread is the one that last drove it, and until then the one that made it. A blocking
- * call on that thread fails instead of hanging.
+ * call on that thread fails instead of hanging. Destroying a server or channel on another thread
+ * waits for the loop to run, unless the loop's thread has ended.
  */
 typedef struct hydra_loop hydra_loop;
 

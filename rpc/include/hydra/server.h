@@ -90,8 +90,8 @@ HYDRA_API bool hydra_server_disconnect(hydra_server *server, uint64_t label, con
 
 /*
  * Cancels open calls, waits for blocking handlers to return, and frees the server. A call that a
- * handler still holds stays valid until it is finished. With a `.loop`, call it on the loop's
- * thread. Never call it from one of the server's own handlers or callbacks, and first destroy the
+ * handler still holds stays valid until it is finished. Never call it from
+ * one of the server's own handlers or callbacks, and first destroy the
  * channels that have it as their `.server`.
  */
 HYDRA_API void hydra_server_destroy(hydra_server *server);

@@ -138,6 +138,25 @@ static void a_channel_may_be_destroyed_from_its_own_callback(void **state) {
 
 #define RACE_COUNT 2000
 
+static void destroy_stream(probe_probe_chat_stream *stream, const hydra_status *status,
+                           void *count) {
+    (void)status;
+    hydra_call_destroy(stream->base);
+    ++*(atomic_int *)count;
+}
+
+static void done_may_destroy_a_stream_that_another_thread_has_just_ended(void **state) {
+    (void)state;
+    start_rig(NULL, NULL);
+    atomic_int count = 0;
+    for (int i = 0; i < RACE_COUNT; i++) {
+        probe_probe_chat_stream *stream = probe_probe_chat_async(
+            channel, NULL, &(probe_probe_chat_callbacks){.done = destroy_stream}, &count, NULL);
+        (i % 2 ? hydra_call_cancel : hydra_call_close_send)(stream->base);
+    }
+    wait_until(count == RACE_COUNT);
+}
+
 static void *reply_to_all(void *is_over) {
     Probe__Blob reply = PROBE__BLOB__INIT;
     for (size_t next = 0; !*(atomic_bool *)is_over;) {
@@ -187,6 +206,7 @@ int main(void) {
         rig_test(destroying_a_stream_wakes_its_blocking_handler),
         rig_test(destroying_a_channel_ends_its_calls_before_it_returns),
         rig_test(a_channel_may_be_destroyed_from_its_own_callback),
+        rig_test(done_may_destroy_a_stream_that_another_thread_has_just_ended),
         rig_test(a_reply_a_cancel_and_a_deadline_may_race),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

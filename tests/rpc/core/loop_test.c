@@ -119,6 +119,32 @@ static void destroying_a_channel_runs_its_callbacks_though_the_loop_is_idle(void
     stop_loop();
 }
 
+static void *run_loop(void *unused) {
+    hydra_loop_run(loop);
+    return unused;
+}
+
+static void note_running(void *is_running) {
+    *(atomic_bool *)is_running = true;
+}
+
+static void both_ends_can_be_destroyed_after_the_loops_thread_has_ended(void **state) {
+    (void)state;
+    start_on(hydra_loop_create(NULL));
+    pthread_t thread;
+    atomic_bool is_running = false;
+    require(hydra_loop_post(loop, note_running, &is_running));
+    pthread_create(&thread, NULL, run_loop, NULL);
+    wait_until(is_running);
+    ending ending = {0};
+    start_parking(channel, NULL, &ending);
+    assert_echoes(channel);
+    hydra_loop_stop(loop);
+    pthread_join(thread, NULL);
+    stop_loop();
+    assert_int_equal(ending.count, 1);
+}
+
 static void append_one(void *number) {
     *(int *)number = *(int *)number * 10 + 1;
 }
@@ -148,6 +174,7 @@ int main(void) {
         rig_test(a_blocking_call_on_the_loops_thread_fails_instead_of_hanging),
         rig_test(another_thread_may_block_while_the_server_runs_the_loop),
         rig_test(destroying_a_channel_runs_its_callbacks_though_the_loop_is_idle),
+        rig_test(both_ends_can_be_destroyed_after_the_loops_thread_has_ended),
         rig_test(posted_tasks_run_in_order_and_at_the_latest_on_destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

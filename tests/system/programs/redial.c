@@ -11,8 +11,8 @@ static void print_log(hydra_log_level level, const char *message, void *context)
 
 int main(int argc, char **argv) {
     hydra_status status;
-    hydra_channel *channel = hydra_channel_open(argc > 1 ? argv[1] : "",
-                                                &(hydra_channel_options){.log = print_log}, &status);
+    hydra_channel *channel = hydra_channel_open(
+        argc > 1 ? argv[1] : "", &(hydra_channel_options){.log = print_log}, &status);
     if (!channel) {
         fprintf(stderr, "%s\n", status.message);
         return 2;
