@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "cluster/name.h"
 #include "cluster/program/clock.h"
@@ -36,6 +38,15 @@ static Hydra__V1__Role chosen_role(const invocation *invocation) {
 
 /* ---- token ---- */
 
+/* For "hydractl token > FILE", which the shell has made readable by everyone. */
+static void make_output_private(void) {
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode) &&
+        fchmod(STDOUT_FILENO, output.st_mode & S_IRWXU) != 0) {
+        report_note("cannot make the token's file private: %s", strerror(errno));
+    }
+}
+
 static exit_status issue(const invocation *invocation, hydra_channel *channel) {
     hydra_status status;
     char request_id[RANDOM_ID_SIZE];
@@ -52,6 +63,7 @@ static exit_status issue(const invocation *invocation, hydra_channel *channel) {
     if (!reply) {
         return report_manager_failure(&status);
     }
+    make_output_private();
     exit_status result = EXIT_OK;
     if (flag_given(invocation, "json")) {
         result = print_as_json(&hydra_v1_management_proto, &reply->base);

@@ -72,6 +72,14 @@ static bool is_supervisor(pid_t child, void *context) {
     return false;
 }
 
+static void destroy_slot(slot *slot) {
+    event_free(slot->readable);
+    close(slot->socket);
+    while (waitpid(slot->supervisor, NULL, 0) < 0 && errno == EINTR) {
+    }
+    free(slot);
+}
+
 static void remove_slot(slot_pool *pool, slot *slot) {
     for (size_t i = 0; i < pool->count; i++) {
         if (pool->slots[i] == slot) {
@@ -79,11 +87,7 @@ static void remove_slot(slot_pool *pool, slot *slot) {
             break;
         }
     }
-    event_free(slot->readable);
-    close(slot->socket);
-    while (waitpid(slot->supervisor, NULL, 0) < 0 && errno == EINTR) {
-    }
-    free(slot);
+    destroy_slot(slot);
 }
 
 static size_t count_idle(const slot_pool *pool) {
@@ -172,8 +176,8 @@ void slots_destroy(slot_pool *pool) {
     for (size_t i = 0; i < pool->count; i++) {
         shutdown(pool->slots[i]->socket, SHUT_RDWR);
     }
-    while (pool->count > 0) {
-        remove_slot(pool, pool->slots[pool->count - 1]);
+    for (size_t i = 0; i < pool->count; i++) {
+        destroy_slot(pool->slots[i]);
     }
     free(pool->slots);
     free(pool->work_directory);
