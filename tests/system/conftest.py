@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from clusters import Cluster, hydractl
 from support import stop
 
 
@@ -28,3 +29,14 @@ def spawn():
     yield start
     for process in reversed(started):
         stop(process)
+
+
+@pytest.fixture
+def cluster():
+    """A manager and three nodes of one CPU each, on loopback."""
+    started = Cluster()
+    try:
+        hydractl("up", "--nodes", "3", "--cpus", "1")
+        yield started
+    finally:
+        started.close()

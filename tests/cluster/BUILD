@@ -1,0 +1,20 @@
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = ["support.c"],
+    hdrs = ["support.h"],
+    linkopts = ["-lcmocka"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//cluster/program"],
+)
+
+[cc_test(
+    name = name,
+    size = "small",
+    srcs = [name + ".c"],
+    deps = [":support"],
+) for name in [
+    "nodeset_test",
+    "program_test",
+    "token_test",
+]]

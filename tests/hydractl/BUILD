@@ -1,0 +1,12 @@
+[cc_test(
+    name = name,
+    size = "small",
+    srcs = [name + ".c"],
+    deps = [
+        "//hydractl:commands",
+        "//tests/cluster:support",
+    ],
+) for name in [
+    "command_test",
+    "line_writer_test",
+]]

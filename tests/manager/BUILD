@@ -1,0 +1,25 @@
+[cc_test(
+    name = name,
+    size = "small",
+    srcs = [name + ".c"],
+    tags = ["threaded"] if name == "store_test" else [],
+    deps = [
+        "//manager:parts",
+        "//manager/scheduler",
+        "//manager/store",
+        "//tests/cluster:support",
+    ],
+) for name in [
+    "access_test",
+    "placeholders_test",
+    "scheduler_test",
+    "store_test",
+]]
+
+# For tests/system/test_access.py.
+cc_binary(
+    name = "call_each",
+    testonly = True,
+    srcs = ["call_each.c"],
+    deps = ["//rpc"],
+)
