@@ -2,9 +2,9 @@
 #include "rpc/codec/arena.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "rpc/base/block.h"
 #include "rpc/base/buffer.h"
 
 #define FIRST_BLOCK_BYTES 4096
@@ -14,6 +14,7 @@
 
 struct arena_block {
     arena_block *older;
+    size_t size_bytes;
     size_t next_block_bytes;
     alignas(ARENA_ALIGNMENT) uint8_t data[];
 };
@@ -31,10 +32,12 @@ void *hy_arena_allocate_from_heap(arena *arena, size_t size_bytes) {
     }
     size_t block_bytes = arena->blocks ? arena->blocks->next_block_bytes : FIRST_BLOCK_BYTES;
     bool shared = size_bytes <= block_bytes / OWN_BLOCK_DIVISOR;
-    arena_block *block = malloc(sizeof *block + (shared ? block_bytes : size_bytes));
+    size_t total_bytes = sizeof(arena_block) + (shared ? block_bytes : size_bytes);
+    arena_block *block = hy_block_allocate(total_bytes);
     if (!block) {
         return NULL;
     }
+    block->size_bytes = total_bytes;
     block->older = arena->blocks;
     block->next_block_bytes = hy_min(2 * block_bytes, LARGEST_BLOCK_BYTES);
     arena->blocks = block;
@@ -58,7 +61,7 @@ void hy_arena_reset(arena *arena) {
     while (arena->blocks) {
         arena_block *block = arena->blocks;
         arena->blocks = block->older;
-        free(block);
+        hy_block_free(block, block->size_bytes);
     }
     arena->next = arena->first;
     arena->end = arena->first ? arena->first + arena->first_size : NULL;

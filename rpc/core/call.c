@@ -6,16 +6,11 @@
 #include <string.h>
 
 #include "rpc/base/references.h"
+#include "rpc/base/reuse.h"
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
 #include "rpc/core/channel.h"
 
-/* Reuse spares small calls the heap, but would hide a use after free from the sanitizer. */
-#ifdef __SANITIZE_ADDRESS__
-#define REUSES_CALLS false
-#else
-#define REUSES_CALLS true
-#endif
 #define MOST_SPARE_CALLS 512
 
 static void run_step(task *step) {
@@ -44,7 +39,7 @@ static hydra_call *allocate(hydra_loop *loop) {
 
 static void recycle(hydra_call *call) {
     hydra_loop *loop = call->loop;
-    if (REUSES_CALLS && hy_loop_is_inside(loop) && loop->spare_call_count < MOST_SPARE_CALLS) {
+    if (REUSES_MEMORY && hy_loop_is_inside(loop) && loop->spare_call_count < MOST_SPARE_CALLS) {
         loop->spare_call_count++;
         hy_list_insert_before(loop->spare_calls.next, &call->spare_link);
         return;

@@ -1,8 +1,9 @@
 /* Parcels, their queues and their budget. */
 #include "rpc/transport/parcel.h"
 
-#include <stdlib.h>
+#include <string.h>
 
+#include "rpc/base/block.h"
 #include "rpc/base/status.h"
 
 static size_t footprint(const parcel *parcel) {
@@ -26,22 +27,25 @@ static bool charge(budget *budget, size_t size_bytes, hydra_status *status) {
 }
 
 bool hy_parcel_grow(budget *budget, parcel **resized, size_t capacity, hydra_status *status) {
-    bool is_new = *resized == NULL;
-    size_t growth = sizeof(parcel) + capacity - footprint(*resized);
+    parcel *old = *resized;
+    if (old && old->capacity == capacity) {
+        return true;
+    }
+    size_t growth = sizeof(parcel) + capacity - footprint(old);
     if (!charge(budget, growth, status)) {
         return false;
     }
-    parcel *grown = realloc(*resized, sizeof(parcel) + capacity);
+    parcel *grown = hy_block_allocate(sizeof(parcel) + capacity);
     if (!grown) {
         refund(budget, growth);
         hy_status_out_of_memory(status);
         return false;
     }
-    if (is_new) {
-        grown->next = NULL;
-        grown->size = 0;
+    *grown = (parcel){.size = old ? old->size : 0, .capacity = capacity};
+    if (old) {
+        memcpy(grown->data, old->data, old->size);
+        hy_block_free(old, footprint(old));
     }
-    grown->capacity = capacity;
     *resized = grown;
     return true;
 }
@@ -57,7 +61,7 @@ parcel *hy_parcel_create(budget *budget, size_t size_bytes, hydra_status *status
 void hy_parcel_destroy(budget *budget, parcel *parcel) {
     if (parcel) {
         refund(budget, footprint(parcel));
-        free(parcel);
+        hy_block_free(parcel, footprint(parcel));
     }
 }
 

@@ -228,7 +228,7 @@ static void gather(session *session, slice *bytes) {
     for (size_t wanted; (wanted = next_unit_size(session, (slice){input->data, input->size}));) {
         if (input->size == wanted) {
             on_unit(session, input->data, wanted);
-            hy_buffer_free(input);
+            input->size = 0;
             return;
         }
         size_t size_bytes = hy_min(wanted - input->size, bytes->size);
@@ -251,5 +251,8 @@ void hy_session_receive(session *session, slice bytes) {
         } else if (size_bytes > 0) {
             on_unit(session, hy_slice_take(&bytes, size_bytes), size_bytes);
         }
+    }
+    if (session->input.data && session->input.size == 0) {
+        hy_buffer_free(&session->input);
     }
 }
