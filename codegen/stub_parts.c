@@ -70,8 +70,9 @@ const stub_part stub_parts[] = {
         .name = "$P$_events",
         .kinds = ANY_KIND,
         .comment = "NULL members are skipped. What a callback is given is borrowed until it "
-                   "returns.\n`done` comes last, once the handler has finished: free `context` "
-                   "there.",
+                   "returns.\nA cancelled call must still be finished, usually in "
+                   "`cancelled`.\n`done` comes "
+                   "last, once the handler has finished: free `context` there.",
         .in_header = "typedef struct $P$_events {\n"
                      "    void (*message)($P$_call *call, const $Request$ *request, "
                      "void *context);$if_request_stream$\n"
@@ -240,6 +241,13 @@ const stub_part stub_parts[] = {
                 "    return ($Reply$ *)reply;\n",
     },
     {
+        .name = "$P$_destroy",
+        .kinds = ANY_STREAM,
+        .comment = "Gives up the stream without waiting, and cancels it if it is still open.",
+        .signature = "void $P$_destroy($P$_stream *stream)",
+        .body = "    hydra_call_destroy(stream ? stream->base : NULL);\n",
+    },
+    {
         .name = "$P$_callbacks",
         .kinds = ANY_STREAM,
         .comment = "NULL members are skipped. What a callback is given is borrowed until it "
@@ -278,9 +286,9 @@ const stub_part stub_parts[] = {
     {
         .name = "$P$_async",
         .kinds = ANY_STREAM,
-        .comment = "Opens a stream that reports to a copy of `callbacks`. The caller must give it "
-                   "up with\nhydra_call_destroy(stream->base). On failure it returns NULL and no "
-                   "callback runs.",
+        .comment =
+            "Opens a stream that reports to a copy of `callbacks`. The caller must give it "
+            "up with\nthe _destroy function. On failure it returns NULL and no callback runs.",
         .signature = "$P$_stream *$P$_async(hydra_channel *channel, $request_parameter$"
                      "const hydra_call_options *options, const $P$_callbacks *callbacks, "
                      "void *context, hydra_status *status)",

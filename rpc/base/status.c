@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "rpc/base/utf8.h"
+
 static const char *const code_names[] = {
     [HYDRA_OK] = "OK",
     [HYDRA_CANCELLED] = "CANCELLED",
@@ -49,6 +51,20 @@ bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text,
     status->message[size_bytes] = '\0';
     status->code = code;
     return false;
+}
+
+void hy_status_set_untrusted(hydra_status *status, hydra_code code, slice text) {
+    hy_status_set_text(status, code, text.data, text.size);
+    uint8_t *next = (uint8_t *)status->message;
+    for (size_t left = strlen(status->message); left > 0;) {
+        size_t size = hy_utf8_character_size((slice){next, left});
+        if (size == 0 || (hy_utf8_is_control(next) && !strchr("\t\n\r", *next))) {
+            size = 1;
+            *next = '?';
+        }
+        next += size;
+        left -= size;
+    }
 }
 
 bool hy_status_format(hydra_status *status, hydra_code code, const char *format,

@@ -5,10 +5,14 @@
 #include <hydra/status.h>
 #include <stdarg.h>
 
+#include "rpc/base/buffer.h"
+
 /* Like hydra_status_set(), these take a NULL status, and those with a result return false. */
 bool hy_status_format(hydra_status *status, hydra_code code, const char *format, va_list arguments)
     HYDRA_PRINTF(3, 0);
 bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text, size_t size_bytes);
+/* For a peer's text: bad UTF-8, and control characters other than white space, become '?'. */
+void hy_status_set_untrusted(hydra_status *status, hydra_code code, slice text);
 bool hy_status_out_of_memory(hydra_status *status);
 void hy_status_copy(hydra_status *to, const hydra_status *from);
 

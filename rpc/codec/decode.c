@@ -2,8 +2,8 @@
 #include <endian.h>
 #include <limits.h>
 
+#include "rpc/base/utf8.h"
 #include "rpc/codec/decoder.h"
-#include "rpc/codec/utf8.h"
 
 static bool decode_fields(decoder *decoder, ProtobufCMessage *message, slice bytes,
                           const field_path *path);

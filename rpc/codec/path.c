@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "rpc/codec/utf8.h"
+#include "rpc/base/utf8.h"
 
 #define STEPS_AT_EACH_END 5
 #define PATH_TEXT_SIZE 256

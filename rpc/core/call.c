@@ -76,8 +76,8 @@ void hy_call_release(hydra_call *call) {
     if (!hy_reference_drop(&call->references)) {
         return;
     }
-    hy_parcel_queue_clear(&call->outbox, &call->endpoint->budget);
-    hy_parcel_queue_clear(&call->inbox, &call->endpoint->budget);
+    hy_parcel_queue_clear(&call->outbox, call->budget);
+    hy_parcel_queue_clear(&call->inbox, call->budget);
     hy_arena_reset(&call->arena);
     free_metadata(&call->metadata);
     free_metadata(&call->headers);
@@ -183,7 +183,6 @@ int64_t hydra_call_time_left_ms(const hydra_call *call) {
     if (call->deadline_us == 0) {
         return HYDRA_UNLIMITED;
     }
-    /* Rounded up, since passing on 0 as a timeout would mean none. */
     int64_t left_us = call->deadline_us - hy_now_us();
-    return left_us > 0 ? (left_us + MICROSECONDS_PER_MS - 1) / MICROSECONDS_PER_MS : 0;
+    return left_us > 0 ? (left_us + MICROSECONDS_PER_MS - 1) / MICROSECONDS_PER_MS : 1;
 }

@@ -48,6 +48,7 @@ struct hydra_call {
     /* Fixed once the call has started. */
     hydra_loop *loop;
     endpoint *endpoint;
+    budget *budget;
     const hydra_method *method;
     const char *method_name;
     int64_t deadline_us; /* or 0 */

@@ -48,7 +48,7 @@ static bool hold(hydra_call *call, slice bytes, parcel **owner) {
     *owner = NULL;
     if (!held) {
         hydra_status status;
-        if (!(held = hy_parcel_create(&call->endpoint->budget, bytes.size, &status))) {
+        if (!(held = hy_parcel_create(call->budget, bytes.size, &status))) {
             hy_call_end(call, &status);
             return false;
         }
@@ -115,7 +115,7 @@ static bool receive(hydra_call *call, slice bytes, parcel **owner) {
 bool hy_call_on_message(stream *stream, slice bytes, parcel *owner) {
     hydra_call *call = hy_call_of(stream);
     bool is_held = receive(call, bytes, &owner);
-    hy_parcel_destroy(&call->endpoint->budget, owner);
+    hy_parcel_destroy(call->budget, owner);
     return is_held;
 }
 
@@ -155,7 +155,7 @@ parcel *hy_call_take_parcel(hydra_call *call) {
 
 void hy_call_consume(hydra_call *call, parcel *message) {
     atomic_fetch_add(&call->consumed_bytes, message->size + MESSAGE_OVERHEAD);
-    hy_parcel_destroy(&call->endpoint->budget, message);
+    hy_parcel_destroy(call->budget, message);
 }
 
 static void return_credit(hydra_call *call) {

@@ -50,7 +50,7 @@ static bool write_directly(hydra_call *call, const payload *message, bool is_las
 
 static void add_to_outbox(hydra_call *call, const payload *message) {
     hydra_status status;
-    parcel *encoded = hy_parcel_create(&call->endpoint->budget, message->size, &status);
+    parcel *encoded = hy_parcel_create(call->budget, message->size, &status);
     if (!encoded) {
         hy_call_end(call, &status);
         return;
@@ -144,7 +144,7 @@ static void empty_outbox(hydra_call *call) {
     while (taken.first && call->stream.session) {
         hy_stream_queue(&call->stream, hy_parcel_queue_pop(&taken));
     }
-    hy_parcel_queue_clear(&taken, &call->endpoint->budget);
+    hy_parcel_queue_clear(&taken, call->budget);
 }
 
 static void announce_room(hydra_call *call) {

@@ -15,6 +15,9 @@ static bool explain_lost_reverse(const hydra_channel *channel, hydra_status *sta
 }
 
 bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status) {
+    if (channel->is_closed) {
+        return hydra_status_set(status, HYDRA_CANCELLED, "the channel is being destroyed");
+    }
     return !channel->reversed || !channel->reversed->is_closed ||
            explain_lost_reverse(channel, status);
 }
@@ -105,7 +108,6 @@ static const dialer_events own_dialer_events = {on_connected, on_dial_failed, on
 
 static void close_on_loop(task *closing) {
     hydra_channel *channel = CONTAINER_OF(closing, hydra_channel, closing);
-    channel->is_closed = true;
     hy_list_move(&channel->calls, &channel->waiting_calls);
     for (hydra_call *call; (call = pop_call(&channel->calls));) {
         end_for_closing(call);
@@ -142,6 +144,11 @@ static bool configure(hydra_channel *channel, const hydra_channel_options *optio
     endpoint->log = options->log;
     endpoint->log_context = options->context;
     if (options->server) {
+        if (options->server->given_loop && options->server->given_loop != options->loop) {
+            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                    "the channel's `server` has a `loop`, so the channel needs the "
+                                    "same one: its handlers run where the channel does");
+        }
         endpoint->registry = hy_registry_retain(options->server->endpoint->registry);
         if (!hy_registry_seal(endpoint->registry, status)) {
             return false;
@@ -196,14 +203,17 @@ void hydra_channel_destroy(hydra_channel *channel) {
     if (!channel) {
         return;
     }
-    hydra_loop *loop = channel->loop;
-    if (channel->has_own_thread) {
-        hy_loop_post(loop, &channel->closing);
-        hy_loop_end_thread(loop,
-                           hy_current_loop == NULL); /* two loops must not wait for each other */
-    } else {
-        hy_loop_post_and_wait(loop, &channel->closing);
+    hydra_loop *loop = hy_loop_retain(channel->loop);
+    channel->is_closed = true;
+    bool has_own_thread = channel->has_own_thread;
+    bool waits = hy_current_loop == NULL; /* two loops must not wait for each other */
+    hy_loop_post(loop, &channel->closing);
+    if (has_own_thread) {
+        hy_loop_end_thread(loop, waits);
+    } else if (waits) {
+        hy_loop_catch_up(loop);
     }
+    hy_loop_release(loop);
 }
 
 hydra_channel *hy_channel_retain(hydra_channel *channel) {

@@ -14,6 +14,7 @@ struct hydra_channel {
     hydra_metadata metadata;
     connection *reversed; /* a reference, for a reverse channel */
     bool has_own_thread;
+    atomic_bool is_closed;
 
     /* The loop's. */
     dialer *dialer;
@@ -22,7 +23,6 @@ struct hydra_channel {
     list waiting_calls;
     list calls;
     task closing;
-    bool is_closed;
 };
 
 hydra_channel *hy_channel_retain(hydra_channel *channel);

@@ -94,6 +94,7 @@ static hydra_call *open_call(hydra_channel *channel, const hydra_method *method,
         return NULL;
     }
     call->channel = hy_channel_retain(channel);
+    call->budget = channel->reversed ? channel->reversed->budget : &channel->endpoint->budget;
     call->method = method;
     call->method_name = method->name;
     if (!prepare(call, request, listener, &options, status)) {

@@ -255,6 +255,8 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     connection->references = 1;
     connection->loop = hy_loop_retain(loop);
     connection->endpoint = hy_endpoint_retain(endpoint);
+    connection->share.whole = &endpoint->budget;
+    connection->budget = is_dialer ? &endpoint->budget : &connection->share;
     connection->state = is_dialer ? CONNECTION_CONNECTING : CONNECTION_GREETING;
     connection->watchdog.expired = on_watchdog;
     connection->tending.expired = on_tending_due;
@@ -275,7 +277,7 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
         hy_connection_release(connection);
         return NULL;
     }
-    hy_session_init(&connection->session, &events, &endpoint->settings, &endpoint->budget,
+    hy_session_init(&connection->session, &events, &endpoint->settings, connection->budget,
                     is_dialer);
     start_watchdog(connection, hy_now_us() + endpoint->handshake_timeout_us);
     return connection;

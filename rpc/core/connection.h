@@ -35,6 +35,8 @@ struct connection {
     atomic_int references;
     hydra_loop *loop;
     endpoint *endpoint;
+    budget *budget; /* the endpoint's, or for a server `share` */
+    budget share;
     hydra_peer peer;
     _Atomic uint64_t label;
     atomic_bool is_closed;

@@ -82,15 +82,17 @@ bool hy_connection_read(connection *connection) {
 static void encrypt(connection *connection) {
     tls_link *tls = connection->tls;
     buffer *plain = &connection->session.output;
-    if (tls->is_established && !connection->tls_has_failed && plain->size > 0 &&
-        tls->output.size == 0) {
-        hydra_status status;
-        hy_loop_lend_buffer(connection->loop, &tls->output);
-        if (!hy_tls_link_write(tls, (slice){plain->data, plain->size}, &status)) {
-            fail_tls(connection, &status);
-        }
-        plain->size = 0;
+    if (!tls->is_established || connection->tls_has_failed || tls->output.size > 0) {
+        return;
     }
+    hy_loop_lend_buffer(connection->loop, &tls->output);
+    hydra_status status;
+    if (plain->size > 0 && !hy_tls_link_write(tls, (slice){plain->data, plain->size}, &status)) {
+        fail_tls(connection, &status);
+    } else if (hy_session_is_over(&connection->session)) {
+        hy_tls_link_close(tls);
+    }
+    plain->size = 0;
 }
 
 size_t hy_connection_pending_bytes(const connection *connection) {

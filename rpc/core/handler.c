@@ -68,6 +68,7 @@ stream *hy_handler_accept(session *session, const call_head *head, hydra_status 
         return NULL;
     }
     call->connection = hy_connection_retain(connection);
+    call->budget = connection->budget;
     if (!(describe(call, head) || hy_status_out_of_memory(refusal)) || !admit(call, refusal)) {
         hy_call_release(call);
         return NULL;

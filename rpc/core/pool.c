@@ -61,6 +61,13 @@ bool hy_pool_submit(pool *pool, task *task, hydra_status *status) {
     return is_taken;
 }
 
+bool hy_pool_is_idle(pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    bool is_idle = pool->queued_count == 0 && pool->idle_count == thread_count(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return is_idle;
+}
+
 void hy_pool_stop(pool *pool) {
     pthread_mutex_lock(&pool->lock);
     pool->is_stopped = true;

@@ -299,8 +299,26 @@ static void end_on_acceptor(task *ending) {
     hy_workers_abort(server);
     hy_timer_stop(server->acceptor, &server->grace);
     hy_watcher_stop(&server->attention); /* workers may still signal it */
-    if (server->given_loop) {
-        free_server(server);
+}
+
+static void end_and_free(task *ending) {
+    end_on_acceptor(ending);
+    free_server(CONTAINER_OF(ending, hydra_server, ending));
+}
+
+/* Blocking handlers may need the loop in order to return, and this may be the loop's thread. */
+static void wait_on_given_loop(hydra_server *server) {
+    hy_loop_catch_up(server->given_loop);
+    while (!hy_pool_is_idle(&server->endpoint->registry->pool)) {
+        usleep(MICROSECONDS_PER_MS);
+        hy_loop_catch_up(server->given_loop);
+    }
+}
+
+static void end_threads(hydra_server *server) {
+    hy_loop_end_thread(server->acceptor, true);
+    for (size_t i = 0; server->workers && i < server->worker_count; i++) {
+        hy_loop_end_thread(server->workers[i].loop, true);
     }
 }
 
@@ -308,19 +326,18 @@ void hydra_server_destroy(hydra_server *server) {
     if (!server) {
         return;
     }
-    hy_task_init(&server->ending, end_on_acceptor);
-    if (server->is_started && server->given_loop) {
-        hy_loop_post_and_wait(server->given_loop, &server->ending);
-        return;
-    }
+    bool must_not_wait = server->is_started && server->given_loop && hy_current_loop;
     if (server->is_started) {
+        hy_task_init(&server->ending, must_not_wait ? end_and_free : end_on_acceptor);
         hy_loop_post(server->acceptor, &server->ending);
     }
+    if (must_not_wait) {
+        return;
+    }
     if (!server->given_loop) {
-        hy_loop_end_thread(server->acceptor, true);
-        for (size_t i = 0; server->workers && i < server->worker_count; i++) {
-            hy_loop_end_thread(server->workers[i].loop, true);
-        }
+        end_threads(server);
+    } else if (server->is_started) {
+        wait_on_given_loop(server);
     }
     free_server(server);
 }

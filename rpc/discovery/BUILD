@@ -12,8 +12,5 @@ cc_library(
         "//rpc:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = [
-        "//rpc/codec",
-        "//rpc/loop",
-    ],
+    deps = ["//rpc/loop"],
 )

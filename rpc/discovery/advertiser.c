@@ -16,11 +16,16 @@
 
 #include "rpc/base/bytes.h"
 #include "rpc/base/status.h"
-#include "rpc/codec/utf8.h"
+#include "rpc/base/thread.h"
+#include "rpc/base/utf8.h"
 #include "rpc/discovery/daemon_link.h"
+
+/* Probing takes a second. If the host's address changes meanwhile, Avahi never finishes it. */
+#define ESTABLISH_LIMIT_US (5000 * MICROSECONDS_PER_MS)
 
 struct advertiser {
     daemon_link link;
+    timer establishing;
     char name[LONGEST_NAME_BYTES + 1];
     uint64_t id;
     uint16_t port;
@@ -105,6 +110,7 @@ static void on_group_state(AvahiEntryGroup *group, AvahiEntryGroupState state, v
     (void)group;
     advertiser *advertiser = pointer;
     if (state == AVAHI_ENTRY_GROUP_ESTABLISHED) {
+        hy_timer_stop(advertiser->link.loop, &advertiser->establishing);
         say(advertiser, HYDRA_LOG_INFO, "advertised as", NULL);
     } else if (state == AVAHI_ENTRY_GROUP_COLLISION || state == AVAHI_ENTRY_GROUP_FAILURE) {
         bool is_taken = state == AVAHI_ENTRY_GROUP_COLLISION;
@@ -114,14 +120,23 @@ static void on_group_state(AvahiEntryGroup *group, AvahiEntryGroupState state, v
     }
 }
 
+static void on_never_established(timer *establishing) {
+    advertiser *advertiser = CONTAINER_OF(establishing, struct advertiser, establishing);
+    check(advertiser, AVAHI_ERR_TIMEOUT);
+    hy_daemon_link_break(&advertiser->link);
+}
+
 static bool on_attached(daemon_link *link, AvahiClient *client) {
     advertiser *advertiser = CONTAINER_OF(link, struct advertiser, link);
+    advertiser->establishing.expired = on_never_established;
+    hy_timer_start(link->loop, &advertiser->establishing, hy_now_us() + ESTABLISH_LIMIT_US);
     AvahiEntryGroup *group = avahi_entry_group_new(client, on_group_state, advertiser);
     return group ? announce(advertiser, group) : check(advertiser, avahi_client_errno(client));
 }
 
 static void on_detached(daemon_link *link, bool is_closing) {
     advertiser *advertiser = CONTAINER_OF(link, struct advertiser, link);
+    hy_timer_stop(link->loop, &advertiser->establishing);
     if (!is_closing && advertiser->last_error >= 0) {
         say(advertiser, HYDRA_LOG_WARNING, "cannot advertise", DAEMON_ADVICE);
     }

@@ -1,5 +1,6 @@
 /* Following the _hydra._tcp services on the network. */
 #include <avahi-client/lookup.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,9 +65,10 @@ static void on_resolved(AvahiServiceResolver *resolver, AvahiIfIndex interface,
                         AvahiLookupResultFlags flags, void *announcement_pointer) {
     (void)resolver, (void)protocol, (void)name, (void)type, (void)domain, (void)flags;
     announcement *announcement = announcement_pointer;
+    char interface_name[IF_NAMESIZE];
     announcement->is_resolved =
-        event == AVAHI_RESOLVER_FOUND &&
-        hy_sighting_read(&announcement->sighting, interface, host, address, port, text);
+        event == AVAHI_RESOLVER_FOUND && if_indextoname((unsigned)interface, interface_name) &&
+        hy_sighting_read(&announcement->sighting, interface_name, host, address, port, text);
     report_soon(announcement->browser);
 }
 

@@ -1,7 +1,6 @@
 /* Reading sightings from the network's untrusted records, and grouping them by server. */
 #include "rpc/discovery/sighting.h"
 
-#include <net/if.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,38 +23,44 @@ static bool read_value(AvahiStringList *text, const char *key, char *value, size
 
 static address_rank rank_of(const AvahiAddress *address) {
     if (address->proto == AVAHI_PROTO_INET) {
-        bool is_loopback = ntohl(address->data.ipv4.address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-        return is_loopback ? RANK_LOOPBACK : RANK_IPV4;
+        uint32_t v4 = ntohl(address->data.ipv4.address);
+        uint32_t network = v4 >> IN_CLASSA_NSHIFT;
+        if (network == 0 || IN_EXPERIMENTAL(v4)) { /* which is multicast and all above it */
+            return RANK_UNUSABLE;
+        }
+        return network == IN_LOOPBACKNET ? RANK_LOOPBACK : RANK_IPV4;
     }
     struct in6_addr v6;
     memcpy(&v6, address->data.ipv6.address, sizeof v6);
+    if (IN6_IS_ADDR_UNSPECIFIED(&v6) || IN6_IS_ADDR_V4MAPPED(&v6) || IN6_IS_ADDR_MULTICAST(&v6)) {
+        return RANK_UNUSABLE;
+    }
     if (IN6_IS_ADDR_LOOPBACK(&v6)) {
         return RANK_LOOPBACK;
     }
     return IN6_IS_ADDR_LINKLOCAL(&v6) ? RANK_LINK_LOCAL : RANK_IPV6;
 }
 
-static bool set_address(sighting *sighting, AvahiIfIndex interface, const AvahiAddress *address,
+static bool set_address(sighting *sighting, const char *interface, const AvahiAddress *address,
                         uint16_t port) {
     char number[AVAHI_ADDRESS_STR_MAX];
-    char interface_name[IF_NAMESIZE];
-    if (!avahi_address_snprint(number, sizeof number, address) ||
-        !if_indextoname((unsigned)interface, interface_name)) {
+    if (!avahi_address_snprint(number, sizeof number, address)) {
         return false;
     }
     sighting->rank = rank_of(address);
     size_t size = sizeof sighting->address;
     if (sighting->rank == RANK_LINK_LOCAL) {
-        snprintf(sighting->address, size, "[%s%%%s]:%u", number, interface_name, port);
+        snprintf(sighting->address, size, "[%s%%%s]:%u", number, interface, port);
     } else {
         snprintf(sighting->address, size, address->proto == AVAHI_PROTO_INET ? "%s:%u" : "[%s]:%u",
                  number, port);
     }
     /* Another machine must not be able to point us at our own loopback services. */
-    return sighting->rank != RANK_LOOPBACK || !strcmp(interface_name, "lo");
+    return sighting->rank < RANK_LOOPBACK ||
+           (sighting->rank == RANK_LOOPBACK && !strcmp(interface, "lo"));
 }
 
-bool hy_sighting_read(sighting *sighting, AvahiIfIndex interface, const char *host,
+bool hy_sighting_read(sighting *sighting, const char *interface, const char *host,
                       const AvahiAddress *address, uint16_t port, AvahiStringList *text) {
     char value[AVAHI_ADDRESS_STR_MAX];
     AvahiAddress bound;

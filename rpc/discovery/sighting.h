@@ -13,6 +13,7 @@ typedef enum address_rank {
     RANK_IPV6,
     RANK_LINK_LOCAL,
     RANK_LOOPBACK,
+    RANK_UNUSABLE, /* no host's own, though Linux takes some to mean loopback */
 } address_rank;
 
 typedef struct sighting {
@@ -25,7 +26,7 @@ typedef struct sighting {
 } sighting;
 
 /* Reads what Avahi has resolved. Returns false for a record that no Hydra server would make. */
-bool hy_sighting_read(sighting *sighting, AvahiIfIndex interface, const char *host,
+bool hy_sighting_read(sighting *sighting, const char *interface, const char *host,
                       const AvahiAddress *address, uint16_t port, AvahiStringList *text);
 
 /* Sorts the sightings, groups them into instances, and calls `callback`. */

@@ -98,10 +98,10 @@ static inline void hy_task_init(task *task, void (*run)(struct task *)) {
 void hy_loop_post(hydra_loop *loop, task *task);
 
 /*
- * Posts the task, and returns once it and all that it deferred have run. Inside any loop it
- * returns at once instead.
+ * Returns once the tasks posted so far, and those that they defer, have run. On the loop's own
+ * thread it runs them. It is not for inside any loop, where waiting could deadlock.
  */
-void hy_loop_post_and_wait(hydra_loop *loop, task *task);
+void hy_loop_catch_up(hydra_loop *loop);
 
 /* Makes an eventfd readable. Safe in a signal handler. */
 void hy_eventfd_signal(int fd);

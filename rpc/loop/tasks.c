@@ -205,7 +205,7 @@ static void wait_a_moment(fence *fence) {
     pthread_cond_clockwait(&fence->passed, &fence->loop->lock, CLOCK_MONOTONIC, &until);
 }
 
-static void wait_for_fence(hydra_loop *loop) {
+void hy_loop_catch_up(hydra_loop *loop) {
     fence fence = {.loop = loop, .rounds_left = DEFERRED_ROUNDS_PER_TURN};
     pthread_cond_init(&fence.passed, NULL);
     hy_task_init(&fence.task, pass_fence);
@@ -222,15 +222,6 @@ static void wait_for_fence(hydra_loop *loop) {
     }
     pthread_mutex_unlock(&loop->lock);
     pthread_cond_destroy(&fence.passed);
-}
-
-void hy_loop_post_and_wait(hydra_loop *loop, task *task) {
-    hy_loop_retain(loop);
-    hy_loop_post(loop, task);
-    if (!hy_current_loop) {
-        wait_for_fence(loop);
-    }
-    hy_loop_release(loop);
 }
 
 typedef struct user_task {

@@ -10,11 +10,16 @@
 /* What a message costs in a window or a send queue beyond its bytes, so that empty ones count. */
 #define MESSAGE_OVERHEAD 32
 
-/* Shared by all the threads of a server or channel. */
+/*
+ * A server's or channel's whole budget, shared by its threads; or one connection's share of a
+ * server's. A share may grow only while it is smaller than what the whole has left, so a peer that
+ * does not read always leaves room for the others.
+ */
 typedef struct budget {
-    size_t limit_bytes;
+    struct budget *whole; /* NULL unless it is a share */
+    size_t limit_bytes;   /* of a whole */
     atomic_size_t used_bytes;
-    atomic_size_t reservations; /* half-received messages that have all the room they need */
+    atomic_size_t reserved_bytes; /* of half-received messages that have all the room they need */
 } budget;
 
 typedef struct parcel {
@@ -45,11 +50,14 @@ static inline slice hy_parcel_bytes(const parcel *parcel) {
 }
 
 /*
- * Asks for the right to receive a large message. Past half the budget only one is let in at a time,
- * and one always is, so half-received messages can never all be waiting for each other.
+ * Asks for the right to receive a large message. One is always let in when no other is, so
+ * half-received messages can never all be waiting for each other.
  */
 bool hy_budget_reserve(budget *budget, size_t size_bytes);
-void hy_budget_unreserve(budget *budget);
+void hy_budget_unreserve(budget *budget, size_t size_bytes);
+
+/* Whether so much is used that other messages may have to wait. */
+bool hy_budget_is_tight(budget *budget);
 
 void hy_parcel_queue_push(parcel_queue *queue, parcel *parcel);
 parcel *hy_parcel_queue_pop(parcel_queue *queue);

@@ -201,8 +201,8 @@ void hy_session_ping(session *session) {
 static void begin_draining(session *session, uint64_t last_id, slice reason) {
     session->state = SESSION_DRAINING;
     hydra_status status;
-    hydra_status_set(&status, HYDRA_UNAVAILABLE, "the call was not started: %.*s", (int)reason.size,
-                     (const char *)reason.data);
+    hy_status_set_untrusted(&status, HYDRA_UNAVAILABLE, reason);
+    hydra_status_set(&status, status.code, "the call was not started: %s", status.message);
     for (list *link = session->streams.next; link != &session->streams;) {
         stream *stream = CONTAINER_OF(link, struct stream, link);
         link = link->next;
@@ -254,8 +254,8 @@ void hy_session_on_goaway(session *session, const frame *frame) {
         return;
     }
     hydra_status status;
-    hy_status_set_text(&status, frame->code == HYDRA_OK ? HYDRA_UNAVAILABLE : frame->code,
-                       frame->text.data, frame->text.size);
+    hy_status_set_untrusted(&status, frame->code == HYDRA_OK ? HYDRA_UNAVAILABLE : frame->code,
+                            frame->text);
     close_everything(session, &status);
 }
 

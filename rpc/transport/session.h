@@ -127,7 +127,8 @@ struct session {
 
     list waiting;
     size_t reservation_count;
-    int64_t stalled_since_us;
+    size_t progress_bytes; /* of reserved messages, since they were last looked at */
+    int64_t progress_due_us;
 };
 
 /* A message that is not encoded yet, so that it can be encoded straight into the output. */

@@ -15,7 +15,8 @@
 /* Other threads free the budget without telling us, so waiting messages ask again this often. */
 #define ROOM_RETRY_US (5 * MICROSECONDS_PER_MS)
 
-/* A peer that stops in the middle of a message may not keep its room from the others for ever. */
+/* While room is short, a peer that holds some must send this much of its messages in this time. */
+#define LEAST_PROGRESS_BYTES (256 * 1024)
 #define STALL_LIMIT_SECONDS 30
 #define STALL_LIMIT_US (STALL_LIMIT_SECONDS * 1000 * (int64_t)MICROSECONDS_PER_MS)
 
@@ -35,12 +36,11 @@ static void reserve(stream *stream) {
     hy_list_remove(&stream->waiting);
     if (!hy_budget_reserve(session->budget, stream->partial_total_bytes)) {
         hy_list_append(&session->waiting, &stream->waiting);
-        hy_session_announce_output(session); /* which makes the owner tend the session */
         return;
     }
     stream->is_reserved = true;
     if (session->reservation_count++ == 0) {
-        session->stalled_since_us = 0;
+        session->progress_due_us = 0;
     }
     hydra_status status;
     if (!hy_parcel_grow(session->budget, &stream->partial, stream->partial_total_bytes, &status)) {
@@ -70,9 +70,17 @@ static void update_credit(stream *stream) {
     }
 }
 
+/* A flush makes the owner tend the session, and so start asking for room. */
+static void update_credit_or_wait(stream *stream) {
+    update_credit(stream);
+    if (stream->session && hy_list_is_linked(&stream->waiting)) {
+        hy_session_announce_output(stream->session);
+    }
+}
+
 void hy_stream_release(stream *stream, size_t cost_bytes) {
     stream->held_bytes -= cost_bytes;
-    update_credit(stream);
+    update_credit_or_wait(stream);
 }
 
 static parcel *take_partial(stream *stream) {
@@ -82,7 +90,7 @@ static parcel *take_partial(stream *stream) {
     if (stream->is_reserved) {
         stream->is_reserved = false;
         stream->session->reservation_count--;
-        hy_budget_unreserve(stream->session->budget);
+        hy_budget_unreserve(stream->session->budget, stream->partial_total_bytes);
     }
     return partial;
 }
@@ -130,9 +138,7 @@ static void add_chunk(stream *stream, slice chunk) {
     }
     hy_put_bytes(stream->partial->data + had_bytes, chunk.data, chunk.size);
     stream->partial->size = size_bytes;
-    if (stream->is_reserved) {
-        session->stalled_since_us = 0;
-    }
+    session->progress_bytes += stream->is_reserved ? chunk.size : 0;
     if (size_bytes == stream->partial_total_bytes) {
         parcel *whole = take_partial(stream);
         deliver(stream, hy_parcel_bytes(whole), whole);
@@ -174,7 +180,7 @@ void hy_stream_receive_data(stream *stream, const frame *frame) {
     } else if (begin_message(stream, frame->rest.size)) {
         deliver(stream, frame->rest, NULL);
     }
-    update_credit(stream);
+    update_credit_or_wait(stream);
 }
 
 static stream *find_reserved(const session *session) {
@@ -190,9 +196,9 @@ static stream *find_reserved(const session *session) {
 static void end_stalled_messages(session *session) {
     hydra_status status;
     hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
-                     "the sender stopped for %d s in the middle of a message, which takes up room "
-                     "under max_buffered_bytes",
-                     STALL_LIMIT_SECONDS);
+                     "the sender of a large message sent under %d bytes in %d s, while others "
+                     "needed its room under max_buffered_bytes",
+                     LEAST_PROGRESS_BYTES, STALL_LIMIT_SECONDS);
     for (stream *stalled; (stalled = find_reserved(session));) {
         hy_stream_reset(stalled, &status);
     }
@@ -208,15 +214,18 @@ static void retry_waiting(session *session) {
 }
 
 int64_t hy_session_tend(session *session, int64_t now_us) {
-    if (session->stalled_since_us != 0 && now_us - session->stalled_since_us >= STALL_LIMIT_US) {
+    bool is_due = session->progress_due_us != 0 && now_us >= session->progress_due_us;
+    if (is_due && session->progress_bytes < LEAST_PROGRESS_BYTES &&
+        hy_budget_is_tight(session->budget)) {
         end_stalled_messages(session);
     }
     retry_waiting(session);
-    if (session->stalled_since_us == 0) {
-        session->stalled_since_us = now_us;
+    if (is_due || session->progress_due_us == 0) {
+        session->progress_due_us = now_us + STALL_LIMIT_US;
+        session->progress_bytes = 0;
     }
     if (!hy_list_is_empty(&session->waiting)) {
         return now_us + ROOM_RETRY_US;
     }
-    return session->reservation_count > 0 ? session->stalled_since_us + STALL_LIMIT_US : 0;
+    return session->reservation_count > 0 ? session->progress_due_us : 0;
 }

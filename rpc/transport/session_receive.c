@@ -116,14 +116,14 @@ static void on_status(stream *stream, const frame *frame) {
         return;
     }
     hydra_status status;
-    hy_status_set_text(&status, frame->code, frame->text.data, frame->text.size);
+    hy_status_set_untrusted(&status, frame->code, frame->text);
     hy_stream_close(stream, &status, frame->metadata);
 }
 
 static void on_cancel(stream *stream, const frame *frame) {
     hydra_status status;
-    hy_status_set_text(&status, frame->code == HYDRA_OK ? HYDRA_CANCELLED : frame->code,
-                       frame->text.data, frame->text.size);
+    hy_status_set_untrusted(&status, frame->code == HYDRA_OK ? HYDRA_CANCELLED : frame->code,
+                            frame->text);
     hy_stream_close(stream, &status, (slice){0});
 }
 

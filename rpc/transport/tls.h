@@ -36,4 +36,7 @@ ssize_t hy_tls_link_read(tls_link *link, uint8_t *out, size_t capacity, hydra_st
 /* Encrypts all of `plain` into the output of an established link. */
 bool hy_tls_link_write(tls_link *link, slice plain, hydra_status *status);
 
+/* Adds TLS's own goodbye to the output, once. Nothing can be written after it. */
+void hy_tls_link_close(tls_link *link);
+
 #endif

@@ -157,7 +157,8 @@ static bool explain_verification(const tls_link *link, long result, hydra_status
     ERR_clear_error();
     if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH) {
         return hydra_status_set(status, HYDRA_UNAVAILABLE,
-                                "TLS: the peer's certificate is not for the name \"%s\"",
+                                "TLS: the peer's certificate is not for the name \"%s\" (if it "
+                                "goes by another, give that as the peer name)",
                                 link->expected_name);
     }
     return hydra_status_set(status, HYDRA_UNAVAILABLE,
@@ -216,4 +217,11 @@ bool hy_tls_link_write(tls_link *link, slice plain, hydra_status *status) {
     ERR_clear_error();
     size_t written_bytes;
     return SSL_write_ex(link->ssl, plain.data, plain.size, &written_bytes) || explain(link, status);
+}
+
+void hy_tls_link_close(tls_link *link) {
+    if (!(SSL_get_shutdown(link->ssl) & SSL_SENT_SHUTDOWN)) {
+        SSL_shutdown(link->ssl);
+        ERR_clear_error();
+    }
 }

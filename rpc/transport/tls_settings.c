@@ -220,6 +220,24 @@ static bool fill_settings(tls_settings *settings, const hydra_tls_options *optio
            load_authorities(settings, options, status);
 }
 
+/* A renewal that forgot the authority must not let every client in. */
+static bool check_no_weaker(const tls_settings *old, const tls_settings *new,
+                            hydra_status *status) {
+    const char *dropped = NULL;
+    if (old && old->has_authority && !new->has_authority) {
+        dropped = "authority";
+    } else if (old && old->peer_name && !new->peer_name) {
+        dropped = "peer_name";
+    } else if (old && SSL_CTX_get0_certificate(old->context) &&
+               !SSL_CTX_get0_certificate(new->context)) {
+        dropped = "certificate";
+    }
+    return !dropped || hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                        "an update replaces every TLS option, and this one would "
+                                        "drop the %s; give it again",
+                                        dropped);
+}
+
 bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size_t options_size,
                             hydra_status *status) {
     hydra_tls_options options;
@@ -231,16 +249,14 @@ bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size
         return hy_status_out_of_memory(status);
     }
     settings->references = 1;
-    bool filled = fill_settings(settings, &options, status);
-    if (filled) {
-        pthread_mutex_lock(&tls->lock);
-        tls_settings *replaced = tls->settings;
-        tls->settings = settings;
-        settings = replaced;
-        pthread_mutex_unlock(&tls->lock);
-    }
-    hy_tls_settings_release(settings);
-    return filled;
+    bool is_good = fill_settings(settings, &options, status);
+    pthread_mutex_lock(&tls->lock);
+    is_good = is_good && check_no_weaker(tls->settings, settings, status);
+    tls_settings *unused = is_good ? tls->settings : settings;
+    tls->settings = is_good ? settings : tls->settings;
+    pthread_mutex_unlock(&tls->lock);
+    hy_tls_settings_release(unused);
+    return is_good;
 }
 
 hydra_tls *hydra_tls_create_sized(const hydra_tls_options *options, size_t options_size,

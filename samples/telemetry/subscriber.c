@@ -16,7 +16,7 @@ static void on_reading(telemetry_sensor_subscribe_stream *stream, const Telemetr
 static void on_done(telemetry_sensor_subscribe_stream *stream, const hydra_status *status,
                     void *loop) {
     fprintf(stderr, "%s: %s\n", hydra_code_name(status->code), status->message);
-    hydra_call_destroy(stream->base);
+    telemetry_sensor_subscribe_destroy(stream);
     hydra_loop_stop(loop);
 }
 

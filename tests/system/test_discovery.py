@@ -170,3 +170,11 @@ def test_host_names_are_resolved(network, start_greeter, tmp_path):
         client.run(["mount", "--bind", tmp_path / name, f"/etc/{name}"])
     greet(client, "lab-server:7000")
     assert 'cannot resolve "nobody"' in greet(client, "nobody:7000", expect=1).stderr
+
+
+def test_a_server_is_advertised_though_its_address_changes_as_it_starts(network, start_greeter):
+    server, client = network.add_host("server"), network.add_host("client")
+    start_greeter(server, until="listening on")
+    server.run("ip -4 address flush dev eth0".split())
+    server.run("ip address add 10.77.0.200/24 dev eth0".split())
+    wait_for(lambda: greet(client, expect=None).returncode == 0, "the server to be found")

@@ -1,8 +1,8 @@
 /* JSON's syntax, as RFC 8259 gives it. */
 #include "rpc/codec/json/scanner.h"
 
+#include "rpc/base/utf8.h"
 #include "rpc/codec/json/formats.h"
-#include "rpc/codec/utf8.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HIGH_SURROGATE 0xd800

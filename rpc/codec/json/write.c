@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "rpc/base/utf8.h"
 #include "rpc/codec/json/formats.h"
 #include "rpc/codec/json/writer.h"
-#include "rpc/codec/utf8.h"
 
 #define INTEGER_TEXT_SIZE 24
 

@@ -1,9 +1,9 @@
 /* Writing a symbol's definition as .proto text, with its comments. */
 #include <stdio.h>
 
+#include "rpc/base/utf8.h"
 #include "rpc/codec/path.h"
 #include "rpc/codec/schema/comments.h"
-#include "rpc/codec/utf8.h"
 
 #define MAX_DESCRIPTION_BYTES (64 * 1024 * 1024)
 

@@ -1,9 +1,9 @@
 /* Turning a message's definition into a descriptor and a struct layout that the codec can use. */
 #include <stdlib.h>
 
+#include "rpc/base/utf8.h"
 #include "rpc/codec/field.h"
 #include "rpc/codec/schema/schema.h"
-#include "rpc/codec/utf8.h"
 
 /* A count or a presence flag takes one such slot, and a oneof's widest value takes two. */
 #define SLOT_BYTES sizeof(uint64_t)

@@ -28,7 +28,7 @@ typedef enum hydra_send_result {
 /* "package.Service/Method". */
 HYDRA_API const char *hydra_call_method(const hydra_call *call);
 
-/* Milliseconds to the deadline, 0 once it has passed, or HYDRA_UNLIMITED. */
+/* Milliseconds to the deadline, or HYDRA_UNLIMITED. Never 0, so it is safe as a `timeout_ms`. */
 HYDRA_API int64_t hydra_call_time_left_ms(const hydra_call *call);
 
 /*

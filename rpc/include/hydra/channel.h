@@ -19,7 +19,8 @@ typedef struct hydra_channel_options {
 
     /*
      * Answers calls that the other end makes back over this channel's connection, with this
-     * server's services and `admit`. No service can be added to it afterwards.
+     * server's services and `admit`, but on the channel's loop and within the channel's limits. No
+     * service can be added to it afterwards.
      */
     hydra_server *server;
 

@@ -48,13 +48,19 @@ HYDRA_API hydra_tls *hydra_tls_create_sized(const hydra_tls_options *options, si
 HYDRA_API bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *options,
                                       size_t options_size, hydra_status *status) HYDRA_MUST_USE;
 
-/* Reads the files now. Returns NULL with a status that names the item that is wrong. */
+/*
+ * Reads the files now. Returns NULL with a status that names the item that is wrong. Check that: a
+ * server or channel whose `.tls` is NULL uses plaintext.
+ */
 static inline HYDRA_MUST_USE hydra_tls *hydra_tls_create(const hydra_tls_options *options,
                                                          hydra_status *status) {
     return hydra_tls_create_sized(options, sizeof *options, status);
 }
 
-/* Replaces all settings for later connections, as after a renewal. A failure changes nothing. */
+/*
+ * Replaces all settings for later connections, as after a renewal. It refuses to drop the
+ * certificate, the authority or the peer's name. A failure changes nothing.
+ */
 static inline HYDRA_MUST_USE bool hydra_tls_update(hydra_tls *tls, const hydra_tls_options *options,
                                                    hydra_status *status) {
     return hydra_tls_update_sized(tls, options, sizeof *options, status);

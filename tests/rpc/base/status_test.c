@@ -1,4 +1,5 @@
 #include "rpc/base/options.h"
+#include "rpc/base/status.h"
 #include "tests/rpc/check.h"
 
 static void a_long_message_is_cut_between_characters(void **state) {
@@ -19,6 +20,14 @@ static void context_can_be_added_to_a_message(void **state) {
     assert_string_equal(hydra_code_name((hydra_code)99), "UNKNOWN");
 }
 
+static void a_peers_text_stays_text(void **state) {
+    (void)state;
+    const uint8_t text[] = "\033[2J\xc2\x9b \xff é\t\r\n";
+    hydra_status status;
+    hy_status_set_untrusted(&status, HYDRA_UNKNOWN, (slice){text, sizeof text - 1});
+    assert_string_equal(status.message, "?[2J?? ? é\t\r\n");
+}
+
 static void options_of_another_version_are_read(void **state) {
     (void)state;
     int ours[2] = {9, 9};
@@ -34,6 +43,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_message_is_cut_between_characters),
         cmocka_unit_test(context_can_be_added_to_a_message),
+        cmocka_unit_test(a_peers_text_stays_text),
         cmocka_unit_test(options_of_another_version_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

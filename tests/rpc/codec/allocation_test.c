@@ -63,6 +63,7 @@ static bool use_everything(hydra_status *status) {
 
 static void each_failed_allocation_is_reported(void **state) {
     (void)state;
+    assert_true(use_everything(NULL)); /* so that every later run finds the same spare blocks */
     allocations = 0;
     assert_true(use_everything(NULL));
     size_t total = allocations;

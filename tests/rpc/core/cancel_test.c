@@ -24,6 +24,7 @@ static void a_deadline_reaches_the_handler_and_a_late_reply_is_harmless(void **s
     assert_in_range(hydra_call_time_left_ms(call), 0, 1000);
     wait_until(ending.count == 1);
     assert_status(ending.status, HYDRA_DEADLINE_EXCEEDED, "probe.Probe/Park");
+    wait_until(hydra_call_time_left_ms(call) == 1);
     reply_late(call, HYDRA_DEADLINE_EXCEEDED);
     assert_echoes(channel);
     assert_int_equal(ending.count, 1);
@@ -117,6 +118,24 @@ static void destroying_a_channel_ends_its_calls_before_it_returns(void **state) 
     assert_status(status, HYDRA_CANCELLED, "channel was destroyed");
 }
 
+static void park_again(const Probe__Blob *reply, const hydra_status *status, void *refusal) {
+    (void)reply;
+    (void)status;
+    if (probe_probe_park_async(channel, &(Probe__Blob)PROBE__BLOB__INIT, NULL, park_again, refusal,
+                               refusal)) {
+        hydra_status_set(refusal, HYDRA_OK, "started again");
+    }
+}
+
+static void a_callback_cannot_keep_a_destroyed_channel_busy(void **state) {
+    (void)state;
+    start_rig(NULL, NULL);
+    hydra_status refusal;
+    park_again(NULL, NULL, &refusal);
+    stop_rig(NULL);
+    assert_status(refusal, HYDRA_CANCELLED, "being destroyed");
+}
+
 static void destroy_channel(const Probe__Blob *reply, const hydra_status *status, void *ending) {
     hydra_channel_destroy(channel);
     channel = NULL;
@@ -205,6 +224,7 @@ int main(void) {
         rig_test(a_canceller_interrupts_a_blocking_call_and_later_ones),
         rig_test(destroying_a_stream_wakes_its_blocking_handler),
         rig_test(destroying_a_channel_ends_its_calls_before_it_returns),
+        rig_test(a_callback_cannot_keep_a_destroyed_channel_busy),
         rig_test(a_channel_may_be_destroyed_from_its_own_callback),
         rig_test(done_may_destroy_a_stream_that_another_thread_has_just_ended),
         rig_test(a_reply_a_cancel_and_a_deadline_may_race),

@@ -97,6 +97,26 @@ static void large_messages_share_a_small_budget_across_workers(void **state) {
     hydra_channel_destroy(second);
 }
 
+static void a_client_that_never_reads_leaves_room_for_others(void **state) {
+    (void)state;
+    limit_server((hydra_limits){.max_buffered_bytes = 16 * MIB});
+    hydra_channel *hog = open_channel(NULL);
+    Probe__Order order = PROBE__ORDER__INIT;
+    order.count = 100;
+    order.size = MIB;
+    probe_probe_spray_stream *unread[40];
+    for (size_t i = 0; i < COUNT(unread); i++) {
+        unread[i] = probe_probe_spray(hog, &order, NULL, NULL);
+        assert_echoes(hog);
+    }
+    wait_until(probe.cancelled_code == HYDRA_RESOURCE_EXHAUSTED);
+    assert_string_equal(echo(channel, 2 * MIB).message, "");
+    for (size_t i = 0; i < COUNT(unread); i++) {
+        probe_probe_spray_destroy(unread[i]);
+    }
+    hydra_channel_destroy(hog);
+}
+
 static void a_call_over_max_streams_waits_for_a_free_one(void **state) {
     (void)state;
     limit_server((hydra_limits){.max_streams = 1});
@@ -202,6 +222,7 @@ int main(void) {
         rig_test(nesting_is_limited),
         rig_test(metadata_is_limited_both_ways),
         rig_test(large_messages_share_a_small_budget_across_workers),
+        rig_test(a_client_that_never_reads_leaves_room_for_others),
         rig_test(a_call_over_max_streams_waits_for_a_free_one),
         rig_test(cancelled_calls_cannot_pile_up),
         rig_test(connections_are_limited),

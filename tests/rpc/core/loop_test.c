@@ -145,6 +145,44 @@ static void both_ends_can_be_destroyed_after_the_loops_thread_has_ended(void **s
     assert_int_equal(ending.count, 1);
 }
 
+static void call_back(probe_probe_blocking_echo_call *call, const Probe__Blob *request,
+                      void *state) {
+    hydra_channel *back = hydra_channel_open_reverse(call->base, NULL);
+    ending *ending = state;
+    hydra_message_free(probe_probe_park(back, request, NULL, &ending->status));
+    hydra_channel_destroy(back);
+    ending->count++;
+    probe_probe_blocking_echo_reply(call, request);
+}
+
+static void destroying_a_server_frees_a_blocking_handler_that_needs_the_loop(void **state) {
+    (void)state;
+    loop = hydra_loop_create(NULL);
+    ending endings[2] = {0};
+    hydra_server *caller =
+        hydra_server_create(&(hydra_server_options){.listen = "127.0.0.1:0", .loop = loop}, NULL);
+    probe_probe_serve(
+        caller, &(probe_probe_handlers){.blocking_echo = call_back, .blocking.blocking_echo = true},
+        &endings[0]);
+    require(hydra_server_start(caller, NULL));
+    hydra_status status;
+    assert_null(
+        hydra_channel_open("localhost:1", &(hydra_channel_options){.server = caller}, &status));
+    assert_status(status, HYDRA_INVALID_ARGUMENT, "needs the same one");
+
+    server = hydra_server_create(NULL, NULL);
+    serve_probe(server, &probe);
+    channel = hydra_channel_open(hydra_server_address(caller),
+                                 &(hydra_channel_options){.server = server}, NULL);
+    require(probe_probe_blocking_echo_async(channel, &(Probe__Blob)PROBE__BLOB__INIT, NULL,
+                                            record_ending, &endings[1], NULL));
+    wait_until((hydra_loop_dispatch(loop), probe.parked_count == 1));
+    hydra_server_destroy(caller);
+    assert_int_equal(endings[0].count, 1);
+    assert_status(endings[0].status, HYDRA_UNAVAILABLE, "");
+    stop_loop();
+}
+
 static void append_one(void *number) {
     *(int *)number = *(int *)number * 10 + 1;
 }
@@ -175,6 +213,7 @@ int main(void) {
         rig_test(another_thread_may_block_while_the_server_runs_the_loop),
         rig_test(destroying_a_channel_runs_its_callbacks_though_the_loop_is_idle),
         rig_test(both_ends_can_be_destroyed_after_the_loops_thread_has_ended),
+        rig_test(destroying_a_server_frees_a_blocking_handler_that_needs_the_loop),
         rig_test(posted_tasks_run_in_order_and_at_the_latest_on_destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -141,6 +141,22 @@ static void an_expired_certificate_is_refused_until_it_is_renewed(void **state) 
     hydra_tls_destroy(tls);
 }
 
+static void an_update_cannot_drop_the_checks_on_clients(void **state) {
+    (void)state;
+    hydra_tls *tls = make_tls(&server_identity, TRUSTING(.peer_name = "node7"));
+    hydra_tls_options update = {.certificate_pem = server_identity.certificate,
+                                .key_pem = server_identity.key};
+    hydra_status status;
+    assert_false(hydra_tls_update(tls, &update, &status));
+    assert_status(status, HYDRA_INVALID_ARGUMENT, "drop the authority");
+    update.authority_pem = authority.certificate;
+    assert_false(hydra_tls_update(tls, &update, &status));
+    assert_status(status, HYDRA_INVALID_ARGUMENT, "drop the peer_name");
+    update.peer_name = "node7";
+    assert_true(hydra_tls_update(tls, &update, &status));
+    hydra_tls_destroy(tls);
+}
+
 static void a_mismatch_with_plaintext_is_explained_both_ways(void **state) {
     (void)state;
     serve_as(&server_identity, NO_OPTIONS);
@@ -202,6 +218,7 @@ int main(void) {
         rig_test(mutual_tls_names_the_client_and_refuses_strangers),
         rig_test(a_server_may_demand_one_name_or_no_certificate),
         rig_test(an_expired_certificate_is_refused_until_it_is_renewed),
+        rig_test(an_update_cannot_drop_the_checks_on_clients),
         rig_test(a_mismatch_with_plaintext_is_explained_both_ways),
         rig_test(one_file_may_hold_both_key_and_certificate),
         rig_test(bad_options_are_named),

@@ -87,21 +87,52 @@ static void a_message_that_could_never_fit_the_budget_is_refused(void **state) {
     assert_status(sender->status, HYDRA_RESOURCE_EXHAUSTED, "max_buffered_bytes");
 }
 
-static void a_sender_that_stops_in_a_message_loses_its_room(void **state) {
+static void a_sender_that_dawdles_in_a_message_loses_its_room_if_room_is_short(void **state) {
     (void)state;
     connect_with(NULL);
     side_queue(side_open(client, "a/Large"), 8 * MIB);
     transfer(client, server, NULL);
     int64_t again_at_us = hy_session_tend(&server->session, SECOND_US);
     assert_int_equal(again_at_us, 31 * SECOND_US);
+    again_at_us = hy_session_tend(&server->session, again_at_us);
 
+    server->budget.limit_bytes = 16 * MIB;
     transfer(server, client, NULL);
     transfer(client, server, NULL);
     again_at_us = hy_session_tend(&server->session, again_at_us);
     assert_int_equal(server->streams[0].closed_count, 0);
 
+    hy_session_receive(&server->session, BYTES("\0\0\0\x0b\4\x20\0\0\0\0\0\0\0\1x"));
     assert_int_equal(hy_session_tend(&server->session, again_at_us), 0);
-    assert_status(server->streams[0].status, HYDRA_RESOURCE_EXHAUSTED, "middle of a message");
+    assert_status(server->streams[0].status, HYDRA_RESOURCE_EXHAUSTED, "others needed its room");
+}
+
+static void one_connections_claims_leave_room_for_another(void **state) {
+    (void)state;
+    budget whole = {.limit_bytes = 64 * MIB};
+    connect_with(&(session_settings){1024, 65536, 1 << 24, 16384, 1024});
+    side *hog = client;
+    side *hogged = server;
+    hogged->budget.whole = &whole;
+    for (int i = 0; i < 20; i++) {
+        side_queue(side_open(hog, "a/Large"), 4 * MIB);
+    }
+    transfer(hog, hogged, NULL);
+    assert_in_range(whole.used_bytes, 4 * MIB, 20 * MIB);
+
+    /* Asking again in vain must not ask for a flush, or the two would take turns for ever. */
+    hy_session_fill(&hogged->session);
+    hy_session_tend(&hogged->session, SECOND_US);
+    assert_false(hogged->session.has_announced_output);
+
+    connect_with(NULL);
+    server->budget.whole = &whole;
+    side_queue(side_open(client, "a/Large"), 15 * MIB);
+    converse(client, server);
+    assert_int_equal(delivered_count(), 1);
+    server->budget.whole = NULL;
+    side_destroy(hog);
+    side_destroy(hogged);
 }
 
 static void calls_over_the_stream_limit_wait_their_turn(void **state) {
@@ -168,7 +199,9 @@ int main(void) {
         cmocka_unit_test_teardown(an_unread_stream_takes_one_message_and_one_window, disconnect),
         cmocka_unit_test_teardown(half_received_messages_cannot_deadlock_the_budget, disconnect),
         cmocka_unit_test_teardown(a_message_that_could_never_fit_the_budget_is_refused, disconnect),
-        cmocka_unit_test_teardown(a_sender_that_stops_in_a_message_loses_its_room, disconnect),
+        cmocka_unit_test_teardown(
+            a_sender_that_dawdles_in_a_message_loses_its_room_if_room_is_short, disconnect),
+        cmocka_unit_test_teardown(one_connections_claims_leave_room_for_another, disconnect),
         cmocka_unit_test_teardown(calls_over_the_stream_limit_wait_their_turn, disconnect),
         cmocka_unit_test_teardown(a_go_away_ends_only_the_calls_after_the_last_accepted,
                                   disconnect),

@@ -95,7 +95,7 @@ void side_destroy(side *side) {
         assert_int_equal(side->streams[i].closed_count, 1);
     }
     assert_int_equal(side->budget.used_bytes, 0);
-    assert_int_equal(side->budget.reservations, 0);
+    assert_int_equal(side->budget.reserved_bytes, 0);
     hy_session_destroy(&side->session);
     hy_buffer_free(&side->record);
     free(side);

@@ -1,6 +1,6 @@
 /* Checking that bytes are text. */
-#ifndef HYDRA_CODEC_UTF8_H
-#define HYDRA_CODEC_UTF8_H
+#ifndef HYDRA_BASE_UTF8_H
+#define HYDRA_BASE_UTF8_H
 
 #include "rpc/base/buffer.h"
 

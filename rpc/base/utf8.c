@@ -1,5 +1,5 @@
 /* Well-formed UTF-8: no overlong form, no surrogate, and nothing past U+10FFFF. */
-#include "rpc/codec/utf8.h"
+#include "rpc/base/utf8.h"
 
 #include <string.h>
 
