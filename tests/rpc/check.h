@@ -34,10 +34,13 @@
 #define DEADLINE_SECONDS 60
 
 #define wait_until(condition)                                                                      \
-    for (time_t give_up_at = time(NULL) + DEADLINE_SECONDS; !(condition);) {                       \
-        require(time(NULL) < give_up_at);                                                          \
-        nanosleep(&(struct timespec){.tv_nsec = 200 * 1000}, NULL);                                \
-    }
+    do {                                                                                           \
+        time_t give_up_at = time(NULL) + DEADLINE_SECONDS;                                         \
+        while (!(condition)) {                                                                     \
+            require(time(NULL) < give_up_at);                                                      \
+            nanosleep(&(struct timespec){.tv_nsec = 200 * 1000}, NULL);                            \
+        }                                                                                          \
+    } while (0)
 
 /* A small seeded generator, so that a failure repeats. */
 static inline uint32_t next_random(uint64_t *seed) {
