@@ -12,8 +12,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
-
-#define MAX_QUOTE_DEPTH 32
+#include "manager/shell_text.h"
 
 typedef enum placeholder {
     ENTRY,
@@ -31,6 +30,7 @@ typedef struct expansion {
     char *values[PLACEHOLDER_COUNT];
     bool used_any;
     size_t size_bytes;
+    const char *fault; /* why the shell text cannot be used, with any entry */
 } expansion;
 
 void word_list_take(word_list *list, char *text) {
@@ -82,83 +82,61 @@ static void expand_word(expansion *expansion, const char *text, FILE *result) {
 
 /* ---- Shell text ---- */
 
-/* The quotes and brackets that are open, each as the character that closes it. */
-typedef struct quoting {
-    char closers[MAX_QUOTE_DEPTH];
-    int depth;
-    bool at_word_start;
-} quoting;
-
-static char innermost(const quoting *quoting) {
-    if (quoting->depth == 0) {
-        return '\0';
+/* Arithmetic evaluates even a variable's value, and in some shells that can run commands. */
+static void print_number(FILE *result, const char *value) {
+    const char *digits = value + (*value == '-');
+    size_t count = strspn(digits, "0123456789");
+    if (count == 0 || digits[count]) {
+        fputs("${hydra_arithmetic?the line is not a whole number}", result);
+        return;
     }
-    return quoting->closers[quoting->depth - 1];
+    size_t zeros = strspn(digits, "0"); /* which would make it octal */
+    fprintf(result, "%s%s", *value == '-' ? " -" : "", zeros < count ? digits + zeros : "0");
 }
 
-static void open_quote(quoting *quoting, char closer) {
-    if (quoting->depth < MAX_QUOTE_DEPTH) {
-        quoting->closers[quoting->depth++] = closer;
-    }
-}
-
-/* Follows the shell over one piece of text that is not a placeholder, and returns its length. */
-static size_t follow_shell(quoting *quoting, const char *text) {
-    char inside = innermost(quoting);
-    bool at_word_start = quoting->at_word_start;
-    quoting->at_word_start = strchr(" \t\n;&|(", *text) != NULL;
-    if (*text == inside) {
-        quoting->depth--;
-    } else if (inside == '\'') {
-        return 1;
-    } else if ((text[0] == '\\' && text[1]) || (text[0] == '$' && text[1] == '{')) {
-        return 2;
-    } else if (text[0] == '$' && text[1] == '(') {
-        open_quote(quoting, ')');
-        return 2;
-    } else if (*text == '`' || (inside != '"' && (*text == '"' || *text == '\''))) {
-        open_quote(quoting, *text);
-    } else if (inside != '"' && *text == '(') {
-        open_quote(quoting, ')');
-    } else if (inside != '"' && *text == '#' && at_word_start) {
-        return strcspn(text, "\n");
-    }
-    return 1;
-}
-
-static void print_reference(FILE *result, const char *variable, char inside) {
-    if (inside == '"') {
-        fprintf(result, "${%s}", variable);
-    } else if (inside == '\'') {
-        fprintf(result, "'\"${%s}\"'", variable);
+static void print_value(expansion *expansion, placeholder found, shell_context context,
+                        FILE *result) {
+    if (found == NUMBER) {
+        fputs(expansion->values[NUMBER], result);
+    } else if (context == SHELL_ARITHMETIC) {
+        print_number(result, expansion->values[found]);
+    } else if (context == SHELL_LITERAL_DOCUMENT) {
+        expansion->fault = "a placeholder cannot be filled in after <<'END': write <<END";
+    } else if (context == SHELL_DOCUMENT) {
+        fprintf(result, "${%s}", variables[found]);
+    } else if (context == SHELL_SINGLE_QUOTES) {
+        fprintf(result, "'\"${%s}\"'", variables[found]);
     } else {
-        fprintf(result, "\"${%s}\"", variable);
+        /* One word both in double quotes and out, which a `case` in $(...) makes hard to tell. */
+        fprintf(result, "${%s+\"$%s\"}", variables[found], variables[found]);
     }
 }
 
 static void expand_script(expansion *expansion, const char *text, FILE *result) {
-    quoting quoting = {.at_word_start = true};
+    shell_reader reader = {0};
     fputs(SHELL_PRELUDE, result);
-    while (*text) {
+    while (*text && ftell(result) <= PROCESS_MAX_BYTES) {
         placeholder found = match(text);
         if (found == PLACEHOLDER_COUNT) {
-            size_t length = follow_shell(&quoting, text);
+            size_t length = shell_reader_step(&reader, text);
             fwrite(text, 1, length, result);
             text += length;
-            continue;
-        }
-        if (found == NUMBER) {
-            fputs(expansion->values[NUMBER], result);
         } else {
-            print_reference(result, variables[found], innermost(&quoting));
+            print_value(expansion, found, shell_reader_context(&reader), result);
+            expansion->used_any = true;
+            shell_reader_skip_value(&reader);
+            text += strlen(spellings[found]);
         }
-        expansion->used_any = true;
-        quoting.at_word_start = false;
-        text += strlen(spellings[found]);
     }
-    if (!expansion->used_any) {
+    expansion->size_bytes = (size_t)ftell(result);
+    if (reader.is_lost) {
+        expansion->fault = "the shell text is nested too deeply: put it in a script";
+    } else if (!expansion->used_any && !reader.in_command) {
+        expansion->fault = "the shell text has no placeholder, and does not end in a command that "
+                           "could take the line as an argument: put {} where the line belongs";
+    } else if (!expansion->used_any) {
         fputc(' ', result);
-        print_reference(result, variables[ENTRY], '\0');
+        print_value(expansion, ENTRY, SHELL_COMMANDS, result);
     }
 }
 
@@ -213,7 +191,17 @@ bool placeholders_expand(const Hydra__V1__JobSpec *spec, const char *entry, int6
     for (placeholder i = ENTRY; i < PLACEHOLDER_COUNT; i++) {
         free(expansion.values[i]);
     }
+    if (expansion.fault) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s", expansion.fault);
+    }
     return expansion.size_bytes <= PROCESS_MAX_BYTES ||
            hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                             "with its placeholders filled in, the command is larger than 2 MiB");
+}
+
+bool placeholders_check(const Hydra__V1__JobSpec *spec, hydra_status *status) {
+    word_list list = {0};
+    bool ok = placeholders_expand(spec, "1", 1, &list, status);
+    word_list_free(&list);
+    return ok;
 }

@@ -20,4 +20,7 @@ void word_list_free(word_list *list);
 bool placeholders_expand(const Hydra__V1__JobSpec *spec, const char *entry, int64_t task,
                          word_list *list, hydra_status *status);
 
+/* Fails for a command that no entry could complete safely. */
+bool placeholders_check(const Hydra__V1__JobSpec *spec, hydra_status *status);
+
 #endif

@@ -80,6 +80,15 @@ static void in_shell_text_a_value_stays_text_in_any_quotes(void **state) {
         ": \\' \"'\"; printf '<%s>' {}",
         "f() { printf '<%s>' {}; }; f other",
         "[ $(({#} + ${#})) = 42 ] && printf '<%s>' {}",
+        ": $((1 << (2))) # it's\nprintf '<%s>' {}",
+        "tr -d '\\n' <<END\n<{}>\nEND",
+        "tr -d '\\n' <<END\n<$(printf %s {})>\nEND",
+        "sed 's/^it.s .//' <<-END | tr -d '\\n'\n\tit's \"<{}>\n\tEND",
+        ": <<'A B' <<\\C\nit's\nA B\n\"\nC\nprintf '<%s>' {}",
+        "printf %s \"$(case a in a) printf '<%s>' {};; esac)\"",
+        "printf %s \"$(case a in a) printf '<%s>' \"{}\";; esac)\"",
+        ": <<END\nEND\nprintf '<%s>'",
+        "printf '<%s>%.0s' {} \\;",
     };
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         word_list list = {0};
@@ -87,6 +96,40 @@ static void in_shell_text_a_value_stays_text_in_any_quotes(void **state) {
         char output[256];
         run_words(&list, output, sizeof output);
         assert_string_equal(output, "<" AWKWARD ">");
+        word_list_free(&list);
+    }
+}
+
+static void arithmetic_takes_only_whole_numbers(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"4", "6\n"}, {"-4", "14\n"}, {"009", "1\n"},       {"00", "10\n"},
+        {"", ""},     {"1+1", ""},    {"a[$(echo 1)]", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        word_list list = {0};
+        assert_true(expand("echo $(((10)-{}))", true, cases[i][0], &list));
+        char output[256];
+        run_words(&list, output, sizeof output);
+        assert_string_equal(output, cases[i][1]);
+        word_list_free(&list);
+    }
+}
+
+static void shell_text_that_would_run_or_lose_the_entry_is_refused(void **state) {
+    (void)state;
+    static const char *const scripts[] = {
+        "wc;",
+        "wc & ",
+        "wc |\n",
+        "wc && \\\n",
+        "cat <<END\ntext\nEND",
+        "cat <<'END'\n{}\nEND",
+        "((((((((((((((((((((((((((((((((( echo {}",
+    };
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        word_list list = {0};
+        assert_false(expand(scripts[i], true, "id", &list));
         word_list_free(&list);
     }
 }
@@ -106,6 +149,8 @@ int main(void) {
         cmocka_unit_test(each_placeholder_takes_its_part_of_the_entry),
         cmocka_unit_test(without_a_placeholder_the_entry_is_the_last_argument),
         cmocka_unit_test(in_shell_text_a_value_stays_text_in_any_quotes),
+        cmocka_unit_test(arithmetic_takes_only_whole_numbers),
+        cmocka_unit_test(shell_text_that_would_run_or_lose_the_entry_is_refused),
         cmocka_unit_test(a_command_that_grows_too_large_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
