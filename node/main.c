@@ -1,5 +1,4 @@
-/* hydra-node: offers this machine's CPUs to a cluster. The same program is each slot's supervisor.
- */
+/* hydra-node: offers this machine's CPUs to a cluster. It is also each slot's supervisor. */
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>

@@ -98,6 +98,15 @@ static size_t count_idle(const slot_pool *pool) {
     return count;
 }
 
+/* An abandoned process is about to end, and the manager has already given its CPU to another. */
+static size_t count_wanted(const slot_pool *pool) {
+    size_t count = 0;
+    for (size_t i = 0; i < pool->count; i++) {
+        count += pool->slots[i]->done != NULL;
+    }
+    return count;
+}
+
 static void on_readable(evutil_socket_t fd, short events, void *context) {
     (void)events;
     slot *slot = context;
@@ -123,11 +132,6 @@ static void on_readable(evutil_socket_t fd, short events, void *context) {
 }
 
 static slot *add_slot(slot_pool *pool, hydra_status *status) {
-    if (pool->count >= pool->cpus + SPARE_SLOTS) {
-        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
-                         "the node is running its limit of %zu commands", pool->count);
-        return NULL;
-    }
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
         hy_file_error(status, "start", "a supervisor");
@@ -187,6 +191,11 @@ void slots_destroy(slot_pool *pool) {
 slot *slots_run(slot_pool *pool, const Hydra__V1__Process *process,
                 const int pipes[OUTPUT_PIPE_COUNT], slot_callback *done, void *context,
                 hydra_status *status) {
+    if (count_wanted(pool) >= pool->cpus + SPARE_SLOTS) {
+        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
+                         "the node is running its limit of %zu commands", pool->cpus + SPARE_SLOTS);
+        return NULL;
+    }
     slot *slot = NULL;
     for (size_t i = 0; !slot && i < pool->count; i++) {
         slot = pool->slots[i]->is_busy ? NULL : pool->slots[i];

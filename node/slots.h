@@ -6,7 +6,7 @@
 
 #include "node/slot_protocol.h"
 
-/* Processes that may run beside one for each CPU: execs, and tasks that are being ended. */
+/* Execs that may run beside one process for each CPU. Those being ended do not count. */
 #define SPARE_SLOTS 256
 
 typedef struct slot_pool slot_pool;
