@@ -16,10 +16,28 @@
 
 /* ---- Choosing nodes ---- */
 
-static bool add_hostfile_line(hydra_nodeset *set, char *line, hydra_status *status) {
-    if (strlen(line) == HOSTFILE_LINE_SIZE - 1) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the line is over 64 KiB long");
+/* Ends a line at LF, CRLF or CR, so that a comment never hides the next line. */
+static bool read_line(FILE *file, char line[HOSTFILE_LINE_SIZE], hydra_status *status) {
+    size_t length = 0;
+    int next;
+    while ((next = getc(file)) != EOF && next != '\n' && next != '\r') {
+        if (next == '\0') {
+            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                    "it holds a NUL: if the file is UTF-16, save it as UTF-8");
+        }
+        if (length == HOSTFILE_LINE_SIZE - 1) {
+            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the line is over 64 KiB long");
+        }
+        line[length++] = (char)next;
     }
+    line[length] = '\0';
+    if (next == '\r' && (next = getc(file)) != '\n') {
+        ungetc(next, file);
+    }
+    return true;
+}
+
+static bool add_hostfile_line(hydra_nodeset *set, char *line, hydra_status *status) {
     if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK))) {
         line += strlen(BYTE_ORDER_MARK);
     }
@@ -34,8 +52,8 @@ static bool add_hostfile(hydra_nodeset *set, const char *name, hydra_status *sta
     }
     char line[HOSTFILE_LINE_SIZE];
     bool ok = true;
-    for (long number = 1; ok && fgets(line, sizeof line, file); number++) {
-        ok = add_hostfile_line(set, line, status) ||
+    for (long number = 1; ok && !feof(file) && !ferror(file); number++) {
+        ok = (read_line(file, line, status) && add_hostfile_line(set, line, status)) ||
              hydra_status_set(status, status->code, "%s:%ld: %s", name, number, status->message);
     }
     ok = ok && (!ferror(file) || hy_file_error(status, "read", name));
@@ -69,9 +87,13 @@ static bool choose_nodes(const invocation *invocation, Hydra__V1__ExecRequest *r
     request->exclude = must(hydra_nodeset_fold(excluded));
     hydra_nodeset_destroy(chosen);
     hydra_nodeset_destroy(excluded);
-    return ok && (request->all || request->nodes[0] ||
-                  hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                   "choose nodes with -a, -w or --hostfile"));
+    if (!ok || request->all || request->nodes[0]) {
+        return ok;
+    }
+    const char *hostfile = flag_value(invocation, "hostfile");
+    return hostfile ? hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s names no node", hostfile)
+                    : hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                       "choose nodes with -a, -w or --hostfile");
 }
 
 /* ---- Running ---- */

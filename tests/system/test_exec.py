@@ -32,7 +32,13 @@ def test_nodes_are_chosen_by_sets_and_host_files(cluster, tmp_path):
     hosts = tmp_path / "hosts"
     hosts.write_bytes(b"\xef\xbb\xbfnode3 # the fast one\r\n\r\n# node2\r\nnode[1]")
     assert lines(hydractl("exec", "-N", "--hostfile", hosts, *WHO)) == ["node1", "node3"]
-    hosts.write_text("node1\nnode[2\n")
+    hosts.write_bytes(b"node1\r# node2\rnode3\r")
+    assert lines(hydractl("exec", "-N", "--hostfile", hosts, *WHO)) == ["node1", "node3"]
+    hosts.write_text("node1\n", encoding="utf-16-le")
+    assert "UTF-16" in hydractl("exec", "--hostfile", hosts, *WHO, expect=2).stderr
+    hosts.write_text("# node1\n")
+    assert "hosts names no node" in hydractl("exec", "--hostfile", hosts, *WHO, expect=2).stderr
+    hosts.write_bytes(b"node1\r\nnode[2\r\n")
     assert "hosts:2:" in hydractl("exec", "--hostfile", hosts, *WHO, expect=2).stderr
     assert "no node" in hydractl("exec", "-a", "-x", "node[1-3]", *WHO, expect=1).stderr
 
