@@ -334,7 +334,11 @@ static exit_status run_down(const invocation *invocation) {
     if (!stop(cluster.nodes, MAX_LOCAL_NODES) || !manager_stopped) {
         return report_failure("a daemon will not stop: see the pid files in %s", cluster.home.text);
     }
-    report_note("the cluster is down; its state is kept in %s", cluster.home.text);
+    if (local_daemon_is_running(&cluster.manager)) {
+        report_note("the nodes have stopped; the manager runs on, as \"up\" did not start it");
+    } else {
+        report_note("the cluster is down; its state is kept in %s", cluster.home.text);
+    }
     return EXIT_OK;
 }
 

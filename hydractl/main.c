@@ -1,6 +1,8 @@
 /* hydractl: runs work on a Hydra cluster, and calls any Hydra server. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hydractl/help.h"
 #include "hydractl/report.h"
@@ -22,7 +24,24 @@ static exit_status run(const invocation *invocation) {
     return invocation->command->run(invocation);
 }
 
+/*
+ * A connection must never get the number of a closed standard stream, or results would be written
+ * to it. Each stand-in is open the wrong way round, so that using it still fails.
+ */
+static bool reserve_standard_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int main(int argc, char **argv) {
+    if (!reserve_standard_streams()) {
+        return EXIT_FAILED;
+    }
     setvbuf(stderr, NULL, _IOLBF, 0);
     invocation invocation;
     hydra_status status;

@@ -1,6 +1,5 @@
 /* hydractl map: one task for each line of standard input. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -216,11 +215,6 @@ static exit_status submit(const invocation *invocation, hydra_channel *channel,
 }
 
 static exit_status run_map(const invocation *invocation) {
-    /* Otherwise the connection would be given one of their numbers. */
-    if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0 ||
-        fcntl(STDERR_FILENO, F_GETFD) < 0) {
-        return report_usage(invocation, "standard input, output and error must be open");
-    }
     Hydra__V1__Process *process = process_from_flags(invocation);
     if (!process) {
         return EXIT_USAGE;

@@ -54,8 +54,7 @@ Hydra__V1__Process *process_from_flags(const invocation *invocation) {
     Hydra__V1__Process process = HYDRA__V1__PROCESS__INIT;
     process.arguments = allocate((size_t)invocation->argument_count + 1, sizeof *process.arguments);
     process.environment = allocate((size_t)invocation->setting_count, sizeof *process.environment);
-    /* This keeps the links in $PWD, which are likelier than their targets to be the same on a node.
-     */
+    /* This keeps $PWD's links, which are likelier than their targets to be the same on a node. */
     char *directory = get_current_dir_name();
     process.directory = text_as_bytes(directory && directory[0] == '/' ? directory : "");
 

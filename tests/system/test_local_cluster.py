@@ -174,3 +174,24 @@ def test_every_command_has_help_with_an_example():
         run([program(path), "--wrong"], expect=2)
     for words in [], ["wrong"], ["up", "--nodes", "x"], ["exec", "ls"], ["map"]:
         hydractl(*words, expect=2)
+
+
+def test_down_says_that_it_leaves_a_manager_started_by_hand(cluster, spawn):
+    address = listing("status")["address"]
+    hydractl("down")
+    manager = spawn([program(MANAGER), "--listen", address])
+    wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+    hydractl("up")
+    assert "the manager runs on" in hydractl("down").stderr
+    assert manager.poll() is None
+
+
+def test_a_closed_standard_stream_is_never_taken_for_a_connection(cluster):
+    def with_closed(redirection, *words, **options):
+        return run(["sh", "-c", f'exec "$@" {redirection}', "sh", program(HYDRACTL), *words],
+                   **options)
+
+    for words in ["token"], ["exec", "-a", "echo"]:
+        assert "Bad file descriptor" in with_closed(">&-", *words, expect=1).stderr
+    assert "Bad file descriptor" in with_closed("<&-", "map", "echo", expect=1).stderr
+    assert with_closed("2>&-", "map", "--shell", "echo {} >&2; echo {}", input="a").stdout == "a\n"
