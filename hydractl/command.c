@@ -231,3 +231,10 @@ bool flag_seconds(const invocation *invocation, const char *name, int64_t *resul
     *result_ms = ms > 0 ? ms : 1;
     return true;
 }
+
+int64_t parse_id(const char *text) {
+    char *end;
+    errno = 0;
+    long long id = strtoll(text, &end, 10);
+    return errno || *end || id < 0 ? 0 : id;
+}

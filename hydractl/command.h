@@ -71,4 +71,7 @@ bool flag_integer(const invocation *invocation, const char *name, int64_t minimu
                   int64_t *result);
 bool flag_seconds(const invocation *invocation, const char *name, int64_t *result_ms);
 
+/* An argument as the id of a job or a credential, or 0 if it is not one. */
+int64_t parse_id(const char *text);
+
 #endif

@@ -7,6 +7,8 @@ extern const command status_command;
 extern const command nodes_command;
 extern const command exec_command;
 extern const command map_command;
+extern const command job_list_command;
+extern const command job_cancel_command;
 extern const command token_command;
 extern const command token_list_command;
 extern const command token_revoke_command;
@@ -26,6 +28,8 @@ const command *const command_table[] = {
     &nodes_command,
     &exec_command,
     &map_command,
+    &job_list_command,
+    &job_cancel_command,
     &token_command,
     &token_list_command,
     &token_revoke_command,

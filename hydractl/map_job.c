@@ -37,8 +37,9 @@ bool map_job_cancel(const map_job *job) {
         hydra_v1_computation_cancel_job(job->channel, &request, &prompt_call, &status);
     bool ok = reply != NULL;
     if (!ok) {
-        report_note("job %" PRId64 " could not be cancelled, and may carry on: %s", job->id,
-                    status.message);
+        report_note("job %" PRId64 " may carry on until you run \"hydractl job cancel %" PRId64
+                    "\": %s",
+                    job->id, job->id, status.message);
     }
     hydra_message_free(reply);
     return ok;

@@ -14,8 +14,7 @@ typedef struct map_job {
     atomic_bool is_interrupted;
 } map_job;
 
-/* Waits until `fd` is readable, or `timeout_ms` unless it is -1. Returns false on a stop instead.
- */
+/* Waits for `fd` to be readable, or `timeout_ms` unless it is -1. Returns false on a stop. */
 bool map_job_wait(const map_job *job, int fd, int timeout_ms);
 
 /* If `status` is a lost connection, waits before another try and returns true. */

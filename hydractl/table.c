@@ -4,13 +4,25 @@
 #include <hydra/json.h>
 #include <stdarg.h>
 #include <string.h>
+#include <time.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
 #include "hydractl/report.h"
 
 #define CELL_SIZE 256
 #define COLUMN_GAP 2
+
+void table_add_date(table *table, int64_t time_ms) {
+    time_t seconds = time_ms / MS_PER_SECOND;
+    struct tm local;
+    char date[sizeof "2000-01-01 00:00"] = "";
+    if (localtime_r(&seconds, &local) && !strftime(date, sizeof date, "%F %R", &local)) {
+        date[0] = '\0';
+    }
+    table_add(table, "%s", date);
+}
 
 table table_with_headings(const char *const *headings) {
     table table = {0};

@@ -22,6 +22,9 @@ table table_with_headings(const char *const *headings);
 /* Control characters are escaped, and empty text becomes "-". */
 void table_add(table *table, const char *format, ...) HYDRA_PRINTF(2, 3);
 
+/* In local time. `time_ms` counts from 1970. */
+void table_add_date(table *table, int64_t time_ms);
+
 /* Prints the table and frees its cells. */
 void table_print(table *table);
 

@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cluster/name.h"
-#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/secret.h"
 #include "hydra/v1/management.hydra.h"
@@ -112,18 +110,12 @@ const command token_command = {
 /* ---- token list ---- */
 
 static void add_credential(table *table, const Hydra__V1__Credential *credential) {
-    time_t created = credential->created_ms / MS_PER_SECOND;
-    struct tm local;
-    char date[sizeof "2000-01-01 00:00"] = "";
-    if (localtime_r(&created, &local) && !strftime(date, sizeof date, "%F %R", &local)) {
-        date[0] = '\0';
-    }
     table_add(table, "%" PRId64, credential->id);
     table_add(table, "%s",
               credential->kind == HYDRA__V1__CREDENTIAL__KIND__TOKEN ? "token" : "certificate");
     table_add(table, "%s", name_role(credential->role));
     table_add(table, "%s", credential->name);
-    table_add(table, "%s", date);
+    table_add_date(table, credential->created_ms);
 }
 
 static exit_status list_credentials(const invocation *invocation, hydra_channel *channel) {
@@ -162,14 +154,6 @@ const command token_list_command = {
 };
 
 /* ---- token revoke ---- */
-
-/* Returns 0 for text that is not an id. */
-static int64_t parse_id(const char *text) {
-    char *end;
-    errno = 0;
-    long long id = strtoll(text, &end, 10);
-    return errno || *end || id < 0 ? 0 : id;
-}
 
 static exit_status revoke_credential(const invocation *invocation, hydra_channel *channel) {
     hydra_status status;

@@ -34,6 +34,7 @@ static const struct {
     {"hydra.v1.Computation/SubmitJob", PEOPLE},
     {"hydra.v1.Computation/AddTasks", PEOPLE},
     {"hydra.v1.Computation/GetJob", PEOPLE},
+    {"hydra.v1.Computation/ListJobs", PEOPLE},
     {"hydra.v1.Computation/CancelJob", PEOPLE},
     {"hydra.v1.Computation/WatchJob", PEOPLE},
 
@@ -183,9 +184,12 @@ int64_t access_caller(const hydra_call *call) {
     return (int64_t)hydra_call_label(call);
 }
 
-bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner) {
+bool access_is_administrator(manager *manager, const hydra_call *call) {
     credential caller;
-    return access_caller(call) == owner ||
-           (store_get_credential(manager->store, access_caller(call), &caller, NULL) &&
-            caller.role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR);
+    return store_get_credential(manager->store, access_caller(call), &caller, NULL) &&
+           caller.role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR;
+}
+
+bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner) {
+    return access_caller(call) == owner || access_is_administrator(manager, call);
 }

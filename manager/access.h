@@ -9,6 +9,7 @@ bool access_admit(hydra_call *call, hydra_status *refusal, void *manager);
 
 /* The id of the credential with which a call was admitted. */
 int64_t access_caller(const hydra_call *call);
+bool access_is_administrator(manager *manager, const hydra_call *call);
 
 /* Whether the caller is `owner`, or an administrator. */
 bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner);

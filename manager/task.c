@@ -41,9 +41,9 @@ void task_cancel(task *task) {
 
 /* ---- The end of an attempt ---- */
 
+/* The write fails only if the manager is stopping, and the task then runs at the next start. */
 static void on_recorded(const hydra_status *status, int64_t id, void *context) {
-    (void)
-        status; /* it fails only if the manager is stopping; the task then runs at the next start */
+    (void)status;
     (void)id;
     task *task = context;
     job_retire(task->job, task);

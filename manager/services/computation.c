@@ -4,6 +4,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/jobs.h"
+#include "manager/placeholders.h"
 #include "manager/services/services.h"
 
 /* A call that waits for its change to a job to reach the disk. */
@@ -57,9 +58,11 @@ static bool check_spec(const Hydra__V1__JobSpec *spec, hydra_status *status) {
     if (!process_check(spec->process, status)) {
         return false;
     }
-    return !spec->shell || spec->process->n_arguments == 1 ||
-           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                            "a shell job has one argument: the text to run");
+    if (spec->shell && spec->process->n_arguments != 1) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a shell job has one argument: the text to run");
+    }
+    return placeholders_check(spec, status);
 }
 
 static void submit_job(hydra_v1_computation_submit_job_call *call,
@@ -174,6 +177,7 @@ void computation_serve(manager *manager) {
         .submit_job = submit_job,
         .add_tasks = add_tasks,
         .get_job = get_job,
+        .list_jobs = handle_list_jobs,
         .cancel_job = cancel_job,
         .watch_job = handle_watch_job,
     };

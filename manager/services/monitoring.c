@@ -35,11 +35,14 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
         }
     }
     for (size_t i = 0; i < manager->job_count; i++) {
-        const job *job = manager->jobs[i];
-        reply.active_jobs += job->waiting_count > 0 || job->started_count > 0;
-        reply.waiting_tasks += job->waiting_count;
+        reply.waiting_tasks += manager->jobs[i]->waiting_count;
     }
-    hydra_v1_monitoring_get_status_reply(call, &reply);
+    hydra_status status;
+    if (store_count_active_jobs(manager->store, &reply.active_jobs, &status)) {
+        hydra_v1_monitoring_get_status_reply(call, &reply);
+    } else {
+        fail_call(call->base, &status);
+    }
 }
 
 static void reply_with_nodes(manager *manager, hydra_v1_monitoring_list_nodes_call *call) {

@@ -33,6 +33,11 @@ void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__Attac
 void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecRequest *request,
                  void *state);
 
+/* ---- job_list.c ---- */
+
+void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,
+                      const Hydra__V1__ListJobsRequest *request, void *state);
+
 /* ---- watch.c ---- */
 
 void handle_watch_job(hydra_v1_computation_watch_job_call *call,

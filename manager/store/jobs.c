@@ -6,6 +6,7 @@
 #define SELECT_JOB                                                                                 \
     "SELECT id, owner, created_ms, sealed, cancelled, task_count, finished_count, failed_count "   \
     "FROM jobs "
+#define IS_ACTIVE "(NOT cancelled AND (NOT sealed OR finished_count < task_count))"
 
 enum job_column {
     ID,
@@ -103,6 +104,25 @@ bool store_next_unfinished_job(store *store, int64_t after_id, Hydra__V1__Job *j
                      SELECT_JOB "WHERE id > ? AND NOT cancelled AND finished_count < task_count "
                                 "ORDER BY id LIMIT 1",
                      SQL_VALUES(sql_integer(after_id)), job, status);
+}
+
+bool store_newest_job(store *store, job_filter filter, Hydra__V1__Job *job, hydra_status *status) {
+    return query_job(store,
+                     SELECT_JOB "WHERE id < ? AND ? IN (0, owner) AND (NOT ? OR " IS_ACTIVE ") "
+                                "ORDER BY id DESC LIMIT 1",
+                     SQL_VALUES(sql_integer(filter.before_id), sql_integer(filter.owner),
+                                sql_integer(filter.only_active)),
+                     job, status);
+}
+
+bool store_count_active_jobs(store *store, int32_t *count, hydra_status *status) {
+    sqlite3_stmt *row =
+        connection_query(store->reader, "SELECT count(*) FROM jobs WHERE " IS_ACTIVE, NULL, status);
+    if (row) {
+        *count = sqlite3_column_int(row, 0);
+        sqlite3_reset(row);
+    }
+    return row != NULL;
 }
 
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status) {

@@ -86,6 +86,15 @@ bool store_find_job(store *store, request_key request, Hydra__V1__Job *job, hydr
 bool store_next_unfinished_job(store *store, int64_t after_id, Hydra__V1__Job *job,
                                hydra_status *status);
 
+typedef struct job_filter {
+    int64_t before_id;
+    int64_t owner; /* 0 for anyone */
+    bool only_active;
+} job_filter;
+
+bool store_newest_job(store *store, job_filter filter, Hydra__V1__Job *job, hydra_status *status);
+bool store_count_active_jobs(store *store, int32_t *count, hydra_status *status);
+
 /* For hydra_message_free(). */
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status);
 

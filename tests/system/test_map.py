@@ -63,6 +63,12 @@ def test_placeholders_and_the_shell(cluster):
     assert hydractl("map", "echo", input="").stdout == ""
 
 
+def test_shell_text_that_would_run_its_lines_starts_no_job(cluster, tmp_path):
+    result = hydractl("map", "--shell", "true;", input="id\n", expect=1)
+    assert result.stdout == "" and "put {} where the line belongs" in result.stderr
+    assert listing("job", "list")["jobs"] == []
+
+
 def test_a_task_gets_its_environment(cluster, tmp_path):
     result = hydractl("map", "--env", "A=b=c", "--env", "PASSED", "--shell", "env # {}",
                       input="entry\n", cwd=tmp_path,
@@ -143,6 +149,48 @@ def test_a_job_outlives_its_client(cluster, start_map, tmp_path):
     (tmp_path / "go").touch()
     events = call("Computation/WatchJob", {"jobId": 1, "keepOrder": True})
     assert [event["task"] for event in events] == list("12345")
+
+
+def test_the_job_of_a_killed_client_can_be_found_and_cancelled(cluster, start_map, tmp_path):
+    hydractl("map", "echo", "\x1b", "", input="done\n")
+    client = start_map(numbers(1), "--shell", HELD)
+    started = wait_for_lines(tmp_path / "started", 1)
+    client.kill()
+    _, active, ended = hydractl("job", "list").stdout.splitlines()
+    assert active.startswith("2 ") and "input open" in active and active.endswith("...")
+    assert "succeeded" in ended and "echo \\x1b" in ended
+    assert [job["id"] for job in listing("job", "list", "--active")["jobs"]] == ["2"]
+
+    stranger = ["--token-file", cluster.token_file("user")[0]]
+    assert listing("job", "list", *stranger)["jobs"] == []
+    assert "you have no job 2" in hydractl("job", "cancel", 2, *stranger, expect=1).stderr
+    assert "cancelled job 2" in hydractl("job", "cancel", 2).stderr
+    wait_until_gone([started[0].split()[2]])
+    assert listing("status")["activeJobs"] == 0
+    assert "had already succeeded" in hydractl("job", "cancel", 1).stderr
+    hydractl("job", "cancel", "two", expect=2)
+
+
+def test_a_long_list_of_jobs_comes_in_pages(cluster):
+    for _ in range(101):
+        call("Computation/SubmitJob", {"spec": {"process": {"arguments": ["dHJ1ZQ=="]}}})
+    assert listing("status")["activeJobs"] == 101
+    first = hydractl("job", "list")
+    assert len(first.stdout.splitlines()) == 101 and "--before 2" in first.stderr
+    rest = listing("job", "list", "--before", 2)
+    assert [job["command"] for job in rest["jobs"]] == ["true"] and not rest["hasOlder"]
+
+
+def test_tasks_that_are_being_ended_leave_room_on_a_large_node(cluster, start_map, tmp_path):
+    cpus = 300
+    hydractl("down")
+    hydractl("up", "--nodes", 1, "--cpus", cpus)
+    start_map(numbers(cpus), "--shell", "trap '' TERM; echo {} >>started; exec sleep 60")
+    wait_for_lines(tmp_path / "started", cpus)
+    start_map(numbers(cpus), "--shell", "echo {} >>next; exec sleep 60")
+    wait_for(lambda: listing("status")["waitingTasks"] == str(cpus), "the second job")
+    hydractl("job", "cancel", 1)
+    wait_for_lines(tmp_path / "next", cpus)
 
 
 @pytest.mark.parametrize("cause", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
