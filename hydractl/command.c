@@ -99,18 +99,35 @@ static int match_name(const command *command, const char *first, const char *sec
     return second && !strcmp(command->name + length + 1, second) ? 2 : 0;
 }
 
+/* A word that only starts commands, such as "job", is answered with the words that may follow. */
+static bool refuse_name(const command *const *table, const char *word, hydra_status *status) {
+    const char *separator = NULL;
+    hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "unknown command \"%s\"", word);
+    for (; *table; table++) {
+        const char *space = strchr((*table)->name, ' ');
+        if (!space || match_name(*table, word, space + 1) == 0) {
+            continue;
+        }
+        if (!separator) {
+            hydra_status_set(status, status->code, "\"%s\" needs one of", word);
+        }
+        separator = separator ? "," : ":";
+        hydra_status_set(status, status->code, "%s%s%s", status->message, separator, space);
+    }
+    return false;
+}
+
 static bool parse_name(parser *parser, const command *const *table, const char *word) {
     int longest = 0;
-    for (; *table; table++) {
-        int matched = match_name(*table, word, *parser->next);
+    for (const command *const *entry = table; *entry; entry++) {
+        int matched = match_name(*entry, word, *parser->next);
         if (matched > longest) {
             longest = matched;
-            parser->invocation->command = *table;
+            parser->invocation->command = *entry;
         }
     }
     if (longest == 0) {
-        return hydra_status_set(parser->status, HYDRA_INVALID_ARGUMENT, "unknown command \"%s\"",
-                                word);
+        return refuse_name(table, word, parser->status);
     }
     parser->next += longest - 1;
     return true;
