@@ -117,7 +117,7 @@ const stub_part stub_parts[] = {
                 "        .callbacks = events,\n"
                 "        .callbacks_size = sizeof *events,\n"
                 "        .context = context,\n"
-                "        .takes_messages = events->message != NULL,$if_request_stream$\n"
+                "        .takes_messages = events && events->message,$if_request_stream$\n"
                 "    };\n"
                 "    hydra_stub_listen(call->base, &listener);\n",
     },
@@ -298,7 +298,7 @@ const stub_part stub_parts[] = {
                 "        .callbacks = callbacks,\n"
                 "        .callbacks_size = sizeof *callbacks,\n"
                 "        .context = context,\n"
-                "        .takes_messages = callbacks->message != NULL,$if_reply_stream$\n"
+                "        .takes_messages = callbacks && callbacks->message,$if_reply_stream$\n"
                 "    };\n"
                 "    return ($P$_stream *)hydra_stub_open(channel, &$P$_method, $any_request$, "
                 "&listener, options, sizeof(hydra_call_options), status);\n",

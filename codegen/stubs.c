@@ -206,8 +206,8 @@ static void define_service(text *out, const file *file, const service *service) 
     emit_for_methods(out, service,
                      "        {\n"
                      "            .method = &$P$_method,\n"
-                     "            .invoke = handlers->$member$ ? invoke__$P$ : NULL,\n"
-                     "            .blocking = handlers->blocking.$member$,\n"
+                     "            .invoke = handlers && handlers->$member$ ? invoke__$P$ : NULL,\n"
+                     "            .blocking = handlers && handlers->blocking.$member$,\n"
                      "        },\n");
     emit(out, variables,
          "    };$if_methods$\n"

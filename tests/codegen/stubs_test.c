@@ -284,6 +284,35 @@ static void done_carries_the_only_reply(void **state) {
     hydra_call_destroy(stream->base);
 }
 
+static void ignore_requests(log_append_call *call, void *state) {
+    log_append_listen(call, NULL, state);
+    hydra_call_fail(call->base, HYDRA_ABORTED, "not listening");
+}
+
+static void null_handlers_events_and_callbacks_are_empty_ones(void **state) {
+    (void)state;
+    hydra_server *server =
+        hydra_server_create(&(hydra_server_options){.listen = "127.0.0.1:0", .workers = 1}, NULL);
+    assert_int_equal(lab_names_v1_service_serve(server, NULL, NULL), HYDRA_OK);
+    log_serve(server, &(log_handlers){.append = ignore_requests}, NULL);
+    assert_true(hydra_server_start(server, NULL));
+    hydra_channel *channel = hydra_channel_open(hydra_server_address(server), NULL, NULL);
+
+    lab_names_v1_service_request_stream *unheard =
+        lab_names_v1_service_request_async(channel, &options, NULL, NULL, NULL);
+    assert_non_null(unheard);
+    request given = numbered(0);
+    hydra_status status;
+    assert_null(lab_names_v1_service_get(channel, &given, &options, &status));
+    assert_int_equal(status.code, HYDRA_UNIMPLEMENTED);
+    assert_null(log_append_close(log_append(channel, &options, &status), &status));
+    assert_int_equal(status.code, HYDRA_ABORTED);
+
+    lab_names_v1_service_request_destroy(unheard);
+    hydra_channel_destroy(channel);
+    hydra_server_destroy(server);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(colliding_methods_reach_their_own_handlers),
@@ -295,6 +324,7 @@ int main(void) {
         cmocka_unit_test(a_unary_callback_gets_the_reply),
         cmocka_unit_test(callbacks_work_on_both_ends_of_a_stream),
         cmocka_unit_test(done_carries_the_only_reply),
+        cmocka_unit_test(null_handlers_events_and_callbacks_are_empty_ones),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }
