@@ -34,10 +34,6 @@ static bool starts_with_letter(const type *type) {
 
 static const char *check_field(const type *owner, const field *field) {
     const field_proto *proto = field->proto;
-    if (proto->type == FIELD_TYPE(GROUP)) {
-        return format("%s.%s: protobuf-c cannot encode groups (use a nested message)",
-                      owner->full_name, proto->name);
-    }
     if (proto->type == FIELD_TYPE(STRING) && proto->default_value.len > 0 &&
         memchr(proto->default_value.data, '\0', proto->default_value.len)) {
         return format("%s.%s: a C string cannot hold the NUL in its default (make it `bytes`)",

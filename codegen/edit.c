@@ -9,6 +9,11 @@
 #define FIRST_STAND_IN 1e30
 #define STAND_IN_STEP 1e25
 
+/* Field numbers in descriptor.proto, of which the paths of source locations are made. */
+#define FILE_MESSAGE_NUMBER 4
+#define MESSAGE_FIELD_NUMBER 2
+#define MESSAGE_NESTED_NUMBER 3
+
 #define VARINT_BITS 7
 #define VARINT_CONTINUES 0x80
 
@@ -149,8 +154,14 @@ static void edit_message(disguises *disguises, const type *type) {
     message->n_extension_range = 0;
     message->n_reserved_range = 0;
     message->n_oneof_decl = 0;
+    message->n_field = type->field_count;
     for (size_t i = 0; i < type->field_count; i++) {
-        edit_field(disguises, message, &type->fields[i]);
+        const field *field = &type->fields[i];
+        message->field[i] = field->proto;
+        edit_field(disguises, message, field);
+        if (field->is_in_map_entry && !type->file->is_proto3) {
+            field->proto->label = FIELD_LABEL(REQUIRED); /* so that it gets no `has_` flag */
+        }
     }
 }
 
@@ -163,9 +174,37 @@ static void edit_enum(const disguises *disguises, const type *type) {
     }
 }
 
-static void edit_comments(const Google__Protobuf__SourceCodeInfo *source) {
+/* A field's place once the groups have gone, or -1 for a group. */
+static int32_t index_without_groups(const message_proto *message, int32_t index) {
+    int32_t kept = 0;
+    for (int32_t i = 0; i < index; i++) {
+        kept += message->field[i]->type != FIELD_TYPE(GROUP);
+    }
+    return message->field[index]->type == FIELD_TYPE(GROUP) ? -1 : kept;
+}
+
+/* A comment finds its field by position, which changes when a group before it goes. */
+static void follow_field(const file_proto *file, source_location *location) {
+    int32_t *path = location->path;
+    size_t left = location->n_path;
+    if (left < 2 || path[0] != FILE_MESSAGE_NUMBER) {
+        return;
+    }
+    const message_proto *message = file->message_type[path[1]];
+    for (path += 2, left -= 2; left >= 2 && path[0] == MESSAGE_NESTED_NUMBER;
+         path += 2, left -= 2) {
+        message = message->nested_type[path[1]];
+    }
+    if (left == 2 && path[0] == MESSAGE_FIELD_NUMBER) {
+        path[1] = index_without_groups(message, path[1]);
+    }
+}
+
+static void edit_comments(const file_proto *file) {
+    const Google__Protobuf__SourceCodeInfo *source = file->source_code_info;
     for (size_t i = 0; source && i < source->n_location; i++) {
         source_location *location = source->location[i];
+        follow_field(file, location);
         if (location->leading_comments) {
             location->leading_comments = make_comment_safe(location->leading_comments);
         }
@@ -185,7 +224,7 @@ static void edit_file(disguises *disguises, const file *file) {
 
     file->proto->n_service = 0;
     file->proto->n_extension = 0;
-    edit_comments(file->proto->source_code_info);
+    edit_comments(file->proto);
     for (const type *type = file->types; type; type = type->next) {
         if (type->message) {
             edit_message(disguises, type);

@@ -10,6 +10,8 @@
 /* In a descriptor the magic number is followed by the full name, the short name and the C name. */
 #define C_NAME_LINE 3
 
+#define FIELDS_OPENING "static const ProtobufCFieldDescriptor "
+
 static const char *skip_banner(const char *content) {
     const char *end = strstr(content, "\n\n");
     return end ? end + strlen("\n\n") : content;
@@ -122,6 +124,18 @@ static table index_flags(const file *file) {
     return flags;
 }
 
+/* Lists the line that opens the field descriptors of each map entry. */
+static table index_map_entries(const file *file) {
+    table entries = {0};
+    for (const type *type = file->types; type; type = type->next) {
+        if (type->field_count > 0 && type->fields[0].is_in_map_entry) {
+            table_put(&entries, format(FIELDS_OPENING "%s__field_descriptors[2] =", type->lower),
+                      type);
+        }
+    }
+    return entries;
+}
+
 /* Rows look like `3, / * field[3] = name * /` or `{ "NAME", 3 },`. */
 static const char *name_in_row(const char *row) {
     const char *quote = strchr(row, '"');
@@ -167,6 +181,8 @@ static const char *mend_default(const char *line, const disguises *disguises) {
 char *mend_source(const char *content, const char *additions, const file *file,
                   const disguises *disguises) {
     table flags = index_flags(file);
+    table map_entries = index_map_entries(file);
+    bool in_map_entry = false;
     size_t flags_added = 0;
     const char *flag = NULL;
     size_t lines_since_magic = C_NAME_LINE;
@@ -177,7 +193,11 @@ char *mend_source(const char *content, const char *additions, const file *file,
         lines_since_magic = ends_with(line, "_DESCRIPTOR_MAGIC,") ? 0 : lines_since_magic + 1;
         line = lines_since_magic == C_NAME_LINE ? restore_c_names(line, disguises)
                                                 : restore_names(line, disguises);
-        if (starts_with(line, "    offsetof(")) {
+        if (starts_with(line, FIELDS_OPENING)) {
+            in_map_entry = table_get(&map_entries, line) != NULL;
+        } else if (in_map_entry && strcmp(line, "    PROTOBUF_C_LABEL_REQUIRED,") == 0) {
+            line = "    PROTOBUF_C_LABEL_NONE,"; /* as in proto3: a key or value may be left out */
+        } else if (starts_with(line, "    offsetof(")) {
             flag = table_get(&flags, line);
         } else if (flag && ends_with(line, "/* flags */")) {
             line = format("%s | %s,", copy_part(line, strcspn(line, ",")), flag);

@@ -85,14 +85,17 @@ static bool is_text(const field_proto *proto) {
 static void add_fields(const model *model, type *owner) {
     const message_proto *message = owner->message;
     oneof *oneofs = allocate(message->n_oneof_decl, sizeof *oneofs);
-    owner->field_count = message->n_field;
     owner->fields = allocate(message->n_field, sizeof *owner->fields);
     for (size_t i = 0; i < message->n_field; i++) {
         field_proto *proto = message->field[i];
-        field *added = &owner->fields[i];
+        if (proto->type == FIELD_TYPE(GROUP)) {
+            continue;
+        }
+        field *added = &owner->fields[owner->field_count++];
         added->proto = proto;
         added->type = find_type(model, proto->type_name);
         added->is_map = is_map_entry(added->type);
+        added->is_in_map_entry = is_map_entry(owner);
         added->is_text = is_text(proto);
         bool is_optional_message = proto->proto3_optional && proto->type == FIELD_TYPE(MESSAGE);
         if (proto->has_oneof_index && !is_optional_message) {
@@ -205,7 +208,8 @@ bool is_repeated(const field *field) {
 
 bool has_presence(const field *field, const file *file) {
     return field->oneof || field->proto->proto3_optional ||
-           (!file->is_proto3 && field->proto->label == FIELD_LABEL(OPTIONAL));
+           (!file->is_proto3 && field->proto->label == FIELD_LABEL(OPTIONAL) &&
+            !field->is_in_map_entry);
 }
 
 bool has_presence_flag(const field *field, const file *file) {

@@ -41,6 +41,7 @@ typedef struct field {
     type *type;   /* for a message or an enum */
     oneof *oneof; /* also for a proto3 `optional` field, unless a pointer shows its presence */
     bool is_map;
+    bool is_in_map_entry;
     bool is_text; /* a string that is `char *` in C, rather than bytes */
     size_t renames;
     const char *member;
@@ -57,7 +58,7 @@ struct type {
     const char *full_name; /* "pkg.Message" */
     message_proto *message;
     enum_proto *enumeration;
-    field *fields;
+    field *fields; /* without groups, which the codec keeps as unknown fields */
     size_t field_count;
     size_t *value_renames;
     size_t renames;

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -13,6 +14,7 @@
 #include "defaults.hydra.h"
 #include "google/protobuf/descriptor.pb-c.h"
 #include "importer.hydra.h"
+#include "legacy.hydra.h"
 #include "names.hydra.h"
 #include "presence.hydra.h"
 #include "well-known.hydra.h"
@@ -211,6 +213,48 @@ static void methods_keep_their_names_and_kinds(void **state) {
     assert_string_equal(odd_prefix_options_echo_method.name, "lab.defaults.Options/Echo");
 }
 
+static void assert_encoded(const void *message, const char *expected, size_t expected_size) {
+    size_t size = 0;
+    uint8_t *encoded = hydra_message_encode(message, &size, NULL);
+    assert_int_equal(size, expected_size);
+    assert_memory_equal(encoded, expected, size);
+    free(encoded);
+}
+
+static void a_group_passes_through(void **state) {
+    (void)state;
+    const char wire[] = "\x2a\x01q\x0b\x12\x01u\x0c";
+    Lab__Legacy__Search *search =
+        hydra_message_decode(&lab__legacy__search__descriptor, wire, sizeof wire - 1, NULL);
+    assert_string_equal(search->query, "q");
+    assert_encoded(search, wire, sizeof wire - 1);
+    hydra_message_free(search);
+}
+
+static void a_proto2_map_entry_needs_no_presence_flags(void **state) {
+    (void)state;
+    Lab__Legacy__Search__RanksEntry entry = LAB__LEGACY__SEARCH__RANKS_ENTRY__INIT;
+    entry.key = 5;
+    entry.value = 6;
+    Lab__Legacy__Search search = LAB__LEGACY__SEARCH__INIT;
+    search.n_ranks = 1;
+    search.ranks = (Lab__Legacy__Search__RanksEntry *[]){&entry};
+    const char wire[] = "\x32\x04\x08\x05\x10\x06";
+    assert_encoded(&search, wire, sizeof wire - 1);
+    assert_wire_form(&search.base, wire, sizeof wire - 1);
+}
+
+static void a_proto2_map_entry_may_arrive_empty(void **state) {
+    (void)state;
+    const char wire[] = "\x32\x00\x3a\x00";
+    Lab__Legacy__Search *search =
+        hydra_message_decode(&lab__legacy__search__descriptor, wire, sizeof wire - 1, NULL);
+    assert_non_null(search);
+    assert_int_equal(lab__legacy__search__find_ranks(search, 0)->value, 0);
+    assert_non_null(lab__legacy__search__find_related(search, "")->value);
+    hydra_message_free(search);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(renamed_fields_keep_their_numbers),
@@ -226,6 +270,9 @@ int main(void) {
         cmocka_unit_test(files_link_to_their_imports),
         cmocka_unit_test(the_embedded_descriptor_is_the_original_with_its_comments),
         cmocka_unit_test(methods_keep_their_names_and_kinds),
+        cmocka_unit_test(a_group_passes_through),
+        cmocka_unit_test(a_proto2_map_entry_needs_no_presence_flags),
+        cmocka_unit_test(a_proto2_map_entry_may_arrive_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -236,9 +236,14 @@ def test_comments_stay_comments(tmp_path):
         assert "one  two [0m * / #error three" in (tmp_path / "out" / name).read_text()
 
 
+def test_comments_stay_with_the_fields_after_a_group(tmp_path):
+    generate(PROTOS, ["legacy.proto"], tmp_path)
+    header = (tmp_path / "legacy.pb-c.h").read_text()
+    assert re.search(r"After the groups\.\s+\*/\s+char \*query;", header)
+    assert re.search(r"After a nested group\.\s+\*/\s+char \*url;", header)
+
+
 @pytest.mark.parametrize("texts, message", [
-    ({"a.proto": PROTO2 + "package p; message M { optional group G = 1 {} }"},
-     "a.proto: p.M.g: protobuf-c cannot encode groups"),
     ({"a.proto": PROTO2 + r'message M { optional string s = 1 [default = "a\0b"]; }'},
      "a.proto: M.s: a C string cannot hold the NUL"),
     ({"a.proto": PROTO3 + "message _1 {}"}, "a.proto: _1: its C name would not begin"),
