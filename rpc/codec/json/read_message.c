@@ -96,6 +96,12 @@ static bool find_type_url(scanner ahead, slice *url, const field_path *path) {
            hy_json_fail(ahead.conversion, path, "an Any needs the key \"" ANY_TYPE_KEY "\"");
 }
 
+/* Go gives an Empty a "value" as if it had a form of its own. Other languages give it none. */
+static bool is_empty_type(const message_type *type) {
+    return type->descriptor.n_fields == 0 &&
+           strcmp(type->descriptor.name, "google.protobuf.Empty") == 0;
+}
+
 /* A well-known type's own form is the "value" beside "@type". */
 static ProtobufCMessage *read_well_known_content(scanner *scanner, const message_type *type,
                                                  const field_path *path) {
@@ -118,6 +124,9 @@ static ProtobufCMessage *read_well_known_content(scanner *scanner, const message
                                 type->descriptor.name);
         }
     }
+    if (object.complete && !content && is_empty_type(type)) {
+        return hy_decoder_create_message(&scanner->conversion->decoder, &type->descriptor, path);
+    }
     if (object.complete && !content) {
         hy_json_fail(scanner->conversion, &step, "an Any that holds a %s needs this key",
                      type->descriptor.name);
@@ -127,7 +136,7 @@ static ProtobufCMessage *read_well_known_content(scanner *scanner, const message
 
 static ProtobufCMessage *read_content(scanner *scanner, const message_type *type,
                                       const field_path *path) {
-    if (type->well_known != WELL_KNOWN_NONE) {
+    if (type->well_known != WELL_KNOWN_NONE || is_empty_type(type)) {
         return read_well_known_content(scanner, type, path);
     }
     ProtobufCMessage *content =

@@ -106,6 +106,8 @@ static void well_known_types_have_their_own_forms(void **state) {
          NULL},
         {"{\"int64Box\":\"0\",\"boolBox\":false,\"stringBox\":\"\",\"bytesBox\":\"YQ==\"}", NULL},
         {"{\"any\":{}}", NULL},
+        {"{\"any\":{\"@type\":\"x/google.protobuf.Empty\",\"value\":{}}}",
+         "{\"any\":{\"@type\":\"x/google.protobuf.Empty\"}}"},
         {"{\"any\":{\"size\":3,\"@type\":\"x/codec.Item\"}}",
          "{\"any\":{\"@type\":\"x/codec.Item\",\"size\":3}}"},
         {"{\"any\":{\"@type\":\"x/google.protobuf.Duration\",\"value\":\"1s\"}}", NULL},
