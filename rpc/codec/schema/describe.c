@@ -4,6 +4,7 @@
 #include "rpc/base/utf8.h"
 #include "rpc/codec/path.h"
 #include "rpc/codec/schema/comments.h"
+#include "rpc/codec/wire.h"
 
 #define MAX_DESCRIPTION_BYTES (64 * 1024 * 1024)
 
@@ -120,17 +121,55 @@ static const char *label_of(const file_proto *file, const field_proto *field) {
     return optional ? "optional " : "";
 }
 
-static void write_field_options(describer *describer, const field_proto *field) {
-    bool deprecated = field->options && field->options->deprecated;
-    if (field->default_value) {
-        bool quoted = field->type == PROTO_TYPE(STRING) || field->type == PROTO_TYPE(BYTES);
-        hy_text_add(&describer->text, quoted ? " [default = \"" : " [default = ");
-        write_untrusted(describer, hy_slice_of(field->default_value));
-        hy_text_add(&describer->text, quoted ? "\"" : "");
-        hy_text_add(&describer->text, deprecated ? ", deprecated = true]" : "]");
-    } else if (deprecated) {
-        hy_text_add(&describer->text, " [deprecated = true]");
+static void write_quoted(describer *describer, const char *text) {
+    hy_text_add(&describer->text, "\"");
+    for (size_t size; *text; text += size) {
+        bool needs_backslash = *text == '"' || *text == '\\';
+        size = needs_backslash ? 1 : strcspn(text, "\"\\");
+        hy_text_add(&describer->text, needs_backslash ? "\\" : "");
+        write_untrusted(describer, (slice){(const uint8_t *)text, size});
     }
+    hy_text_add(&describer->text, "\"");
+}
+
+static void write_default(describer *describer, const field_proto *field) {
+    if (field->type == PROTO_TYPE(STRING)) {
+        write_quoted(describer, field->default_value);
+        return;
+    }
+    const char *quote = field->type == PROTO_TYPE(BYTES) ? "\"" : ""; /* these come escaped */
+    hy_text_add(&describer->text, quote);
+    write_untrusted(describer, hy_slice_of(field->default_value));
+    hy_text_add(&describer->text, quote);
+}
+
+/* protoc gives every field a JSON name, which is news only if it is not the name in camel case. */
+static bool has_own_json_name(const field_proto *field) {
+    const char *json = field->json_name;
+    bool raised = false;
+    for (const char *name = field->name; json && *name; raised = *name++ == '_') {
+        int expected = raised && *name >= 'a' && *name <= 'z' ? *name - 'a' + 'A' : *name;
+        if (*name != '_' && *json++ != expected) {
+            return true;
+        }
+    }
+    return json && *json;
+}
+
+static void write_field_options(describer *describer, const field_proto *field) {
+    size_t count = 0;
+    if (field->default_value) {
+        hy_text_format(&describer->text, "%sdefault = ", count++ ? ", " : " [");
+        write_default(describer, field);
+    }
+    if (has_own_json_name(field)) {
+        hy_text_format(&describer->text, "%sjson_name = ", count++ ? ", " : " [");
+        write_quoted(describer, field->json_name);
+    }
+    if (field->options && field->options->deprecated) {
+        hy_text_format(&describer->text, "%sdeprecated = true", count++ ? ", " : " [");
+    }
+    hy_text_add(&describer->text, count ? "]" : "");
 }
 
 static void write_field(describer *describer, const file_proto *file, const field_proto *field) {
@@ -172,6 +211,41 @@ static void write_fields(describer *describer, const symbol *owner) {
     }
 }
 
+/* ---- Numbers and names that are set aside ---- */
+
+static void write_range(describer *describer, const char *keyword, int32_t first, int64_t last,
+                        int64_t largest) {
+    hy_text_indent(&describer->text, describer->depth);
+    hy_text_format(&describer->text, "%s %d", keyword, first);
+    if (last > first && last >= largest) {
+        hy_text_add(&describer->text, " to max");
+    } else if (last > first) {
+        hy_text_format(&describer->text, " to %lld", (long long)last);
+    }
+    hy_text_add(&describer->text, ";\n");
+}
+
+static void write_reserved_names(describer *describer, char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        hy_text_indent(&describer->text, describer->depth);
+        hy_text_add(&describer->text, "reserved ");
+        write_quoted(describer, names[i]);
+        hy_text_add(&describer->text, ";\n");
+    }
+}
+
+/* A message's ranges leave out their end, while an enum's include it. */
+static void write_message_ranges(describer *describer, const message_proto *message) {
+    for (size_t i = 0; i < message->n_extension_range; i++) {
+        write_range(describer, "extensions", message->extension_range[i]->start,
+                    (int64_t)message->extension_range[i]->end - 1, WIRE_LARGEST_FIELD_NUMBER);
+    }
+    for (size_t i = 0; i < message->n_reserved_range; i++) {
+        write_range(describer, "reserved", message->reserved_range[i]->start,
+                    (int64_t)message->reserved_range[i]->end - 1, WIRE_LARGEST_FIELD_NUMBER);
+    }
+}
+
 /* ---- Symbols ---- */
 
 static void write_child(describer *describer, const symbol *parent, const char *name) {
@@ -184,6 +258,8 @@ static void write_message(describer *describer, const symbol *target) {
     const message_proto *message = target->proto.message;
     open_block(describer, "message", message->name);
     write_fields(describer, target);
+    write_message_ranges(describer, message);
+    write_reserved_names(describer, message->reserved_name, message->n_reserved_name);
     for (size_t i = 0; i < message->n_enum_type; i++) {
         hy_text_add(&describer->text, "\n");
         write_child(describer, target, message->enum_type[i]->name);
@@ -205,6 +281,11 @@ static void write_enum(describer *describer, const symbol *target) {
         hy_text_format(&describer->text, "%s = %d;\n", enumeration->value[i]->name,
                        enumeration->value[i]->number);
     }
+    for (size_t i = 0; i < enumeration->n_reserved_range; i++) {
+        write_range(describer, "reserved", enumeration->reserved_range[i]->start,
+                    enumeration->reserved_range[i]->end, INT32_MAX);
+    }
+    write_reserved_names(describer, enumeration->reserved_name, enumeration->n_reserved_name);
     close_block(describer);
 }
 

@@ -62,6 +62,22 @@ static void descriptions_read_as_proto_with_comments(void **state) {
     assert_failure(&status, HYDRA_NOT_FOUND, "\"codec.Nothing\"");
 }
 
+static void descriptions_show_json_names_and_what_is_set_aside(void **state) {
+    assert_described(*state, "codec.Everything", " renamed = 55 [json_name = \"alias\"];\n");
+    assert_described(*state, "codec.legacy.Record", "  extensions 100 to 199;\n");
+    hydra_schema *schema = parse_file(
+        "{'name':'a','messageType':[{'name':'M','field':[{'name':'s','number':1,'type':9,"
+        "'defaultValue':'a\\'\\\\b','options':{'deprecated':true}}],'reservedName':['old'],"
+        "'reservedRange':[{'start':2,'end':3},{'start':9,'end':536870912}]}],'enumType':[{'name':"
+        "'E','value':[{'name':'A'}],'reservedName':['B'],'reservedRange':[{'start':2,'end':3}]}]}",
+        NULL);
+    assert_described(schema, "M",
+                     "[default = \"a\\\"\\\\b\", deprecated = true];\n"
+                     "  reserved 2;\n  reserved 9 to max;\n  reserved \"old\";\n}");
+    assert_described(schema, "E", "  reserved 2 to 3;\n  reserved \"B\";\n}");
+    hydra_schema_destroy(schema);
+}
+
 static void descriptions_hold_no_control_codes(void **state) {
     (void)state;
     hydra_schema *schema =
@@ -150,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(methods_are_found_by_name_and_in_order),
         cmocka_unit_test(descriptions_read_as_proto_with_comments),
+        cmocka_unit_test(descriptions_show_json_names_and_what_is_set_aside),
         cmocka_unit_test(descriptions_hold_no_control_codes),
         cmocka_unit_test(unsound_descriptors_are_refused),
         cmocka_unit_test(a_well_known_name_on_other_fields_is_an_ordinary_message),
