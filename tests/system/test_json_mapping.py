@@ -30,6 +30,7 @@ class Filler:
     def __init__(self, protos):
         self.random = random.Random(1)
         self.protos = protos
+        self.filled = set()
 
     def real(self, layout):
         if self.random.random() < 0.3:
@@ -91,6 +92,7 @@ class Filler:
                 entries[self.scalar(key_field)] = self.scalar(value_field)
 
     def fill_field(self, message, field, depth):
+        self.filled.add(field)
         value = getattr(message, field.name)
         if field.message_type and field.message_type.GetOptions().map_entry:
             self.fill_map(value, field.message_type, depth)
@@ -113,26 +115,31 @@ class Filler:
             return message
         fields = message.DESCRIPTOR.fields
         for field in fields:
-            if self.random.random() < 6 / (len(fields) + 6):
+            if field.label == Field.LABEL_REQUIRED or self.random.random() < 6 / (len(fields) + 6):
                 if depth < DEEPEST or not field.message_type:
                     self.fill_field(message, field, depth + 1)
         return message
 
 
-@pytest.fixture(scope="module")
-def messages(tmp_path_factory):
+@pytest.fixture(scope="module", params=[("everything", "Everything"), ("legacy", "Record")],
+                ids=["proto3", "proto2"])
+def messages(request, tmp_path_factory):
+    stem, name = request.param
     directory = tmp_path_factory.mktemp("python_out")
     run(["protoc", f"-I{CHECKOUT}/tests/rpc/codec", f"--python_out={directory}",
-         "everything.proto"])
-    spec = importlib.util.spec_from_file_location("protos", directory / "everything_pb2.py")
+         f"{stem}.proto"])
+    spec = importlib.util.spec_from_file_location(stem, directory / f"{stem}_pb2.py")
     protos = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(protos)
     filler = Filler(protos)
-    return [filler.fill(protos.Everything()) for _ in range(MESSAGES)]
+    filled = [filler.fill(getattr(protos, name)()) for _ in range(MESSAGES)]
+    for message_type in protos.DESCRIPTOR.message_types_by_name.values():
+        assert set(message_type.fields) <= filler.filled
+    return filled
 
 
-def convert(direction, lines, **options):
-    result = run([program("tests/rpc/codec/convert"), direction], encoding="utf-8",
+def convert(direction, lines, name="Everything", **options):
+    result = run([program("tests/rpc/codec/convert"), direction, name], encoding="utf-8",
                  input="".join(line + "\n" for line in lines), **options)
     converted = result.stdout.split("\n")[:-1]
     assert len(converted) == len(lines)
@@ -143,9 +150,20 @@ def canonical(message):
     return message.SerializeToString(deterministic=True)
 
 
-def test_python_reads_the_json_that_hydra_writes(messages):
-    texts = convert("to-json", [message.SerializeToString().hex() for message in messages])
+def spelling(value):
+    """JSON without the values of its numbers, as Python gives some floats more digits."""
+    if isinstance(value, dict):
+        return {key: spelling(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(spelling, value))
+    return "a number" if type(value) in (int, float) else value
+
+
+def test_hydra_writes_the_json_that_python_does(messages):
+    texts = convert("to-json", [message.SerializeToString().hex() for message in messages],
+                    messages[0].DESCRIPTOR.name)
     for message, text in zip(messages, texts):
+        assert spelling(json.loads(text)) == spelling(json_format.MessageToDict(message)), text
         assert canonical(json_format.Parse(text, type(message)())) == canonical(message), text
 
 
@@ -155,7 +173,8 @@ def test_python_reads_the_wire_form_that_hydra_makes_of_its_json(messages):
                    ensure_ascii=index % 3 == 0)
         for index, message in enumerate(messages)
     ]
-    for message, text, wire in zip(messages, texts, convert("to-wire", texts)):
+    wires = convert("to-wire", texts, messages[0].DESCRIPTOR.name)
+    for message, text, wire in zip(messages, texts, wires):
         assert canonical(type(message).FromString(bytes.fromhex(wire))) == canonical(message), text
 
 
