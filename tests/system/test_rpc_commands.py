@@ -210,7 +210,7 @@ def test_a_servers_text_holds_no_control_codes(mirror):
     reply = hydractl("call", mirror, REFLECT, "-d", json.dumps({"oneString": text})).stdout
     error = hydractl("call", mirror, REFLECT, "-d", json.dumps({"chosenText": text}), expect=1)
     assert json.loads(reply) == {"oneString": text}
-    assert "ABORTED: \\x1b[2J" in error.stderr
+    assert "ABORTED: ?[2J" in error.stderr
     assert reply.strip().isprintable() and error.stderr.strip().isprintable()
 
 
