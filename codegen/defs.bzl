@@ -1,4 +1,4 @@
-"""hydra_proto_library: messages and stubs from .proto files, as a C library."""
+"""hydra_proto_library and hydra_nanopb_library: .proto files as a C library."""
 
 HydraProtoInfo = provider(
     doc = "What a hydra_proto_library offers to those that import its files, and to installers.",
@@ -143,5 +143,41 @@ def hydra_proto_library(name, srcs, deps = [], strip_import_prefix = "", runtime
         deps = deps,
         strip_import_prefix = strip_import_prefix,
         runtime = runtime or [Label("//rpc"), Label("//codegen:well_known")],
+        **kwargs
+    )
+
+def hydra_nanopb_library(name, srcs, options = [], **kwargs):
+    """Generates and compiles nanopb's messages and the embedded client's stubs.
+
+    Args:
+      name: the library's name.
+      srcs: .proto files of this package. Each is imported, and its headers included, by its path
+        in the workspace.
+      options: nanopb's .options files, each beside its .proto file.
+      **kwargs: what cc_library takes, such as `visibility`.
+    """
+    directory = name + "_generated"
+    stems = ["/".join([directory, native.package_name(), source[:-len(".proto")]]) for source in srcs]
+    headers = [stem + extension for stem in stems for extension in [".pb.h", ".hydra.h"]]
+    sources = [stem + extension for stem in stems for extension in [".pb.c", ".hydra.c"]]
+    plugin = str(Label("//codegen:protoc-gen-hydra"))
+    native.genrule(
+        name = name + "_sources",
+        testonly = kwargs.get("testonly", False),
+        srcs = srcs + options,
+        outs = headers + sources,
+        tools = [plugin],
+        cmd = " ".join([
+            "protoc -I. --plugin=$(location %s)" % plugin,
+            "--nanopb_out=$(RULEDIR)/{0} --hydra_out=$(RULEDIR)/{0}".format(directory),
+            "--hydra_opt=nanopb",
+        ] + ["$(location %s)" % source for source in srcs]),
+    )
+    native.cc_library(
+        name = name,
+        srcs = sources,
+        hdrs = headers,
+        includes = [directory],
+        deps = [Label("//rpc/embedded")],
         **kwargs
     )

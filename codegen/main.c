@@ -14,6 +14,7 @@
 
 #include "codegen/additions.h"
 #include "codegen/check.h"
+#include "codegen/embedded_stubs.h"
 #include "codegen/mend.h"
 #include "codegen/naming.h"
 #include "codegen/plugin.h"
@@ -29,7 +30,11 @@ static const char usage[] =
     "  protoc --hydra_out=DIR foo.proto\n"
     "\n"
     "writes foo.pb-c.h and foo.pb-c.c for its messages, and foo.hydra.h and foo.hydra.c for its\n"
-    "services. Build them with `pkg-config --cflags --libs hydra-rpc`.\n";
+    "services. Build them with `pkg-config --cflags --libs hydra-rpc`.\n"
+    "\n"
+    "  protoc --nanopb_out=DIR --hydra_out=DIR --hydra_opt=nanopb foo.proto\n"
+    "\n"
+    "writes the embedded client's stubs instead, and leaves the messages to nanopb.\n";
 
 /* A file that protoc asked for, rather than one that is only imported. */
 typedef struct target {
@@ -98,10 +103,25 @@ static const char *write_files(generator_request *request, const model *model,
     return error;
 }
 
+static const char *write_embedded_files(const generator_request *request, model *model,
+                                        generator_response *response) {
+    const char *error = name_embedded_stubs(model);
+    response->file =
+        allocate(request->n_file_to_generate * OUTPUTS_PER_FILE, sizeof *response->file);
+    for (size_t i = 0; !error && i < request->n_file_to_generate; i++) {
+        const file *file = table_get(&model->files_by_name, request->file_to_generate[i]);
+        add_output(response, file, ".hydra.h", write_embedded_header(file));
+        add_output(response, file, ".hydra.c", write_embedded_source(file));
+    }
+    return error;
+}
+
 /* Returns NULL, or an error for protoc to print. */
 static const char *generate(generator_request *request, generator_response *response) {
-    if (request->parameter && *request->parameter) {
-        return format("unknown option \"%s\" (protoc-gen-hydra takes none)", request->parameter);
+    const char *option = request->parameter ? request->parameter : "";
+    bool is_embedded = strcmp(option, "nanopb") == 0;
+    if (*option && !is_embedded) {
+        return format("unknown option \"%s\" (the only one is nanopb)", option);
     }
     model *model = build_model(request);
     const char *error = NULL;
@@ -111,7 +131,11 @@ static const char *generate(generator_request *request, generator_response *resp
     if (!error) {
         error = assign_names(model);
     }
-    return error ? error : write_files(request, model, response);
+    if (error) {
+        return error;
+    }
+    return is_embedded ? write_embedded_files(request, model, response)
+                       : write_files(request, model, response);
 }
 
 static int answer_protoc(void) {

@@ -10,7 +10,7 @@
 /* The HYDRA_STUB_VERSION that the templates are written for. */
 #define STUB_VERSION "1"
 
-static call_kinds kind_of(const method *method) {
+call_kinds kind_of(const method *method) {
     if (method->proto->client_streaming) {
         return method->proto->server_streaming ? BIDIRECTIONAL : CLIENT_STREAMING;
     }
@@ -79,19 +79,25 @@ static void emit_for_methods(text *out, const service *service, const char *patt
 
 /* ---- The header ---- */
 
-static void declare_method(text *out, const service *service, const method *method) {
-    const table *variables = method_variables(service, method);
-    emit(out, variables, "\n/* ---- $wire_name$ ---- */\n");
-    for (const stub_part *part = stub_parts; part < stub_parts + stub_part_count; part++) {
-        if (!(part->kinds & kind_of(method)) || !(part->signature || part->in_header)) {
-            continue;
-        }
+void declare_part(text *out, const table *variables, const stub_part *part,
+                  const char *method_comment) {
+    if (part->signature || part->in_header) {
         append(out, "\n");
-        emit_comment(out, "", part->comment ? part->comment : method->comment);
+        emit_comment(out, "", part->comment ? part->comment : method_comment);
         emit(out, variables,
              part->in_header
                  ? part->in_header
                  : format("%s%s;", part->signature, part->attribute ? part->attribute : ""));
+    }
+}
+
+static void declare_method(text *out, const service *service, const method *method) {
+    const table *variables = method_variables(service, method);
+    emit(out, variables, "\n/* ---- $wire_name$ ---- */\n");
+    for (const stub_part *part = stub_parts; part < stub_parts + stub_part_count; part++) {
+        if (part->kinds & kind_of(method)) {
+            declare_part(out, variables, part, method->comment);
+        }
     }
 }
 
@@ -173,16 +179,21 @@ char *write_stub_header(const file *file) {
 
 /* ---- The source ---- */
 
+void define_part(text *out, const table *variables, const stub_part *part) {
+    if (part->signature || part->in_source) {
+        append(out, "\n");
+        emit(out, variables,
+             part->in_source ? part->in_source : format("%s {\n%s}", part->signature, part->body));
+    }
+}
+
 static void define_method(text *out, const service *service, const method *method) {
     const table *variables = method_variables(service, method);
     emit(out, variables, "\n/* ---- $wire_name$ ---- */\n");
     for (const stub_part *part = stub_parts; part < stub_parts + stub_part_count; part++) {
-        if (!(part->kinds & kind_of(method)) || !(part->signature || part->in_source)) {
-            continue;
+        if (part->kinds & kind_of(method)) {
+            define_part(out, variables, part);
         }
-        append(out, "\n");
-        emit(out, variables,
-             part->in_source ? part->in_source : format("%s {\n%s}", part->signature, part->body));
     }
 }
 

@@ -1,11 +1,18 @@
 # libhydra-rpc.
 
+# Without protobuf-c, for the embedded client.
 cc_library(
-    name = "headers",
+    name = "plain_headers",
     hdrs = glob(["include/hydra/*.h"]),
     includes = ["include"],
+    visibility = ["//rpc/embedded:__pkg__"],
+)
+
+cc_library(
+    name = "headers",
     linkopts = ["-lprotobuf-c"],
     visibility = ["//visibility:public"],
+    deps = [":plain_headers"],
 )
 
 cc_library(

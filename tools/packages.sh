@@ -21,13 +21,17 @@ BUILD_PACKAGES=(
 
 TEST_PACKAGES=(
     dbus-daemon
+    gcc-arm-none-eabi
     hostname
     iproute2
     libavahi-core7
     libcmocka-dev
     libdaemon0
+    libnanopb-dev
+    libnewlib-dev
     locales
     mount
+    nanopb
     openssl
     procps
     python3-protobuf
@@ -41,7 +45,9 @@ LINT_PACKAGES=(
     flake8
     git
     libcmocka-dev
+    libnanopb-dev
     mypy
+    nanopb
     shellcheck
 )
 

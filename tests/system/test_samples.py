@@ -47,6 +47,12 @@ def test_notes_makes_all_four_kinds_of_call_and_stops_on_a_signal(serve):
     assert stop(server) == 0
 
 
+def test_the_sensor_reports_to_the_station(serve):
+    station = serve("samples/sensor/station", "127.0.0.1:0")
+    sensor = run([program("samples/sensor/sensor"), *station.address.split(":")])
+    assert re.fullmatch(r"the station has 10 readings, with a mean of [\d.]+\n", sensor.stdout)
+
+
 def readings(subscriber):
     """Yields (sequence, dropped) for each line that it prints."""
     for line in subscriber.stdout:

@@ -1,4 +1,4 @@
-load("//codegen:defs.bzl", "hydra_proto_library")
+load("//codegen:defs.bzl", "hydra_nanopb_library", "hydra_proto_library")
 
 hydra_proto_library(
     name = "probe_proto",
@@ -32,3 +32,20 @@ cc_library(
     tags = ["threaded"],
     deps = [":rig"],
 ) for source in glob(["*_test.c"])]
+
+# The two ends of the embedded client's test, whose stubs cannot be in one program.
+hydra_nanopb_library(
+    name = "probe_nanopb",
+    testonly = True,
+    srcs = ["probe.proto"],
+    options = ["probe.options"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+cc_binary(
+    name = "probe_server",
+    testonly = True,
+    srcs = ["probe_server.c"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":rig"],
+)
