@@ -5,6 +5,7 @@
 #include "codegen/spelling.h"
 #include "codegen/stub_parts.h"
 #include "codegen/stubs.h"
+#include "codegen/unpack.h"
 
 /* The HYDRA_EMBEDDED_VERSION that the templates are written for. */
 #define EMBEDDED_VERSION "1"
@@ -92,31 +93,9 @@ static char *nanopb_name(const type *type) {
     return replace_all(type->full_name, ".", "_");
 }
 
-static const ProtobufCMessageUnknownField *find_unknown(const ProtobufCMessage *message,
-                                                        uint32_t number) {
-    for (size_t i = 0; message && i < message->n_unknown_fields; i++) {
-        if (message->unknown_fields[i].tag == number) {
-            return &message->unknown_fields[i];
-        }
-    }
-    return NULL;
-}
-
 static bool renames_types(const file *file) {
-    const ProtobufCMessageUnknownField *extension =
-        find_unknown((const ProtobufCMessage *)file->proto->options, NANOPB_OPTIONS_NUMBER);
-    if (!extension || extension->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
-        return false;
-    }
-    size_t start = 1;
-    while (extension->data[start - 1] & 0x80) { /* the length comes first */
-        start++;
-    }
-    /* nanopb's message is not known here. This one has only field 999, so it keeps all the others.
-     */
-    const ProtobufCMessage *options = protobuf_c_message_unpack(
-        &google__protobuf__extension_range_options__descriptor, &message_allocator,
-        extension->len - start, extension->data + start);
+    const ProtobufCMessage *options = unpack_unknown(contents_of(
+        find_unknown((const ProtobufCMessage *)file->proto->options, NANOPB_OPTIONS_NUMBER)));
     return find_unknown(options, MANGLE_NAMES_NUMBER) || find_unknown(options, PACKAGE_NUMBER);
 }
 

@@ -20,6 +20,7 @@
 #include "codegen/plugin.h"
 #include "codegen/spelling.h"
 #include "codegen/stubs.h"
+#include "codegen/unpack.h"
 
 #define EXIT_USAGE 2
 #define OUTPUTS_PER_FILE 4
@@ -139,12 +140,19 @@ static const char *generate(generator_request *request, generator_response *resp
 }
 
 static int answer_protoc(void) {
+    ProtobufCBinaryData input = read_all(STDIN_FILENO);
     generator_request *request =
-        read_message(STDIN_FILENO, &google__protobuf__compiler__code_generator_request__descriptor);
+        unpack(input, &google__protobuf__compiler__code_generator_request__descriptor);
+    const char *unreadable = request ? NULL : find_unreadable(input);
+    if (unreadable) {
+        fprintf(stderr,
+                "%s: protobuf-c cannot read a custom option that holds a group (make the "
+                "group a nested message)\n",
+                unreadable);
+        return EXIT_FAILURE;
+    }
     if (!request) {
-        fputs("protoc-gen-hydra: cannot read the request: it is not from protoc, or a custom "
-              "option in it is a group\n",
-              stderr);
+        fputs("protoc-gen-hydra: cannot read the request: it is not from protoc\n", stderr);
         return EXIT_FAILURE;
     }
     generator_response response = GOOGLE__PROTOBUF__COMPILER__CODE_GENERATOR_RESPONSE__INIT;

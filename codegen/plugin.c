@@ -9,20 +9,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "codegen/unpack.h"
+
 #define PROGRAM "protoc-gen-c"
 
-void *read_message(int descriptor, const ProtobufCMessageDescriptor *kind) {
+ProtobufCBinaryData read_all(int descriptor) {
     text input = {0};
     char chunk[BUFSIZ];
     for (ssize_t count; (count = read(descriptor, chunk, sizeof chunk)) != 0;) {
         if (count > 0) {
             append_part(&input, chunk, (size_t)count);
         } else if (errno != EINTR) {
-            return NULL;
+            return (ProtobufCBinaryData){0};
         }
     }
-    return protobuf_c_message_unpack(kind, &message_allocator, input.length,
-                                     (const uint8_t *)text_string(&input));
+    return (ProtobufCBinaryData){input.length, (uint8_t *)text_string(&input)};
 }
 
 bool write_message(int descriptor, const ProtobufCMessage *message) {
@@ -79,8 +80,8 @@ const char *run_protoc_gen_c(const generator_request *request, generator_respons
     /* A plugin reads all of its request before it answers, so neither side waits for ever. */
     bool sent = !error && write_message(to_child[1], &request->base);
     close(to_child[1]);
-    *response = read_message(from_child[0],
-                             &google__protobuf__compiler__code_generator_response__descriptor);
+    *response = unpack(read_all(from_child[0]),
+                       &google__protobuf__compiler__code_generator_response__descriptor);
     close(from_child[0]);
 
     if (error) {

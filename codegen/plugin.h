@@ -4,8 +4,8 @@
 
 #include "codegen/model.h"
 
-/* Reads to the end of the input. Returns NULL if that fails, or it is no such message. */
-void *read_message(int descriptor, const ProtobufCMessageDescriptor *kind);
+/* Reads to the end of the input. `data` is NULL if that fails. */
+ProtobufCBinaryData read_all(int descriptor);
 
 /* Returns false and sets errno on failure. */
 bool write_message(int descriptor, const ProtobufCMessage *message);

@@ -62,8 +62,8 @@ def test_awkward_names_compile_as_c_and_their_header_as_cpp(tmp_path):
     generate(tmp_path, "odd-name.proto")
     assert "hydra_code lab_s_get_(" in (tmp_path / "odd-name.hydra.h").read_text()
     cross_compile(tmp_path, "odd-name.hydra.c", "odd-name.pb.c")
-    run(["c++", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-I{CHECKOUT}/rpc/include", "-xc++",
-         "odd-name.hydra.h"], cwd=tmp_path)
+    run(["c++", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-I{CHECKOUT}/rpc/include",
+         "-xc++", "odd-name.hydra.h"], cwd=tmp_path)
 
 
 @pytest.mark.parametrize("option", ["mangle_names = M_FLATTEN", 'package = "other"'])

@@ -244,6 +244,10 @@ def test_comments_stay_with_the_fields_after_a_group(tmp_path):
 
 
 @pytest.mark.parametrize("texts, message", [
+    ({"a.proto": PROTO2 + """import "google/protobuf/descriptor.proto";
+         extend google.protobuf.FieldOptions { optional group G = 5000 { optional int32 n = 1; } }
+         message M { optional int32 f = 1 [(g).n = 1]; }"""},
+     "a.proto: M.f: protobuf-c cannot read a custom option"),
     ({"a.proto": PROTO2 + r'message M { optional string s = 1 [default = "a\0b"]; }'},
      "a.proto: M.s: a C string cannot hold the NUL"),
     ({"a.proto": PROTO3 + "message _1 {}"}, "a.proto: _1: its C name would not begin"),
