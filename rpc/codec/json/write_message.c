@@ -25,32 +25,43 @@ static bool is_lower(int character) {
 }
 
 /* Fails for a path that would not read back the same. */
-static bool write_camel_case(writer *writer, slice name) {
+static bool put_camel_case(uint8_t **out, slice name) {
     for (size_t i = 0; i < name.size; i++) {
-        char character = (char)name.data[i];
+        uint8_t character = name.data[i];
         if (character == '_' && i + 1 < name.size && is_lower(name.data[i + 1])) {
-            character = (char)(name.data[++i] - 'a' + 'A');
-        } else if (!is_lower(character) && !hy_is_digit(character) && character != '.') {
+            character = name.data[++i] - 'a' + 'A';
+        } else if (character == '_' || character == ',' || (character >= 'A' && character <= 'Z')) {
             return false;
         }
-        hy_text_add_bytes(&writer->text, &character, 1);
+        *(*out)++ = character;
     }
-    return true;
+    return name.size > 0;
 }
 
 static bool write_field_mask(writer *writer, const ProtobufCMessage *mask, const field_path *path) {
     const ProtobufCFieldDescriptor *paths = mask->descriptor->fields;
-    hy_text_add(&writer->text, "\"");
-    for (size_t i = 0; i < *hy_field_count(mask, paths); i++) {
+    size_t count = *hy_field_count(mask, paths);
+    size_t most_bytes = count;
+    for (size_t i = 0; i < count; i++) {
+        most_bytes += hy_bytes_value(hy_field_element(mask, paths, i)).size;
+    }
+    uint8_t *joined = hy_decoder_allocate(&writer->conversion->decoder, most_bytes, path);
+    if (!joined) {
+        return false;
+    }
+    uint8_t *out = joined;
+    for (size_t i = 0; i < count; i++) {
         slice name = hy_bytes_value(hy_field_element(mask, paths, i));
-        hy_text_add(&writer->text, i > 0 ? "," : "");
-        if (!write_camel_case(writer, name)) {
+        if (i > 0) {
+            *out++ = ',';
+        }
+        if (!put_camel_case(&out, name)) {
             return hy_json_fail(writer->conversion, path,
                                 "the FieldMask path \"%s\" is not in lower_snake_case",
                                 hy_excerpt(name).text);
         }
     }
-    hy_text_add(&writer->text, "\"");
+    hy_write_string(writer, (slice){joined, (size_t)(out - joined)});
     return true;
 }
 

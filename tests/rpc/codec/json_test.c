@@ -96,6 +96,7 @@ static void names_presence_and_maps_follow_the_mapping(void **state) {
 
 static void well_known_types_have_their_own_forms(void **state) {
     static const example examples[] = {
+        {"{\"mask\":\"*,labels.`a\\\"b`\"}", NULL},
         {"{\"duration\":\"-0.500s\",\"time\":\"0001-01-01T00:00:00Z\",\"mask\":\"user.displayName,"
          "photo\"}",
          NULL},
@@ -204,6 +205,7 @@ static void values_that_json_cannot_hold_are_refused(void **state) {
     } cases[] = {
         {BYTES("\x1a\x06\x10\x80\x94\xeb\xdc\x03"), "time: 0 seconds and 1000000000 nanos"},
         {BYTES("\x22\x03\x0a\x01Z"), "mask: the FieldMask path \"Z\""},
+        {BYTES("\x22\x05\x0a\x01z\x0a\x00"), "mask: the FieldMask path \"\""},
         {BYTES("\x32\x09\x11\0\0\0\0\0\0\xf0\x7f"), "value: a google.protobuf.Value cannot"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
