@@ -197,18 +197,37 @@ void hy_session_ping(session *session) {
     hy_session_emit(session, &(frame){.type = FRAME_PING});
 }
 
-/* Ends our calls that the peer will never answer: the unopened, and those after `last_id`. */
+/* Whether the peer will never answer the call: it is unopened, or comes after `last_id`. */
+static bool is_unstarted(list *link, uint64_t last_id) {
+    const stream *stream = CONTAINER_OF(link, struct stream, link);
+    return stream->is_ours && (stream->id == 0 || stream->id > last_id);
+}
+
+static void move_unstarted_to_front(list *streams, uint64_t last_id) {
+    list others;
+    hy_list_init(&others);
+    for (list *link = streams->next, *next; link != streams; link = next) {
+        next = link->next;
+        if (!is_unstarted(link, last_id)) {
+            hy_list_remove(link);
+            hy_list_append(&others, link);
+        }
+    }
+    for (list *link; (link = hy_list_pop(&others));) {
+        hy_list_append(streams, link);
+    }
+}
+
 static void begin_draining(session *session, uint64_t last_id, slice reason) {
     session->state = SESSION_DRAINING;
     hydra_status status;
     hy_status_set_untrusted(&status, HYDRA_UNAVAILABLE, reason);
     hydra_status_set(&status, status.code, "the call was not started: %s", status.message);
-    for (list *link = session->streams.next; link != &session->streams;) {
-        stream *stream = CONTAINER_OF(link, struct stream, link);
-        link = link->next;
-        if (stream->is_ours && (stream->id == 0 || stream->id > last_id)) {
-            hy_stream_close(stream, &status, (slice){0});
-        }
+    /* One stream's event may close any other, so no place in the list is kept across it. */
+    list *streams = &session->streams;
+    move_unstarted_to_front(streams, last_id);
+    while (!hy_list_is_empty(streams) && is_unstarted(streams->next, last_id)) {
+        hy_stream_close(CONTAINER_OF(streams->next, stream, link), &status, (slice){0});
     }
     hy_session_announce_output(session);
 }

@@ -79,7 +79,7 @@ typedef struct session_events {
     bool (*message)(stream *stream, slice bytes, parcel *owner);
     /* The caller has sent its last message. */
     void (*ended)(stream *stream);
-    /* A queued parcel of this size has been sent. */
+    /* A queued parcel of this size has been sent. This event must not call into the session. */
     void (*sent)(stream *stream, size_t size_bytes);
     /* The stream has left the session. Exactly once. `status` is NULL if our answer was sent. */
     void (*closed)(stream *stream, const hydra_status *status, slice trailers);

@@ -14,7 +14,7 @@ static bool has_room(const session *session) {
 }
 
 static bool may_open(const session *session) {
-    return session->our_open_count < session->theirs.max_streams;
+    return session->state == SESSION_OPEN && session->our_open_count < session->theirs.max_streams;
 }
 
 static bool fits_one_frame(const stream *stream, size_t size_bytes) {

@@ -167,6 +167,19 @@ static void a_go_away_ends_only_the_calls_after_the_last_accepted(void **state) 
     assert_true(hy_session_is_over(&client->session) && hy_session_is_over(&server->session));
 }
 
+static void a_call_that_a_go_away_ends_may_reset_the_next(void **state) {
+    (void)state;
+    connect_with(NULL);
+    hy_session_drain(&server->session, "closing time");
+    test_stream *first = side_open(client, "a/First");
+    first->dependent = side_open(client, "a/Dependent");
+    test_stream *last = side_open(client, "a/Last");
+    converse(client, server);
+    assert_status(first->status, HYDRA_UNAVAILABLE, "not started");
+    assert_status(first->dependent->status, HYDRA_CANCELLED, "orphaned");
+    assert_status(last->status, HYDRA_UNAVAILABLE, "not started");
+}
+
 /* The smallest windows and odd sizes reach every edge of the credit arithmetic. */
 static void every_message_arrives_whatever_the_window(void **state) {
     (void)state;
@@ -205,6 +218,7 @@ int main(void) {
         cmocka_unit_test_teardown(calls_over_the_stream_limit_wait_their_turn, disconnect),
         cmocka_unit_test_teardown(a_go_away_ends_only_the_calls_after_the_last_accepted,
                                   disconnect),
+        cmocka_unit_test_teardown(a_call_that_a_go_away_ends_may_reset_the_next, disconnect),
         cmocka_unit_test_teardown(every_message_arrives_whatever_the_window, disconnect),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

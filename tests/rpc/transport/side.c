@@ -75,6 +75,9 @@ static void on_closed(stream *stream, const hydra_status *status, slice trailers
         closed->status = *status;
         record(closed, status->message, trailers);
     }
+    if (closed->dependent && closed->dependent->stream.session) {
+        hy_stream_reset(&closed->dependent->stream, &(hydra_status){HYDRA_CANCELLED, "orphaned"});
+    }
 }
 
 static const session_events events = {ignore,     ignore,   on_accept, on_headers,

@@ -20,6 +20,7 @@ typedef struct test_stream {
     bool holds_messages;
     size_t message_count;
     size_t closed_count;
+    struct test_stream *dependent; /* is reset inside this one's `closed` event */
     hydra_status status;
 } test_stream;
 
