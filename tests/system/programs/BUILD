@@ -1,6 +1,19 @@
+load("//codegen:defs.bzl", "hydra_proto_library")
+
 # Programs that only the system tests run.
 cc_binary(
     name = "redial",
     srcs = ["redial.c"],
     deps = ["//samples/greeter:greeter_proto"],
+)
+
+hydra_proto_library(
+    name = "tally_proto",
+    srcs = ["tally.proto"],
+)
+
+cc_binary(
+    name = "tally_server",
+    srcs = ["tally_server.c"],
+    deps = [":tally_proto"],
 )
