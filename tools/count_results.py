@@ -1,7 +1,7 @@
 """Adds up the test cases of tools/test's stages, and fails unless they all passed.
 
 Each argument is STATUS:REPORT: a stage's exit status, and the path of Bazel's build events (.json),
-of pytest's JUnit report (.xml), or nothing.
+of pytest's JUnit report (.xml), of what tools/fuzz printed (.txt), or nothing.
 """
 
 import json
@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 CMOCKA_CASE = re.compile(r"^\[ RUN      \] .*?^\[ +(OK|FAILED|SKIPPED) +\] ", re.M | re.S)
 CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+FUZZ_TARGET = re.compile(r"^\w+: (passed|failed): ", re.M)
 
 
 def count_program(log: str, succeeded: bool) -> Counter[str]:
@@ -48,11 +49,18 @@ def count_pytest(report: Path) -> Counter[str]:
     return counts
 
 
+def count_fuzz(report: Path) -> Counter[str]:
+    return Counter(FUZZ_TARGET.findall(report.read_text()))
+
+
+COUNTERS = {".json": count_bazel, ".xml": count_pytest, ".txt": count_fuzz}
+
+
 def count_stage(status: str, report: Path) -> Counter[str]:
     """A stage that failed with no failed case, as when something does not build, counts as one."""
     counts: Counter[str] = Counter()
     if report.is_file():
-        counts = count_bazel(report) if report.suffix == ".json" else count_pytest(report)
+        counts = COUNTERS[report.suffix](report)
     if status != "0" and not counts["failed"]:
         counts["failed"] = 1
     return counts

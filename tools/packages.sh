@@ -39,6 +39,13 @@ TEST_PACKAGES=(
     util-linux
 )
 
+FUZZ_PACKAGES=(
+    clang-14
+    libclang-rt-14-dev
+    lld-14
+    llvm-14 # names the functions in a stack trace
+)
+
 LINT_PACKAGES=(
     clang-format
     clang-tidy

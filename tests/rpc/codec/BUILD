@@ -4,7 +4,7 @@ hydra_proto_library(
     name = "protos",
     testonly = True,
     srcs = glob(["*.proto"]),
-    visibility = ["//tests/rpc:__subpackages__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 cc_library(
