@@ -51,6 +51,7 @@ enum size {
 #define SETTING_BYTES (U16 + U32)
 #define METADATA_ENTRY_OVERHEAD (U8 + U32 + U8)
 #define MESSAGE_OVERHEAD 32
+#define SMALLEST_WINDOW 64
 #define LARGEST_WINDOW 0x40000000
 
 typedef hydra_embedded_client client;
@@ -260,7 +261,7 @@ static void on_settings(client *client) {
         }
     }
     client->is_greeted = true;
-    if (client->peer_chunk == 0) {
+    if (client->peer_chunk == 0 || client->peer_window < SMALLEST_WINDOW) {
         protocol_error(client);
     }
 }
@@ -306,12 +307,22 @@ void hydra_embedded_poll(client *client) {
 
 /* ---- Messages ---- */
 
+/* Pays what it owes first, or each end could be waiting for the other's credit. */
+static void wait_for_frame(client *client) {
+    if (client->owed_credit >= client->options.receive_buffer_size / 2) {
+        put_header(client, CREDIT, 0, client->call_id, U32);
+        put_number(client, client->owed_credit, U32);
+        client->owed_credit = 0;
+    }
+    hydra_embedded_poll(client);
+}
+
 /* Waits for credit, and starts the frame for the message's next bytes. */
 static bool begin_data(client *client, bool is_first) {
     uint32_t left = client->unsent_message_bytes;
     uint32_t overhead = is_first ? MESSAGE_OVERHEAD : 0;
     while (client->is_open && client->credit < overhead + (left > 0)) {
-        hydra_embedded_poll(client);
+        wait_for_frame(client);
     }
     if (!client->is_open) {
         return false;
@@ -370,12 +381,7 @@ static bool read_ring(client *client, uint8_t *data, size_t size_bytes) {
     size_t capacity = client->options.receive_buffer_size;
     for (size_t i = 0; i < size_bytes; i++) {
         while (client->receive_size == 0 && client->is_open) {
-            if (client->owed_credit >= capacity / 2) {
-                put_header(client, CREDIT, 0, client->call_id, U32);
-                put_number(client, client->owed_credit, U32);
-                client->owed_credit = 0;
-            }
-            hydra_embedded_poll(client);
+            wait_for_frame(client);
         }
         if (client->receive_size == 0) {
             return false;
@@ -543,10 +549,19 @@ hydra_code hydra_embedded_close(client *client, const pb_msgdesc_t *type, void *
     if (!client) {
         return HYDRA_FAILED_PRECONDITION;
     }
+    if (!client->is_in_use) {
+        set_status(client, HYDRA_FAILED_PRECONDITION,
+                   "the call was already closed, destroyed, or lost by connecting again", NULL);
+        return client->code;
+    }
     hydra_embedded_close_send(client);
     bool lacks_reply = type && !hydra_embedded_read(client, type, reply);
     for (pb_istream_t unread; begin_reading(client, &unread);) {
-        pb_read(&unread, NULL, unread.bytes_left);
+        if (type) {
+            abort_call(client, HYDRA_INTERNAL, "the server sent more than one reply", NULL);
+        } else {
+            pb_read(&unread, NULL, unread.bytes_left);
+        }
     }
     if (lacks_reply && client->code == HYDRA_OK) {
         set_status(client, HYDRA_INTERNAL, "the server sent no reply", NULL);

@@ -220,6 +220,16 @@ static void a_busy_client_refuses_a_second_call_until_the_first_is_given_up(void
     assert_result(echo(1), HYDRA_OK, "");
 }
 
+static void a_second_reply_fails_a_call_that_expects_one(void **state) {
+    (void)state;
+    hydra_embedded_client *call = hydra_embedded_open(&client, "probe.Probe/Spray",
+                                                      probe_Order_fields, &(probe_Order){2, 9, 0});
+    probe_Blob reply = probe_Blob_init_zero;
+    assert_result(hydra_embedded_close(call, probe_Blob_fields, &reply), HYDRA_INTERNAL,
+                  "more than one reply");
+    assert_result(echo(500), HYDRA_OK, "");
+}
+
 static void failures_have_their_codes_and_leave_the_link_usable(void **state) {
     (void)state;
     probe_Blob blob = probe_Blob_init_zero;
@@ -270,6 +280,8 @@ typedef struct playback {
     uint8_t bytes[sizeof recording];
     size_t size_bytes;
     size_t position;
+    uint8_t sent[1024];
+    size_t sent_bytes;
 } playback;
 
 static bool play_back(void *context, uint8_t *data, size_t size_bytes) {
@@ -282,18 +294,25 @@ static bool play_back(void *context, uint8_t *data, size_t size_bytes) {
     return true;
 }
 
-static bool discard(void *context, const uint8_t *data, size_t size_bytes) {
-    (void)context;
-    (void)data;
+static bool keep_sent(void *context, const uint8_t *data, size_t size_bytes) {
+    playback *playback = context;
+    if (size_bytes <= sizeof playback->sent - playback->sent_bytes) {
+        memcpy(playback->sent + playback->sent_bytes, data, size_bytes);
+        playback->sent_bytes += size_bytes;
+    }
     return size_bytes > 0;
 }
 
-static hydra_code replay(playback *playback) {
+static hydra_code connect_to_playback(playback *playback) {
     hydra_embedded_options replayed = options;
     replayed.read = play_back;
-    replayed.write = discard;
+    replayed.write = keep_sent;
     replayed.context = playback;
-    hydra_code code = hydra_embedded_connect(&client, &replayed);
+    return hydra_embedded_connect(&client, &replayed);
+}
+
+static hydra_code replay(playback *playback) {
+    hydra_code code = connect_to_playback(playback);
     code = code == HYDRA_OK ? echo(300) : code;
     assert_true(code == HYDRA_OK || code == HYDRA_DATA_LOSS || client.message[0] ||
                 playback->size_bytes == recorded_bytes);
@@ -321,6 +340,41 @@ static void cut_or_damaged_input_ends_in_a_status(void **state) {
     assert_true(failure_count > 10000);
 }
 
+/* Frames as docs/protocol.md lays them out. */
+#define GREETING(window) "\x89HYDRA\0\1\0\0\0\x10\1\0\0\0\0\0\0\0\0\0\0\1\0\0\0" window
+#define EMPTY_REPLY "\0\0\0\x0a\4\1\0\0\0\0\0\0\0\1"
+#define CREDIT_OF_64 "\0\0\0\x0e\6\0\0\0\0\0\0\0\0\1\0\0\0\x40"
+#define PLAYBACK_OF(text) ((playback){.bytes = {text}, .size_bytes = sizeof(text) - 1})
+
+static void credit_goes_back_before_it_waits_to_write(void **state) {
+    (void)state;
+    playback played = PLAYBACK_OF(GREETING("\x40") EMPTY_REPLY EMPTY_REPLY);
+    assert_result(connect_to_playback(&played), HYDRA_OK, "");
+    probe_probe_chat_stream stream = probe_probe_chat(&client);
+    probe_Blob blob = probe_Blob_init_zero;
+    require(probe_probe_chat_read(stream, &blob) && probe_probe_chat_read(stream, &blob));
+    size_t size_bytes = 100;
+    blob = blob_to_send(&size_bytes, 0);
+    assert_false(probe_probe_chat_write(stream, &blob));
+    assert_non_null(memmem(played.sent, played.sent_bytes, CREDIT_OF_64, sizeof CREDIT_OF_64 - 1));
+}
+
+static void a_call_lost_by_connecting_again_does_not_close_as_ok(void **state) {
+    (void)state;
+    playback played = PLAYBACK_OF(GREETING("\x40") GREETING("\x40"));
+    assert_result(connect_to_playback(&played), HYDRA_OK, "");
+    probe_probe_chat_stream stream = probe_probe_chat(&client);
+    assert_result(connect_to_playback(&played), HYDRA_OK, "");
+    assert_result(probe_probe_chat_close(stream), HYDRA_FAILED_PRECONDITION, "connecting again");
+    assert_true(hydra_embedded_is_connected(&client));
+}
+
+static void a_window_too_small_to_send_in_is_refused(void **state) {
+    (void)state;
+    playback played = PLAYBACK_OF(GREETING("\x3f"));
+    assert_result(connect_to_playback(&played), HYDRA_INTERNAL, "does not follow");
+}
+
 static void missing_buffers_are_named(void **state) {
     (void)state;
     hydra_embedded_options small = options;
@@ -340,10 +394,14 @@ int main(int argc, char **argv) {
         server_test(requests_stream_past_the_servers_window),
         server_test(replies_that_come_while_it_waits_to_write_are_kept),
         server_test(a_busy_client_refuses_a_second_call_until_the_first_is_given_up),
+        server_test(a_second_reply_fails_a_call_that_expects_one),
         server_test(failures_have_their_codes_and_leave_the_link_usable),
         server_test(an_idle_client_answers_pings_and_hears_of_a_shutdown),
         server_test(a_killed_server_ends_the_call),
         server_test(cut_or_damaged_input_ends_in_a_status),
+        cmocka_unit_test(credit_goes_back_before_it_waits_to_write),
+        cmocka_unit_test(a_call_lost_by_connecting_again_does_not_close_as_ok),
+        cmocka_unit_test(a_window_too_small_to_send_in_is_refused),
         cmocka_unit_test(missing_buffers_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
