@@ -201,23 +201,29 @@ static void lose_to_timeout(connection *connection, const char *what, int64_t li
     hy_connection_lose(connection, cause.message);
 }
 
+static int64_t earlier(int64_t a_us, int64_t b_us) {
+    return a_us < b_us ? a_us : b_us;
+}
+
 static void keep_alive(connection *connection) {
     const endpoint *endpoint = connection->endpoint;
+    int64_t now_us = hy_now_us();
     /* If this process was the one that stood still, the answer is waiting in the socket. */
-    if (connection->awaits_pong && !hy_connection_read(connection)) {
+    if (connection->pong_due_us != 0 && now_us >= connection->pong_due_us &&
+        !hy_connection_read(connection)) {
         lose_to_timeout(connection, "no answer to a ping", endpoint->keepalive_timeout_us,
                         "keepalive_timeout_ms");
         return;
     }
-    int64_t now_us = hy_now_us();
-    int64_t ping_at_us = connection->heard_at_us + endpoint->keepalive_interval_us;
-    if (now_us < ping_at_us) {
-        start_watchdog(connection, ping_at_us);
-        return;
+    int64_t next_us = connection->heard_at_us + endpoint->keepalive_interval_us;
+    if (now_us >= next_us) {
+        if (connection->pong_due_us == 0) {
+            connection->pong_due_us = now_us + endpoint->keepalive_timeout_us;
+            hy_session_ping(&connection->session);
+        }
+        next_us = earlier(connection->pong_due_us, now_us + endpoint->keepalive_interval_us);
     }
-    connection->awaits_pong = true;
-    hy_session_ping(&connection->session);
-    start_watchdog(connection, now_us + endpoint->keepalive_timeout_us);
+    start_watchdog(connection, next_us);
 }
 
 static void keep_lingering(connection *connection) {

@@ -71,7 +71,7 @@ bool hy_connection_read(connection *connection) {
         return false;
     }
     connection->heard_at_us = hy_now_us();
-    connection->awaits_pong = false;
+    connection->pong_due_us = 0;
     if (connection->state != CONNECTION_CLOSING) {
         receive(connection, (slice){scratch, (size_t)size_bytes});
     }
