@@ -55,7 +55,7 @@ struct connection {
     timer watchdog; /* for the handshake, keepalive or closing, by state */
     timer tending;
     int64_t heard_at_us;
-    int64_t pong_due_us; /* 0 unless a ping is unanswered */
+    int64_t pong_due_us;      /* 0 unless a ping is unanswered */
     size_t undelivered_bytes; /* when the watchdog last looked, while closing */
     char address[ADDRESS_TEXT_SIZE];
 };

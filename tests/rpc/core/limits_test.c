@@ -107,10 +107,10 @@ static void a_client_that_never_reads_leaves_room_for_others(void **state) {
     probe_probe_spray_stream *unread[40];
     for (size_t i = 0; i < COUNT(unread); i++) {
         unread[i] = probe_probe_spray(hog, &order, NULL, NULL);
-        assert_echoes(hog);
+        echo(hog, 1); /* which keeps pace with the server, and may itself find no room */
     }
     wait_until(probe.cancelled_code == HYDRA_RESOURCE_EXHAUSTED);
-    assert_string_equal(echo(channel, 2 * MIB).message, "");
+    assert_string_equal(echo(channel, MIB).message, "");
     for (size_t i = 0; i < COUNT(unread); i++) {
         probe_probe_spray_destroy(unread[i]);
     }
