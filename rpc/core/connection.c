@@ -289,14 +289,15 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     return connection;
 }
 
-connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *address,
-                               const char *host_name, hydra_status *status) {
-    int fd = hy_socket_connect(address);
+connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *peer,
+                               const address *named, hydra_status *status) {
+    int fd = hy_socket_connect(peer);
     if (fd < 0) {
         hydra_status_set(status, HYDRA_UNAVAILABLE, "%s", hy_error_text(errno));
         return NULL;
     }
-    return create(loop, endpoint, fd, address, host_name, status);
+    bool is_local = named->kind == ADDRESS_UNIX || named->name[0] == '\0';
+    return create(loop, endpoint, fd, peer, is_local ? "localhost" : named->name, status);
 }
 
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,

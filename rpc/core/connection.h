@@ -61,8 +61,8 @@ struct connection {
 };
 
 /* Both return NULL on failure, and run no event before they return. */
-connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *address,
-                               const char *host_name, hydra_status *status);
+connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *peer,
+                               const address *named, hydra_status *status);
 /* Takes `fd` either way. */
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
                                  const socket_address *peer, hydra_status *status);

@@ -128,11 +128,9 @@ static attempt *add_untried(dialer *dialer) {
 
 static void start_attempt(dialer *dialer, attempt *attempt) {
     race *race = dialer->race;
-    const address *named = hy_resolver_address(attempt->source);
-    bool is_local = named->kind == ADDRESS_UNIX || named->name[0] == '\0';
     hydra_status status;
     connection *connection = hy_connection_dial(dialer->loop, dialer->endpoint, &attempt->address,
-                                                is_local ? "localhost" : named->name, &status);
+                                                hy_resolver_address(attempt->source), &status);
     if (!connection) {
         char where[ADDRESS_TEXT_SIZE];
         hy_socket_address_format(&attempt->address, where);
@@ -256,6 +254,9 @@ static bool add_resolver(dialer *dialer, const address *address, hydra_status *s
     if (address->kind == ADDRESS_TCP && address->port == 0) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "bad address \"%s:0\": no server has port 0", address->name);
+    }
+    if (!hy_endpoint_prepare_for(dialer->endpoint, address->scheme, status)) {
+        return false;
     }
     resolver *added = hy_resolver_create(dialer->loop, address, on_resolver_changed, dialer);
     dialer->resolvers[dialer->resolver_count++] = added;

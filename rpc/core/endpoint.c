@@ -93,6 +93,17 @@ endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydr
     return endpoint;
 }
 
+bool hy_endpoint_prepare_for(endpoint *endpoint, address_scheme scheme, hydra_status *status) {
+    endpoint->has_plain_grpc |= scheme == SCHEME_GRPC;
+    if (scheme == SCHEME_GRPC_TLS && !endpoint->tls &&
+        !(endpoint->tls = hydra_tls_create(&(hydra_tls_options){0}, status))) {
+        return false;
+    }
+    return !(endpoint->has_plain_grpc && endpoint->tls) ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "grpc:// means plaintext, but the channel has TLS; write grpcs://");
+}
+
 endpoint *hy_endpoint_retain(endpoint *endpoint) {
     hy_reference_add(&endpoint->references);
     return endpoint;

@@ -7,6 +7,7 @@
 
 #include "rpc/codec/codec.h"
 #include "rpc/core/registry.h"
+#include "rpc/transport/address.h"
 #include "rpc/transport/session.h"
 
 /* Only the budget changes once a connection exists. A timer that is off runs for 68 years. */
@@ -21,13 +22,18 @@ typedef struct endpoint {
     int64_t keepalive_timeout_us;
     budget budget;
 
-    hydra_tls *tls;     /* a reference, or NULL */
-    registry *registry; /* the same */
+    hydra_tls *tls;      /* a reference, or NULL */
+    bool has_plain_grpc; /* one of a channel's addresses is grpc:// */
+    registry *registry;  /* a reference, or NULL */
     hydra_log_callback *log;
     void *log_context;
 } endpoint;
 
 endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydra_status *status);
+
+/* Gives a channel the TLS that one of its addresses asks for, or says why they disagree. */
+bool hy_endpoint_prepare_for(endpoint *endpoint, address_scheme scheme, hydra_status *status);
+
 endpoint *hy_endpoint_retain(endpoint *endpoint);
 void hy_endpoint_release(endpoint *endpoint);
 

@@ -108,6 +108,10 @@ static bool bind_address(listeners *all, const address *address, hydra_status *s
                                 "`advertise`",
                                 address->name);
     }
+    if (address->scheme != SCHEME_FRAMED) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a server listens without grpc://: every address serves gRPC too");
+    }
     if (address->name[0] == '\0') {
         return bind_every_interface(all, address->port, status);
     }

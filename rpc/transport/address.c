@@ -12,6 +12,8 @@
 
 #define UNIX_PREFIX "unix:"
 #define MDNS_PREFIX "mdns:"
+#define GRPC_PREFIX "grpc://"
+#define GRPC_TLS_PREFIX "grpcs://"
 #define LONGEST_PATH (sizeof((struct sockaddr_un *)NULL)->sun_path - 1)
 
 static bool starts_with(const char *text, size_t length, const char *prefix) {
@@ -38,7 +40,8 @@ static const char *parse_port(const char *digits, size_t length, uint16_t *port)
 
 static const char *parse_tcp(const char *text, size_t length, address *address) {
     if (memmem(text, length, "://", strlen("://"))) {
-        return "it is a URL; write HOST:PORT, [V6]:PORT, unix:PATH or mdns:NAME";
+        return "it is a URL of another kind; write HOST:PORT, grpc://HOST:PORT or "
+               "grpcs://HOST:PORT";
     }
     const char *colon = memrchr(text, ':', length);
     if (!colon || text[length - 1] == ']') {
@@ -58,6 +61,13 @@ static const char *parse_tcp(const char *text, size_t length, address *address) 
 
 static const char *parse(const char *text, size_t length, address *address) {
     *address = (struct address){.kind = ADDRESS_TCP};
+    bool is_secure = starts_with(text, length, GRPC_TLS_PREFIX);
+    if (is_secure || starts_with(text, length, GRPC_PREFIX)) {
+        size_t prefix_length = strlen(is_secure ? GRPC_TLS_PREFIX : GRPC_PREFIX);
+        address->scheme = is_secure ? SCHEME_GRPC_TLS : SCHEME_GRPC;
+        text += prefix_length;
+        length -= prefix_length;
+    }
     if (starts_with(text, length, UNIX_PREFIX)) {
         size_t path_length = length - strlen(UNIX_PREFIX);
         address->kind = ADDRESS_UNIX;

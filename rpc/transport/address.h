@@ -17,8 +17,15 @@ typedef enum address_kind {
     ADDRESS_MDNS,
 } address_kind;
 
-/* "HOST:PORT", "[V6]:PORT", ":PORT", "unix:PATH" or "mdns:NAME". */
+typedef enum address_scheme {
+    SCHEME_FRAMED,
+    SCHEME_GRPC,
+    SCHEME_GRPC_TLS,
+} address_scheme;
+
+/* "HOST:PORT", "[V6]:PORT", ":PORT", "unix:PATH" or "mdns:NAME"; perhaps after "grpc[s]://". */
 typedef struct address {
+    address_scheme scheme;
     address_kind kind;
     char name[HOST_NAME_SIZE]; /* the host, path or mDNS name */
     uint16_t port;

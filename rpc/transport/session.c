@@ -227,7 +227,9 @@ static void begin_draining(session *session, uint64_t last_id, slice reason) {
     list *streams = &session->streams;
     move_unstarted_to_front(streams, last_id);
     while (!hy_list_is_empty(streams) && is_unstarted(streams->next, last_id)) {
-        hy_stream_close(CONTAINER_OF(streams->next, stream, link), &status, (slice){0});
+        stream *unstarted = CONTAINER_OF(streams->next, stream, link);
+        unstarted->was_refused = true;
+        hy_stream_close(unstarted, &status, (slice){0});
     }
     hy_session_announce_output(session);
 }

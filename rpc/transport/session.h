@@ -33,6 +33,7 @@ typedef struct stream {
 
     /* The owner may read these. */
     session *session;  /* NULL before it is added and once it is closed */
+    bool was_refused;  /* it is closed, and the peer certainly never started it */
     size_t held_bytes; /* the cost of the messages that the owner holds unread */
 
     uint64_t id; /* 0 until a call of this end's has been opened */

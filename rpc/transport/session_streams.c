@@ -78,6 +78,7 @@ void hy_stream_close(stream *stream, const hydra_status *status, slice trailers)
     if (!session) {
         return;
     }
+    stream->was_refused |= stream->id == 0;
     if (stream->id != 0) {
         unnumber(session, stream);
     }

@@ -38,6 +38,15 @@ HYDRA_API int64_t hydra_call_time_left_ms(const hydra_call *call);
 HYDRA_API void hydra_call_pause(hydra_call *call);
 HYDRA_API void hydra_call_resume(hydra_call *call);
 
+/*
+ * Whether later sends are compressed with gzip, where the peer accepts that. Over gRPC a client can
+ * compress only if the call's options had `compress`, which the server must be told at the start.
+ */
+HYDRA_API void hydra_call_set_compression(hydra_call *call, bool compresses);
+
+/* Whether the message last handed to this end had come compressed. */
+HYDRA_API bool hydra_call_was_compressed(const hydra_call *call);
+
 /* ---- Handlers ---- */
 
 /* Finishes a call whose replies are a stream, with HYDRA_OK. */
@@ -98,6 +107,7 @@ typedef struct hydra_call_options {
     int64_t timeout_ms;             /* for the whole call; by default there is none */
     const hydra_metadata *metadata; /* copied and sent */
     hydra_canceller *canceller;
+    bool compress; /* starts with hydra_call_set_compression() on */
 
     /*
      * Lists of the caller's, to which the server's are added: headers before the first reply, and
