@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
     libavahi-client-dev
     libevent-dev
     libjansson-dev
+    libnghttp2-dev
     libprotobuf-c-dev
     libprotobuf-dev
     libprotoc-dev
@@ -17,6 +18,7 @@ BUILD_PACKAGES=(
     pkgconf
     protobuf-c-compiler
     protobuf-compiler
+    zlib1g-dev
 )
 
 TEST_PACKAGES=(

@@ -41,8 +41,10 @@ struct hydra_call {
         list spare_link;
     };
     atomic_uint flags;
-    atomic_int references;        /* the loop's, the user's, and one while `nudge` is posted */
-    atomic_size_t queued_bytes;   /* sent by the user, and not yet by the session */
+    atomic_int references; /* the loop's, the user's, and one while `nudge` is posted */
+    atomic_bool compresses;
+    bool was_compressed;        /* the message last decoded, for whichever thread reads messages */
+    atomic_size_t queued_bytes; /* sent by the user, and not yet by the session */
     atomic_size_t consumed_bytes; /* read by the user, and not yet credited to the peer */
 
     /* Fixed once the call has started. */
@@ -191,8 +193,9 @@ void hy_call_on_ended(stream *stream);
 parcel *hy_call_take_parcel(hydra_call *call);
 void hy_call_consume(hydra_call *call, parcel *message);
 
-/* Ends the call because a message of the peer's would not decode. */
-void hy_call_refuse_message(hydra_call *call, const hydra_status *fault);
+/* Decodes a held reply for hydra_message_free(). Returns NULL, having ended the call, if it is bad.
+ */
+ProtobufCMessage *hy_call_decode_owned(hydra_call *call, const parcel *held);
 
 /* ---- handler.c: inside the loop ---- */
 

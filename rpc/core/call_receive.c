@@ -2,8 +2,9 @@
 #include "rpc/base/bytes.h"
 #include "rpc/base/status.h"
 #include "rpc/core/call.h"
+#include "rpc/transport/gzip.h"
 
-void hy_call_refuse_message(hydra_call *call, const hydra_status *fault) {
+static void refuse(hydra_call *call, const hydra_status *fault) {
     bool is_client = hy_call_is_client(call);
     /* A bad reply is not the caller's argument. */
     bool is_servers_fault = is_client && fault->code == HYDRA_INVALID_ARGUMENT;
@@ -11,18 +12,46 @@ void hy_call_refuse_message(hydra_call *call, const hydra_status *fault) {
                   is_client ? "reply" : "request", fault->message);
 }
 
-/* Replaces the message in the arena. Returns NULL, having ended the call, if it is bad. */
-static const ProtobufCMessage *decode(hydra_call *call, slice bytes) {
-    const hydra_method *method = call->method;
+/*
+ * Decodes into `arena`, or for NULL into memory of its own. A message stays compressed until now,
+ * so that what an unread stream holds is no larger than what was sent.
+ */
+static ProtobufCMessage *decode_into(hydra_call *call, arena *arena, slice bytes,
+                                     bool is_compressed) {
+    const ProtobufCMessageDescriptor *type =
+        hy_call_is_client(call) ? call->method->reply : call->method->request;
+    const endpoint *endpoint = call->endpoint;
     hydra_status fault;
-    hy_arena_reset(&call->arena);
-    const ProtobufCMessage *message =
-        hy_decode(hy_call_is_client(call) ? method->reply : method->request, bytes.data, bytes.size,
-                  &call->endpoint->decoding, &call->arena, &fault);
+    parcel *expanded = is_compressed ? hy_gzip_expand(call->budget, bytes,
+                                                      endpoint->settings.max_message_bytes, &fault)
+                                     : NULL;
+    bytes = expanded ? hy_parcel_bytes(expanded) : bytes;
+    ProtobufCMessage *message = NULL;
+    if (expanded || !is_compressed) {
+        message = arena
+                      ? hy_decode(type, bytes.data, bytes.size, &endpoint->decoding, arena, &fault)
+                      : hy_decode_owned(type, bytes.data, bytes.size, &endpoint->decoding, &fault);
+    }
+    hy_parcel_destroy(call->budget, expanded);
+    call->was_compressed = is_compressed;
     if (!message) {
-        hy_call_refuse_message(call, &fault);
+        refuse(call, &fault);
     }
     return message;
+}
+
+/* Replaces the message in the arena. Returns NULL, having ended the call, if it is bad. */
+static const ProtobufCMessage *decode(hydra_call *call, slice bytes, bool is_compressed) {
+    hy_arena_reset(&call->arena);
+    return decode_into(call, &call->arena, bytes, is_compressed);
+}
+
+ProtobufCMessage *hy_call_decode_owned(hydra_call *call, const parcel *held) {
+    return decode_into(call, NULL, hy_parcel_bytes(held), held->is_compressed);
+}
+
+bool hydra_call_was_compressed(const hydra_call *call) {
+    return call->was_compressed;
 }
 
 static bool is_listener_ready(const hydra_call *call) {
@@ -34,8 +63,8 @@ static bool takes_message_now(const hydra_call *call) {
     return is_listener_ready(call) && call->listener.takes_messages;
 }
 
-static void deliver(hydra_call *call, slice bytes) {
-    const ProtobufCMessage *message = decode(call, bytes);
+static void deliver(hydra_call *call, slice bytes, bool is_compressed) {
+    const ProtobufCMessage *message = decode(call, bytes, is_compressed);
     if (message) {
         hy_call_emit(call, HYDRA_EVENT_MESSAGE, message, NULL);
     }
@@ -54,6 +83,7 @@ static bool hold(hydra_call *call, slice bytes, parcel **owner) {
         }
         hy_put_bytes(held->data, bytes.data, bytes.size);
     }
+    held->is_compressed = call->stream.message_is_compressed;
     pthread_mutex_lock(&call->lock);
     hy_parcel_queue_push(&call->inbox, held);
     pthread_mutex_unlock(&call->lock);
@@ -62,7 +92,7 @@ static bool hold(hydra_call *call, slice bytes, parcel **owner) {
 
 static bool receive_from_stream(hydra_call *call, slice bytes, parcel **owner) {
     if (call->stream.held_bytes == 0 && takes_message_now(call)) {
-        deliver(call, bytes);
+        deliver(call, bytes, call->stream.message_is_compressed);
         return false;
     }
     bool is_held = hold(call, bytes, owner);
@@ -74,7 +104,7 @@ static bool receive_only_reply(hydra_call *call, slice bytes, parcel **owner) {
     if (!hy_call_has(call, CALL_LISTENING)) {
         return hold(call, bytes, owner);
     }
-    call->only_reply = decode(call, bytes);
+    call->only_reply = decode(call, bytes, call->stream.message_is_compressed);
     return false;
 }
 
@@ -86,7 +116,7 @@ static bool receive_only_request(hydra_call *call, slice bytes, parcel **owner) 
         }
         return is_held;
     }
-    const ProtobufCMessage *request = decode(call, bytes);
+    const ProtobufCMessage *request = decode(call, bytes, call->stream.message_is_compressed);
     if (request) {
         hy_handler_start(call, request);
     }
@@ -171,7 +201,7 @@ void hy_call_pull_input(hydra_call *call) {
     }
     if (call->stream.held_bytes > 0) {
         for (parcel *held; takes_message_now(call) && (held = hy_call_take_parcel(call));) {
-            deliver(call, hy_parcel_bytes(held));
+            deliver(call, hy_parcel_bytes(held), held->is_compressed);
             hy_call_consume(call, held);
         }
         return_credit(call);
@@ -196,7 +226,7 @@ const ProtobufCMessage *hydra_stub_receive(hydra_call *call) {
     if (!held) {
         return NULL;
     }
-    const ProtobufCMessage *message = decode(call, hy_parcel_bytes(held));
+    const ProtobufCMessage *message = decode(call, hy_parcel_bytes(held), held->is_compressed);
     hy_call_consume(call, held);
     if (!hy_call_has(call, CALL_INPUT_ENDED)) {
         hy_call_nudge(call);

@@ -1,6 +1,7 @@
 /* Sending a call's messages, and telling the sender when to pause and resume. */
 #include "rpc/base/status.h"
 #include "rpc/core/call.h"
+#include "rpc/transport/gzip.h"
 
 bool hy_call_check_message(const hydra_call *call, const ProtobufCMessage *message,
                            hydra_status *status) {
@@ -40,7 +41,7 @@ static void encode_payload(const payload *message, uint8_t *out) {
 }
 
 static bool write_directly(hydra_call *call, const payload *message, bool is_last) {
-    if (!hy_loop_is_inside(call->loop) || !call->stream.session ||
+    if (!hy_loop_is_inside(call->loop) || !call->stream.session || call->compresses ||
         hy_call_has(call, CALL_HAS_OUTBOX)) {
         return false;
     }
@@ -48,15 +49,31 @@ static bool write_directly(hydra_call *call, const payload *message, bool is_las
     return hy_stream_write(&call->stream, message, is_last);
 }
 
+static parcel *encode_parcel(hydra_call *call, const payload *message, hydra_status *status) {
+    parcel *plain = hy_parcel_create(call->budget, message->size, status);
+    if (plain) {
+        encode_payload(message, plain->data);
+    }
+    if (!plain || !call->compresses || message->size > INT32_MAX) {
+        return plain;
+    }
+    parcel *compressed = hy_gzip_compress(call->budget, hy_parcel_bytes(plain), status);
+    hy_parcel_destroy(call->budget, plain);
+    return compressed;
+}
+
+void hydra_call_set_compression(hydra_call *call, bool compresses) {
+    call->compresses = compresses;
+}
+
 static void add_to_outbox(hydra_call *call, const payload *message) {
     hydra_status status;
-    parcel *encoded = hy_parcel_create(call->budget, message->size, &status);
+    parcel *encoded = encode_parcel(call, message, &status);
     if (!encoded) {
         hy_call_end(call, &status);
         return;
     }
-    encode_payload(message, encoded->data);
-    atomic_fetch_add(&call->queued_bytes, message->size + MESSAGE_OVERHEAD);
+    atomic_fetch_add(&call->queued_bytes, encoded->size + MESSAGE_OVERHEAD);
     pthread_mutex_lock(&call->lock);
     hy_parcel_queue_push(&call->outbox, encoded);
     atomic_fetch_or(&call->flags, CALL_HAS_OUTBOX);
@@ -70,7 +87,8 @@ static bool send_message(hydra_call *call, const ProtobufCMessage *message, bool
         hy_call_end(call, &status);
         return false;
     }
-    payload encoding = {hy_encoded_size(message), message, encode_payload};
+    payload encoding = {
+        .size = hy_encoded_size(message), .source = message, .write = encode_payload};
     if (write_directly(call, &encoding, is_last)) {
         return true;
     }
@@ -134,6 +152,23 @@ void hy_call_on_sent(stream *stream, size_t size_bytes) {
     }
 }
 
+/* A sender may compress before anyone knows whether the peer takes that. */
+static void queue_for_peer(hydra_call *call, parcel *message) {
+    if (!message->is_compressed || call->stream.may_compress) {
+        hy_stream_queue(&call->stream, message);
+        return;
+    }
+    hydra_status status;
+    parcel *plain = hy_gzip_expand(call->budget, hy_parcel_bytes(message), INT32_MAX, &status);
+    if (plain) {
+        atomic_fetch_add(&call->queued_bytes, plain->size - message->size);
+        hy_stream_queue(&call->stream, plain);
+    } else {
+        hy_stream_reset(&call->stream, &status);
+    }
+    hy_parcel_destroy(call->budget, message);
+}
+
 static void empty_outbox(hydra_call *call) {
     pthread_mutex_lock(&call->lock);
     parcel_queue taken = call->outbox;
@@ -142,7 +177,7 @@ static void empty_outbox(hydra_call *call) {
     pthread_mutex_unlock(&call->lock);
     prepare_stream(call, false);
     while (taken.first && call->stream.session) {
-        hy_stream_queue(&call->stream, hy_parcel_queue_pop(&taken));
+        queue_for_peer(call, hy_parcel_queue_pop(&taken));
     }
     hy_parcel_queue_clear(&taken, call->budget);
 }

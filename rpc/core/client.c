@@ -41,6 +41,8 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
                     const hydra_listener *listener, const hydra_call_options *options,
                     hydra_status *status) {
     call->stream.method = hy_slice_of_text(call->method_name);
+    atomic_init(&call->compresses, options->compress);
+    call->stream.may_compress = options->compress;
     call->received_headers = options->headers;
     call->received_trailers = options->trailers;
     if (call->stream.method.size > LONGEST_METHOD_BYTES) {
@@ -149,13 +151,8 @@ static void drop_replies(hydra_call *call) {
 
 static ProtobufCMessage *take_only_reply(hydra_call *call) {
     parcel *held = hy_call_take_parcel(call);
-    hydra_status fault;
-    ProtobufCMessage *reply = hy_decode_owned(call->method->reply, held->data, held->size,
-                                              &call->endpoint->decoding, &fault);
+    ProtobufCMessage *reply = hy_call_decode_owned(call, held);
     hy_call_consume(call, held);
-    if (!reply) {
-        hy_call_refuse_message(call, &fault);
-    }
     return reply;
 }
 

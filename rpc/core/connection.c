@@ -1,7 +1,8 @@
 /* A connection's life: connecting, greeting, keeping alive and closing. */
 #include <errno.h>
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ static void on_ready(session *session) {
     }
     connection->peer.encrypted = tls != NULL;
     connection->state = CONNECTION_OPEN;
-    start_watchdog(connection, hy_now_us() + connection->endpoint->keepalive_interval_us);
+    hy_connection_keep_alive(connection);
     if (connection->events->ready) {
         connection->events->ready(connection);
     }
@@ -77,6 +78,7 @@ void hy_connection_close(connection *connection, const hydra_status *reason) {
     hy_watcher_close(&connection->socket);
     hy_timer_stop(connection->loop, &connection->watchdog);
     hy_timer_stop(connection->loop, &connection->tending);
+    hy_timer_stop(connection->loop, &connection->pace.timer);
     hy_list_remove(&connection->link);
     hy_loop_defer(connection->loop, &connection->flush); /* which frees it, off this stack */
     connection->events->closed(connection, session->failure ? session->failure : reason);
@@ -193,39 +195,6 @@ static void on_socket_ready(watcher *socket, bool writable) {
     }
 }
 
-static void lose_to_timeout(connection *connection, const char *what, int64_t limit_us,
-                            const char *limit_name) {
-    hydra_status cause;
-    hydra_status_set(&cause, HYDRA_UNAVAILABLE, "%s within %" PRId64 " ms (%s)", what,
-                     limit_us / MICROSECONDS_PER_MS, limit_name);
-    hy_connection_lose(connection, cause.message);
-}
-
-static int64_t earlier(int64_t a_us, int64_t b_us) {
-    return a_us < b_us ? a_us : b_us;
-}
-
-static void keep_alive(connection *connection) {
-    const endpoint *endpoint = connection->endpoint;
-    int64_t now_us = hy_now_us();
-    /* If this process was the one that stood still, the answer is waiting in the socket. */
-    if (connection->pong_due_us != 0 && now_us >= connection->pong_due_us &&
-        !hy_connection_read(connection)) {
-        lose_to_timeout(connection, "no answer to a ping", endpoint->keepalive_timeout_us,
-                        "keepalive_timeout_ms");
-        return;
-    }
-    int64_t next_us = connection->heard_at_us + endpoint->keepalive_interval_us;
-    if (now_us >= next_us) {
-        if (connection->pong_due_us == 0) {
-            connection->pong_due_us = now_us + endpoint->keepalive_timeout_us;
-            hy_session_ping(&connection->session);
-        }
-        next_us = earlier(connection->pong_due_us, now_us + endpoint->keepalive_interval_us);
-    }
-    start_watchdog(connection, next_us);
-}
-
 static void keep_lingering(connection *connection) {
     size_t before_bytes = connection->undelivered_bytes;
     connection->undelivered_bytes = undelivered_bytes(connection);
@@ -239,25 +208,45 @@ static void keep_lingering(connection *connection) {
 static void on_watchdog(timer *watchdog) {
     connection *connection = CONTAINER_OF(watchdog, struct connection, watchdog);
     if (connection->state == CONNECTION_OPEN) {
-        keep_alive(connection);
+        hy_connection_keep_alive(connection);
     } else if (connection->state == CONNECTION_CLOSING) {
         keep_lingering(connection);
     } else {
-        lose_to_timeout(connection, "no answer", connection->endpoint->handshake_timeout_us,
-                        "handshake_timeout_ms");
+        hy_connection_time_out(connection, "no answer", connection->endpoint->handshake_timeout_us,
+                               "handshake_timeout_ms");
     }
 }
 
-/* `host_name` is NULL for an accepted socket. */
+static const char *host_name_of(const address *named) {
+    return named->kind == ADDRESS_UNIX || named->name[0] == '\0' ? "localhost" : named->name;
+}
+
+static void start_session(connection *connection, const address *named) {
+    const session_settings *settings = &connection->endpoint->settings;
+    if (!named || named->scheme == SCHEME_FRAMED) {
+        hy_session_init(&connection->session, &events, settings, connection->budget, named != NULL);
+        return;
+    }
+    char authority[HOST_NAME_SIZE + sizeof "[]:65535"] = "localhost";
+    const char *host = host_name_of(named);
+    if (named->kind == ADDRESS_TCP) {
+        snprintf(authority, sizeof authority, strchr(host, ':') ? "[%.*s]:%u" : "%.*s:%u",
+                 (int)strcspn(host, "%"), host, named->port);
+    }
+    hy_session_init_grpc(&connection->session, &events, settings, connection->budget, authority,
+                         connection->tls != NULL);
+}
+
+/* `named` is NULL for an accepted socket. */
 static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const socket_address *peer,
-                          const char *host_name, hydra_status *status) {
+                          const address *named, hydra_status *status) {
     connection *connection = calloc(1, sizeof *connection);
     if (!connection) {
         close(fd);
         hy_status_out_of_memory(status);
         return NULL;
     }
-    bool is_dialer = host_name != NULL;
+    bool is_dialer = named != NULL;
     connection->references = 1;
     connection->loop = hy_loop_retain(loop);
     connection->endpoint = hy_endpoint_retain(endpoint);
@@ -275,7 +264,8 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     bool is_ready = hy_watcher_want(&connection->socket, !is_dialer, is_dialer) ||
                     hy_status_out_of_memory(status);
     if (is_ready && endpoint->tls) {
-        connection->tls = hy_tls_link_create(endpoint->tls, host_name, status);
+        connection->tls = hy_tls_link_create(endpoint->tls, named ? host_name_of(named) : NULL,
+                                             named && named->scheme != SCHEME_FRAMED, status);
         is_ready = connection->tls != NULL;
     }
     if (!is_ready) {
@@ -283,8 +273,7 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
         hy_connection_release(connection);
         return NULL;
     }
-    hy_session_init(&connection->session, &events, &endpoint->settings, connection->budget,
-                    is_dialer);
+    start_session(connection, named);
     start_watchdog(connection, hy_now_us() + endpoint->handshake_timeout_us);
     return connection;
 }
@@ -296,8 +285,7 @@ connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socke
         hydra_status_set(status, HYDRA_UNAVAILABLE, "%s", hy_error_text(errno));
         return NULL;
     }
-    bool is_local = named->kind == ADDRESS_UNIX || named->name[0] == '\0';
-    return create(loop, endpoint, fd, peer, is_local ? "localhost" : named->name, status);
+    return create(loop, endpoint, fd, peer, named, status);
 }
 
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,

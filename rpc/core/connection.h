@@ -55,7 +55,13 @@ struct connection {
     timer watchdog; /* for the handshake, keepalive or closing, by state */
     timer tending;
     int64_t heard_at_us;
-    int64_t pong_due_us;      /* 0 unless a ping is unanswered */
+    int64_t pong_due_us; /* 0 unless a ping is unanswered */
+    struct pace {
+        timer timer;
+        bool was_unfinished; /* when the timer last ran; and these are since then */
+        size_t received_bytes;
+        uint64_t message_count;
+    } pace;
     size_t undelivered_bytes; /* when the watchdog last looked, while closing */
     char address[ADDRESS_TEXT_SIZE];
 };

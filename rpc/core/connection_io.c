@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/connection_private.h"
 #include "rpc/transport/frame.h"
 
@@ -39,12 +38,12 @@ static void decrypt(connection *connection, slice received) {
 }
 
 /* A plaintext client would not understand a TLS alert, so it is told in its own protocol. */
-static void refuse_plaintext(connection *connection) {
+static void refuse_plaintext(connection *connection, slice received) {
+    static const hydra_status refusal = {HYDRA_UNAVAILABLE, "this server requires TLS"};
     hy_tls_link_destroy(connection->tls);
     connection->tls = NULL;
-    hydra_status status;
-    hydra_status_set(&status, HYDRA_UNAVAILABLE, "this server requires TLS");
-    hy_session_fail(&connection->session, &status);
+    connection->session.refusal = &refusal;
+    hy_session_receive(&connection->session, received);
 }
 
 static void receive(connection *connection, slice received) {
@@ -53,8 +52,8 @@ static void receive(connection *connection, slice received) {
     if (!connection->tls) {
         hy_session_receive(&connection->session, received);
     } else if (is_first && !connection->session.is_dialer &&
-               received.data[0] == (uint8_t)PREFACE_MAGIC[0]) {
-        refuse_plaintext(connection);
+               received.data[0] != TLS_HANDSHAKE_RECORD) {
+        refuse_plaintext(connection, received);
     } else {
         decrypt(connection, received);
     }
@@ -70,8 +69,7 @@ bool hy_connection_read(connection *connection) {
         hy_connection_lose(connection, size_bytes ? hy_error_text(errno) : "the peer closed it");
         return false;
     }
-    connection->heard_at_us = hy_now_us();
-    connection->pong_due_us = 0;
+    hy_connection_note_input(connection, (size_t)size_bytes);
     if (connection->state != CONNECTION_CLOSING) {
         receive(connection, (slice){scratch, (size_t)size_bytes});
     }
@@ -89,7 +87,7 @@ static void encrypt(connection *connection) {
     hydra_status status;
     if (plain->size > 0 && !hy_tls_link_write(tls, (slice){plain->data, plain->size}, &status)) {
         fail_tls(connection, &status);
-    } else if (hy_session_is_over(&connection->session)) {
+    } else if (plain->size == 0 && hy_session_is_over(&connection->session)) {
         hy_tls_link_close(tls);
     }
     plain->size = 0;

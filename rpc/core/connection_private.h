@@ -9,6 +9,16 @@
 /* Closes a connection that has broken, with a status that names the peer and `cause`. */
 void hy_connection_lose(connection *connection, const char *cause);
 
+/* connection_liveness.c */
+
+void hy_connection_note_input(connection *connection, size_t size_bytes);
+
+/* Pings or closes an open connection if that is due, and starts the watchdog for the next time. */
+void hy_connection_keep_alive(connection *connection);
+
+void hy_connection_time_out(connection *connection, const char *what, int64_t limit_us,
+                            const char *limit_name);
+
 /* connection_io.c */
 
 /* Reads once, and gives the bytes to the session. Returns whether there were any. */

@@ -18,6 +18,9 @@
 #define SECONDS(count) ((count)*INT64_C(1000))
 #define NEVER_MS SECONDS(INT32_MAX)
 
+/* gRPC's servers cut off a client that pings more often than every five minutes. */
+#define GRPC_KEEPALIVE_INTERVAL_MS SECONDS(360)
+
 #define CHUNK_BYTES (64 * KIB)
 
 typedef struct limit_rule {
@@ -44,6 +47,7 @@ static const limit_rule rules[] = {
     RULE(handshake_timeout_ms, SECONDS(10), 1, NEVER_MS),
     RULE(keepalive_interval_ms, SECONDS(20), 1, NEVER_MS),
     RULE(keepalive_timeout_ms, SECONDS(20), 1, NEVER_MS),
+    RULE(slow_input_timeout_ms, SECONDS(20), 1, NEVER_MS),
 };
 
 static bool apply_rules(hydra_limits *limits, hydra_status *status) {
@@ -65,8 +69,11 @@ static bool apply_rules(hydra_limits *limits, hydra_status *status) {
 
 endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydra_status *status) {
     hydra_limits limits;
-    if (!hy_options_read(&limits, sizeof limits, given, limits_size, status) ||
-        !apply_rules(&limits, status)) {
+    if (!hy_options_read(&limits, sizeof limits, given, limits_size, status)) {
+        return NULL;
+    }
+    bool has_own_keepalive = limits.keepalive_interval_ms != 0;
+    if (!apply_rules(&limits, status)) {
         return NULL;
     }
     endpoint *endpoint = malloc(sizeof *endpoint);
@@ -88,6 +95,10 @@ endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydr
         .handshake_timeout_us = limits.handshake_timeout_ms * MICROSECONDS_PER_MS,
         .keepalive_interval_us = limits.keepalive_interval_ms * MICROSECONDS_PER_MS,
         .keepalive_timeout_us = limits.keepalive_timeout_ms * MICROSECONDS_PER_MS,
+        .grpc_keepalive_interval_us =
+            (has_own_keepalive ? limits.keepalive_interval_ms : GRPC_KEEPALIVE_INTERVAL_MS) *
+            MICROSECONDS_PER_MS,
+        .slow_input_timeout_us = limits.slow_input_timeout_ms * MICROSECONDS_PER_MS,
         .budget.limit_bytes = (size_t)limits.max_buffered_bytes,
     };
     return endpoint;

@@ -20,6 +20,8 @@ typedef struct endpoint {
     int64_t handshake_timeout_us;
     int64_t keepalive_interval_us;
     int64_t keepalive_timeout_us;
+    int64_t grpc_keepalive_interval_us; /* towards a gRPC server */
+    int64_t slow_input_timeout_us;
     budget budget;
 
     hydra_tls *tls;      /* a reference, or NULL */

@@ -3,20 +3,32 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
-# The framed protocol. It does no I/O.
+# The framed protocol and gRPC. They do no I/O.
 cc_library(
     name = "session",
-    srcs = glob(["session*.c"]) + [
-        "frame.c",
+    srcs = glob([
+        "frame*.c",
+        "grpc*.c",
+        "session*.c",
+    ]) + [
+        "framed.h",
+        "grpc.h",
+        "gzip.c",
         "parcel.c",
         "session_private.h",
     ],
     hdrs = [
         "frame.h",
+        "grpc_headers.h",
+        "gzip.h",
         "parcel.h",
         "session.h",
     ],
     copts = ["-fvisibility=hidden"],
+    linkopts = [
+        "-lnghttp2",
+        "-lz",
+    ],
     deps = ["//rpc/base"],
 )
 

@@ -12,10 +12,13 @@ typedef struct frame_layout {
 
 static const frame_layout layouts[] = {
     [FRAME_OPEN] = {.has_text = true,
-                    .flags = FLAG_MESSAGE | FLAG_END | FLAG_METADATA | FLAG_TIMEOUT},
+                    .flags =
+                        FLAG_MESSAGE | FLAG_COMPRESSED | FLAG_END | FLAG_METADATA | FLAG_TIMEOUT},
     [FRAME_HEADERS] = {.flags = FLAG_METADATA},
-    [FRAME_DATA] = {.flags = FLAG_MESSAGE | FLAG_END | FLAG_FIRST | FLAG_CHUNK},
-    [FRAME_STATUS] = {.has_code = true, .has_text = true, .flags = FLAG_MESSAGE | FLAG_METADATA},
+    [FRAME_DATA] = {.flags = FLAG_MESSAGE | FLAG_COMPRESSED | FLAG_END | FLAG_FIRST | FLAG_CHUNK},
+    [FRAME_STATUS] = {.has_code = true,
+                      .has_text = true,
+                      .flags = FLAG_MESSAGE | FLAG_COMPRESSED | FLAG_METADATA},
     [FRAME_CREDIT] = {.has_number = true},
     [FRAME_CANCEL] = {.has_code = true, .has_text = true},
     [FRAME_GOAWAY] = {.has_code = true, .has_text = true},

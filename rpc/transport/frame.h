@@ -11,6 +11,11 @@
 #define PREFACE_BYTES 8
 #define PROTOCOL_VERSION 1
 
+/* The first bytes of what may come instead of a preface. */
+#define HTTP2_PREFACE_START "PRI * HT"
+#define TLS_ALERT_RECORD 0x15
+#define TLS_HANDSHAKE_RECORD 0x16
+
 #define FRAME_LENGTH_BYTES 4
 #define FRAME_HEADER_BYTES 14 /* length, type, flags and id */
 #define LONGEST_METHOD_BYTES 1024
@@ -33,12 +38,13 @@ typedef enum frame_type {
 } frame_type;
 
 enum frame_flags {
-    FLAG_MESSAGE = 0x01,  /* the rest of the frame is a whole message */
-    FLAG_END = 0x02,      /* the caller sends no more messages */
-    FLAG_METADATA = 0x04, /* a metadata list is present */
-    FLAG_TIMEOUT = 0x08,  /* a timeout is present */
-    FLAG_FIRST = 0x10,    /* a message's size is present, and the rest is its first chunk */
-    FLAG_CHUNK = 0x20,    /* the rest of the frame is a later chunk */
+    FLAG_MESSAGE = 0x01,    /* the rest of the frame is a whole message */
+    FLAG_END = 0x02,        /* the caller sends no more messages */
+    FLAG_METADATA = 0x04,   /* a metadata list is present */
+    FLAG_TIMEOUT = 0x08,    /* a timeout is present */
+    FLAG_FIRST = 0x10,      /* a message's size is present, and the rest is its first chunk */
+    FLAG_CHUNK = 0x20,      /* the rest of the frame is a later chunk */
+    FLAG_COMPRESSED = 0x40, /* the message that begins here is in gzip's format */
 };
 
 typedef enum setting_id {
@@ -49,6 +55,8 @@ typedef enum setting_id {
     SETTING_MAX_STREAMS = 5,
     SETTING_FEATURES = 6,
 } setting_id;
+
+#define FEATURE_GZIP 1
 
 #define SETTING_BYTES 6
 #define SMALLEST_WINDOW_BYTES 64

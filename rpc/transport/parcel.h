@@ -26,6 +26,7 @@ typedef struct parcel {
     struct parcel *next;
     size_t size;
     size_t capacity;
+    bool is_compressed;
     uint8_t data[];
 } parcel;
 

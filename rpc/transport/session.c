@@ -1,18 +1,9 @@
-/* The session as a whole: greeting the peer, writing frames, going away and failing. */
+/* The session as a whole, whichever its protocol: starting, going away and failing. */
 #include <stdlib.h>
 
 #include "rpc/base/bytes.h"
 #include "rpc/base/status.h"
 #include "rpc/transport/session_private.h"
-
-/*
- * A session never stops reading, or two that both write could deadlock. So a peer that asks for
- * pongs and refusals without reading them is cut off when this much has piled up.
- */
-#define MOST_UNREAD_OUTPUT_BYTES (4 * 1024 * 1024)
-
-#define TLS_ALERT_RECORD 0x15
-#define TLS_HANDSHAKE_RECORD 0x16
 
 /* What holds for a setting that the peer leaves out. */
 static const session_settings default_settings = {
@@ -30,82 +21,8 @@ void hy_session_announce_output(session *session) {
     }
 }
 
-static uint8_t *append_frame(session *session, const frame *frame) {
-    hy_session_announce_output(session);
-    size_t size_bytes = hy_frame_size(frame);
-    uint8_t *out = hy_buffer_extend(&session->output, size_bytes);
-    return out ? hy_frame_write_head(frame, size_bytes, out) : NULL;
-}
-
-uint8_t *hy_session_begin_frame(session *session, const frame *frame) {
-    if (session->state == SESSION_FAILED) {
-        return NULL;
-    }
-    if (session->output.size > MOST_UNREAD_OUTPUT_BYTES) {
-        hydra_status status;
-        hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
-                         "one end keeps sending but has left %d bytes of answers unread",
-                         MOST_UNREAD_OUTPUT_BYTES);
-        hy_session_fail(session, &status);
-        return NULL;
-    }
-    uint8_t *rest = append_frame(session, frame);
-    if (!rest) {
-        hy_session_out_of_memory(session);
-    }
-    return rest;
-}
-
-void hy_session_emit(session *session, const frame *frame) {
-    uint8_t *rest = hy_session_begin_frame(session, frame);
-    if (rest) {
-        hy_put_bytes(rest, frame->rest.data, frame->rest.size);
-    }
-}
-
-static frame status_frame(frame_type type, uint64_t id, const hydra_status *status) {
-    return (frame){
-        .type = type, .id = id, .code = status->code, .text = hy_slice_of_text(status->message)};
-}
-
-void hy_session_emit_status(session *session, frame_type type, uint64_t id,
-                            const hydra_status *status) {
-    frame frame = status_frame(type, id, status);
-    hy_session_emit(session, &frame);
-}
-
-static bool send_preface(session *session) {
-    if (!session->has_sent_preface) {
-        hy_session_announce_output(session);
-        uint8_t preface[PREFACE_BYTES];
-        hy_put_u16(hy_put_bytes(preface, PREFACE_MAGIC, PREFACE_MAGIC_BYTES), PROTOCOL_VERSION);
-        session->has_sent_preface = hy_buffer_append(&session->output, preface, sizeof preface);
-    }
-    return session->has_sent_preface;
-}
-
-static uint8_t *put_setting(uint8_t *out, setting_id id, uint32_t value) {
-    return hy_put_u32(hy_put_u16(out, id), value);
-}
-
-static void greet(session *session) {
-    if (!send_preface(session)) {
-        hy_session_out_of_memory(session);
-        return;
-    }
-    const session_settings *ours = session->ours;
-    uint8_t pairs[SETTING_FEATURES * SETTING_BYTES];
-    uint8_t *out = put_setting(pairs, SETTING_WINDOW, ours->window_bytes);
-    out = put_setting(out, SETTING_MAX_CHUNK, ours->max_chunk_bytes);
-    out = put_setting(out, SETTING_MAX_MESSAGE, ours->max_message_bytes);
-    out = put_setting(out, SETTING_MAX_METADATA, ours->max_metadata_bytes);
-    out = put_setting(out, SETTING_MAX_STREAMS, ours->max_streams);
-    put_setting(out, SETTING_FEATURES, 0);
-    hy_session_emit(session, &(frame){.type = FRAME_SETTINGS, .rest = {pairs, sizeof pairs}});
-}
-
-void hy_session_init(session *session, const session_events *events,
-                     const session_settings *settings, budget *budget, bool is_dialer) {
+static void init(session *session, const session_events *events, const session_settings *settings,
+                 budget *budget, bool is_dialer) {
     *session = (struct session){
         .events = events,
         .ours = settings,
@@ -118,83 +35,59 @@ void hy_session_init(session *session, const session_events *events,
     hy_list_init(&session->small);
     hy_list_init(&session->bulk);
     hy_list_init(&session->waiting);
-    if (is_dialer) {
-        greet(session);
-    }
+}
+
+void hy_session_init(session *session, const session_events *events,
+                     const session_settings *settings, budget *budget, bool is_dialer) {
+    init(session, events, settings, budget, is_dialer);
+    hy_framed_start(session);
+}
+
+void hy_session_init_grpc(session *session, const session_events *events,
+                          const session_settings *settings, budget *budget, const char *authority,
+                          bool is_encrypted) {
+    init(session, events, settings, budget, true);
+    hy_grpc_start(session, authority, is_encrypted);
 }
 
 void hy_session_destroy(session *session) {
+    if (session->protocol->destroy) {
+        session->protocol->destroy(session);
+    }
     hy_buffer_free(&session->output);
     hy_buffer_free(&session->input);
     free(session->buckets);
     free(session->failure);
 }
 
-static void refuse_stranger(session *session, uint8_t first_byte) {
-    bool is_tls = first_byte == TLS_HANDSHAKE_RECORD || first_byte == TLS_ALERT_RECORD;
-    hydra_status status;
-    hydra_status_set(&status, HYDRA_UNAVAILABLE, "%s",
-                     is_tls ? "one end uses TLS and the other does not"
-                            : "the peer does not speak Hydra's framed protocol");
-    hy_session_fail(session, &status);
-}
-
-void hy_session_on_preface(session *session, const uint8_t *preface) {
-    if (memcmp(preface, PREFACE_MAGIC, PREFACE_MAGIC_BYTES) != 0) {
-        refuse_stranger(session, preface[0]);
-        return;
-    }
-    /* A dialer names the newest version it knows, and the listener the one that both will use. */
-    unsigned version = hy_get_u16(preface + PREFACE_MAGIC_BYTES);
-    if (version == 0 || (session->is_dialer && version > PROTOCOL_VERSION)) {
-        hy_session_protocol_error(session, "there is no protocol version %u here", version);
-        return;
-    }
-    session->state = SESSION_AWAITING_SETTINGS;
-}
-
-static void apply_setting(session_settings *settings, unsigned id, uint32_t value) {
-    uint32_t *fields[] = {
-        [SETTING_WINDOW] = &settings->window_bytes,
-        [SETTING_MAX_CHUNK] = &settings->max_chunk_bytes,
-        [SETTING_MAX_MESSAGE] = &settings->max_message_bytes,
-        [SETTING_MAX_METADATA] = &settings->max_metadata_bytes,
-        [SETTING_MAX_STREAMS] = &settings->max_streams,
-    };
-    if (id >= SETTING_WINDOW && id <= SETTING_MAX_STREAMS) {
-        *fields[id] = value;
-    }
-}
-
-void hy_session_on_settings(session *session, const frame *frame) {
-    if (session->state != SESSION_AWAITING_SETTINGS || frame->rest.size % SETTING_BYTES != 0) {
-        hy_session_protocol_error(session, "SETTINGS must come once, in pairs of 6 bytes");
-        return;
-    }
-    session_settings *theirs = &session->theirs;
-    for (size_t i = 0; i < frame->rest.size; i += SETTING_BYTES) {
-        const uint8_t *pair = frame->rest.data + i;
-        apply_setting(theirs, hy_get_u16(pair), hy_get_u32(pair + sizeof(uint16_t)));
-    }
-    if (theirs->window_bytes < SMALLEST_WINDOW_BYTES || theirs->max_chunk_bytes == 0) {
-        hy_session_protocol_error(session, "SETTINGS need a window of 64 and a chunk of 1 or more");
-        return;
-    }
-    /* Larger chunks than our own would only make small frames wait longer. */
-    theirs->max_chunk_bytes = hy_min(theirs->max_chunk_bytes, default_settings.max_chunk_bytes);
-    if (session->refusal) {
-        hy_session_fail(session, session->refusal);
-    } else if (!session->is_dialer) {
-        greet(session);
-    }
+void hy_session_receive(session *session, slice bytes) {
     if (session->state != SESSION_FAILED) {
-        session->state = SESSION_OPEN;
-        session->events->ready(session);
+        session->protocol->receive(session, bytes);
     }
+}
+
+void hy_session_fill(session *session) {
+    session->has_announced_output = true; /* the caller is about to send it */
+    session->protocol->fill(session);
+    if (session->drains_when_idle && hy_list_is_empty(&session->streams)) {
+        hy_session_drain(session, "the connection is no longer needed");
+        session->protocol->fill(session);
+    }
+    session->has_announced_output = false;
+}
+
+bool hy_session_awaits_rest(const session *session) {
+    for (list *link = session->streams.next; link != &session->streams; link = link->next) {
+        const stream *each = CONTAINER_OF(link, stream, link);
+        if ((each->partial || each->prefix_size > 0) && each->receive_window > 0) {
+            return true;
+        }
+    }
+    return session->protocol->is_inside_frame(session);
 }
 
 void hy_session_ping(session *session) {
-    hy_session_emit(session, &(frame){.type = FRAME_PING});
+    session->protocol->ping(session);
 }
 
 /* Whether the peer will never answer the call: it is unopened, or comes after `last_id`. */
@@ -246,7 +139,7 @@ void hy_session_drain(session *session, const char *reason) {
     }
     session->has_sent_goaway = true;
     hydra_status_set(&status, HYDRA_OK, "%s", reason);
-    hy_session_emit_status(session, FRAME_GOAWAY, session->their_last_id, &status);
+    session->protocol->go_away(session, &status);
     if (session->state != SESSION_FAILED) {
         begin_draining(session, UINT64_MAX, hy_slice_of_text(reason));
     }
@@ -269,26 +162,21 @@ static void close_everything(session *session, const hydra_status *status) {
     hy_session_announce_output(session);
 }
 
-void hy_session_on_goaway(session *session, const frame *frame) {
-    if (frame->code == HYDRA_OK && session->state >= SESSION_OPEN) {
-        begin_draining(session, frame->id, frame->text);
+void hy_session_on_goaway(session *session, hydra_code code, uint64_t last_id, slice reason) {
+    if (code == HYDRA_OK && session->state >= SESSION_OPEN) {
+        begin_draining(session, last_id, reason);
         return;
     }
     hydra_status status;
-    hy_status_set_untrusted(&status, frame->code == HYDRA_OK ? HYDRA_UNAVAILABLE : frame->code,
-                            frame->text);
+    hy_status_set_untrusted(&status, code == HYDRA_OK ? HYDRA_UNAVAILABLE : code, reason);
     close_everything(session, &status);
 }
 
 void hy_session_fail(session *session, const hydra_status *status) {
-    if (session->state == SESSION_FAILED) {
-        return;
+    if (session->state != SESSION_FAILED) {
+        session->protocol->go_away(session, status);
+        close_everything(session, status);
     }
-    if (send_preface(session)) {
-        frame goaway = status_frame(FRAME_GOAWAY, session->their_last_id, status);
-        append_frame(session, &goaway);
-    }
-    close_everything(session, status);
 }
 
 void hy_session_protocol_error(session *session, const char *format, ...) {

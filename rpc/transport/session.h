@@ -1,6 +1,6 @@
 /*
- * A session is one end of the framed protocol: it multiplexes streams, cuts and joins messages and
- * keeps flow control. It takes bytes and gives bytes, and does no I/O.
+ * A session is one end of a connection, in the framed protocol or in gRPC: it multiplexes streams,
+ * cuts and joins messages and keeps flow control. It takes bytes and gives bytes, and does no I/O.
  *
  * Events may call back into the session. The owner must not free a stream or the session inside
  * an event, since the session may look at it again before it returns.
@@ -12,6 +12,8 @@
 #include "rpc/transport/parcel.h"
 
 typedef struct session session;
+
+#define GRPC_PREFIX_BYTES 5
 
 /* What one end accepts. */
 typedef struct session_settings {
@@ -30,11 +32,14 @@ typedef struct stream {
     slice metadata;             /* its metadata, or an answer's headers */
     const hydra_status *status; /* of an answer, before hy_stream_end() */
     slice trailers;
+    /* The owner may set it for a call of ours. In a session it says whether the peer takes gzip. */
+    bool may_compress;
 
     /* The owner may read these. */
-    session *session;  /* NULL before it is added and once it is closed */
-    bool was_refused;  /* it is closed, and the peer certainly never started it */
-    size_t held_bytes; /* the cost of the messages that the owner holds unread */
+    session *session;           /* NULL before it is added and once it is closed */
+    bool was_refused;           /* it is closed, and the peer certainly never started it */
+    bool message_is_compressed; /* during the `message` event */
+    size_t held_bytes;          /* the cost of the messages that the owner holds unread */
 
     uint64_t id; /* 0 until a call of this end's has been opened */
     bool is_ours;
@@ -56,6 +61,11 @@ typedef struct stream {
     bool is_reserved;
     bool has_received;
     bool peer_has_ended;
+
+    /* Only in gRPC. */
+    uint8_t prefix[GRPC_PREFIX_BYTES]; /* of the message that is coming */
+    uint8_t prefix_size;
+    uint8_t encoding;
 } stream;
 
 typedef struct call_head {
@@ -103,11 +113,14 @@ struct session {
     /* A listener's owner may set this, to answer the peer's greeting with a go-away. */
     const hydra_status *refusal;
 
+    const struct protocol *protocol;
+    struct http2 *http2; /* NULL unless it speaks gRPC */
     const session_events *events;
     const session_settings *ours;
     session_settings theirs;
     budget *budget;
     bool is_dialer;
+    bool peer_takes_gzip;
     bool has_sent_preface;
     bool has_sent_goaway;
     bool drains_when_idle;
@@ -130,6 +143,7 @@ struct session {
     size_t reservation_count;
     size_t progress_bytes; /* of reserved messages, since they were last looked at */
     int64_t progress_due_us;
+    uint64_t received_count; /* messages that have come whole */
 };
 
 /* A message that is not encoded yet, so that it can be encoded straight into the output. */
@@ -137,11 +151,20 @@ typedef struct payload {
     size_t size;
     const void *source;
     void (*write)(const struct payload *payload, uint8_t *out);
+    bool is_compressed;
 } payload;
 
-/* The pointers must outlive the session. A dialer has output at once. */
+/*
+ * The pointers must outlive the session. A dialer speaks the framed protocol, and has output at
+ * once. A listener speaks whichever protocol the peer's first bytes are of.
+ */
 void hy_session_init(session *session, const session_events *events,
                      const session_settings *settings, budget *budget, bool is_dialer);
+
+/* A dialer that speaks gRPC. `authority` is the server's "HOST:PORT", and is copied. */
+void hy_session_init_grpc(session *session, const session_events *events,
+                          const session_settings *settings, budget *budget, const char *authority,
+                          bool is_encrypted);
 
 /* For a session that has failed or has no streams. */
 void hy_session_destroy(session *session);
@@ -160,6 +183,9 @@ int64_t hy_session_tend(session *session, int64_t now_us);
 static inline bool hy_session_needs_tending(const session *session) {
     return session->reservation_count > 0 || !hy_list_is_empty(&session->waiting);
 }
+
+/* Whether the peer has begun a frame or a message, and is free to send the rest. */
+bool hy_session_awaits_rest(const session *session);
 
 void hy_session_ping(session *session);
 

@@ -26,8 +26,7 @@ static size_t missing_bytes(const stream *stream) {
 
 static void grant(stream *stream, int64_t credit) {
     stream->receive_window += credit;
-    hy_session_emit(stream->session,
-                    &(frame){.type = FRAME_CREDIT, .id = stream->id, .number = (uint32_t)credit});
+    stream->session->protocol->grant(stream, credit);
 }
 
 /* Finds room for the whole of a half-received message, and lets the peer send it and a window. */
@@ -71,7 +70,7 @@ static void update_credit(stream *stream) {
 }
 
 /* A flush makes the owner tend the session, and so start asking for room. */
-static void update_credit_or_wait(stream *stream) {
+void hy_stream_update_credit(stream *stream) {
     update_credit(stream);
     if (stream->session && hy_list_is_linked(&stream->waiting)) {
         hy_session_announce_output(stream->session);
@@ -80,7 +79,7 @@ static void update_credit_or_wait(stream *stream) {
 
 void hy_stream_release(stream *stream, size_t cost_bytes) {
     stream->held_bytes -= cost_bytes;
-    update_credit_or_wait(stream);
+    hy_stream_update_credit(stream);
 }
 
 static parcel *take_partial(stream *stream) {
@@ -101,13 +100,16 @@ void hy_stream_drop_partial(stream *stream) {
     }
 }
 
-static void deliver(stream *stream, slice bytes, parcel *owner) {
+void hy_stream_deliver(stream *stream, slice bytes, parcel *owner) {
+    stream->session->received_count++;
     if (stream->session->events->message(stream, bytes, owner)) {
         stream->held_bytes += bytes.size + MESSAGE_OVERHEAD;
     }
 }
 
-static bool begin_message(stream *stream, size_t total_bytes) {
+bool hy_stream_begin_message(stream *stream, size_t total_bytes, bool is_compressed) {
+    stream->partial_total_bytes = total_bytes;
+    stream->message_is_compressed = is_compressed;
     uint32_t limit_bytes = stream->session->ours->max_message_bytes;
     if (total_bytes <= limit_bytes) {
         return true;
@@ -121,7 +123,7 @@ static bool begin_message(stream *stream, size_t total_bytes) {
 }
 
 /* Until it has a reservation a parcel grows with what arrives, so a mere claim takes no memory. */
-static void add_chunk(stream *stream, slice chunk) {
+void hy_stream_add_chunk(stream *stream, slice chunk) {
     session *session = stream->session;
     size_t had_bytes = stream->partial ? stream->partial->size : 0;
     if (chunk.size == 0 || chunk.size > stream->partial_total_bytes - had_bytes) {
@@ -141,46 +143,8 @@ static void add_chunk(stream *stream, slice chunk) {
     session->progress_bytes += stream->is_reserved ? chunk.size : 0;
     if (size_bytes == stream->partial_total_bytes) {
         parcel *whole = take_partial(stream);
-        deliver(stream, hy_parcel_bytes(whole), whole);
+        hy_stream_deliver(stream, hy_parcel_bytes(whole), whole);
     }
-}
-
-static const char *check_data(const stream *stream, const frame *frame, int64_t cost) {
-    if (frame->rest.size > stream->session->ours->max_chunk_bytes) {
-        return "a frame holds more message bytes than the chunk setting allows";
-    }
-    if (cost > stream->receive_window) {
-        return "a stream has sent more than its credit";
-    }
-    if (frame->flags & FLAG_CHUNK) {
-        return stream->partial ? NULL : "a chunk came with no message begun";
-    }
-    return stream->partial ? "a message began inside another" : NULL;
-}
-
-void hy_stream_receive_data(stream *stream, const frame *frame) {
-    if (!(frame->flags & (FLAG_MESSAGE | FLAG_FIRST | FLAG_CHUNK))) {
-        return;
-    }
-    int64_t cost = (int64_t)frame->rest.size + (frame->flags & FLAG_CHUNK ? 0 : MESSAGE_OVERHEAD);
-    const char *fault = check_data(stream, frame, cost);
-    if (fault) {
-        hy_session_protocol_error(stream->session, "%s", fault);
-        return;
-    }
-    stream->receive_window -= cost;
-    stream->has_received = true;
-    if (frame->flags & FLAG_CHUNK) {
-        add_chunk(stream, frame->rest);
-    } else if (frame->flags & FLAG_FIRST) {
-        stream->partial_total_bytes = frame->number;
-        if (begin_message(stream, frame->number)) {
-            add_chunk(stream, frame->rest);
-        }
-    } else if (begin_message(stream, frame->rest.size)) {
-        deliver(stream, frame->rest, NULL);
-    }
-    update_credit_or_wait(stream);
 }
 
 static stream *find_reserved(const session *session) {

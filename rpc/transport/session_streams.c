@@ -34,9 +34,10 @@ static bool grow_table(session *session) {
     return true;
 }
 
-void hy_session_link(session *session, stream *stream, bool is_ours) {
+static void link_stream(session *session, stream *stream, bool is_ours) {
     stream->session = session;
     stream->is_ours = is_ours;
+    stream->may_compress = session->http2 ? stream->may_compress : session->peer_takes_gzip;
     stream->send_window = session->theirs.window_bytes;
     stream->receive_window = session->ours->window_bytes;
     hy_list_init(&stream->turn);
@@ -96,8 +97,92 @@ void hy_stream_close(stream *stream, const hydra_status *status, slice trailers)
 
 void hy_stream_reset(stream *stream, const hydra_status *status) {
     if (stream->id != 0) {
-        hy_session_emit_status(stream->session, stream->is_ours ? FRAME_CANCEL : FRAME_STATUS,
-                               stream->id, status);
+        stream->session->protocol->reset(stream, status);
     }
     hy_stream_close(stream, status, (slice){0});
+}
+
+static bool has_room_for_call(const session *session, hydra_status *refusal) {
+    if (session->state == SESSION_DRAINING) {
+        return hydra_status_set(refusal, HYDRA_UNAVAILABLE,
+                                "the call was not started: the connection is closing");
+    }
+    return session->their_open_count < session->ours->max_streams ||
+           hydra_status_set(refusal, HYDRA_RESOURCE_EXHAUSTED,
+                            "this connection already has %u calls open, which is max_streams",
+                            session->their_open_count);
+}
+
+stream *hy_session_accept(session *session, uint64_t id, const call_head *head,
+                          hydra_status *refusal) {
+    stream *accepted = has_room_for_call(session, refusal)
+                           ? session->events->accept(session, head, refusal)
+                           : NULL;
+    if (accepted) {
+        link_stream(session, accepted, false);
+        hy_session_number(session, accepted, id);
+    }
+    return accepted;
+}
+
+bool hy_session_check_metadata_size(const session *session, size_t size_bytes,
+                                    hydra_status *status) {
+    uint32_t limit_bytes = session->ours->max_metadata_bytes;
+    return size_bytes <= limit_bytes ||
+           hydra_status_set(
+               status, HYDRA_RESOURCE_EXHAUSTED,
+               "metadata of %zu bytes is over the receiver's max_metadata_bytes, which is %u",
+               size_bytes, limit_bytes);
+}
+
+static void schedule(stream *stream) {
+    if (stream->session) {
+        stream->session->protocol->schedule(stream);
+    }
+}
+
+void hy_session_add(session *session, stream *stream) {
+    link_stream(session, stream, true);
+    if (session->theirs.max_streams == 0) {
+        hydra_status status;
+        hydra_status_set(&status, HYDRA_UNIMPLEMENTED, "the peer takes no calls%s",
+                         session->http2 ? ": gRPC has no way to call a client back" : "");
+        hy_stream_close(stream, &status, (slice){0});
+    }
+    schedule(stream);
+}
+
+bool hy_stream_waits_to_open(const stream *stream) {
+    return stream->id == 0 && !hy_session_may_open(stream->session);
+}
+
+bool hy_stream_write(stream *stream, const payload *message, bool is_last) {
+    const protocol *protocol = stream->session->protocol;
+    return protocol->write && protocol->write(stream, message, is_last);
+}
+
+bool hy_stream_check_size(stream *stream, const char *what, size_t size_bytes,
+                          const char *limit_name, uint32_t limit_bytes) {
+    if (size_bytes <= limit_bytes) {
+        return true;
+    }
+    hydra_status status;
+    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
+                     "%s of %zu bytes is over the %s's %s, which is %u", what, size_bytes,
+                     stream->is_ours ? "server" : "client", limit_name, limit_bytes);
+    hy_stream_reset(stream, &status);
+    return false;
+}
+
+void hy_stream_queue(stream *stream, parcel *message) {
+    hy_parcel_queue_push(&stream->unsent, message);
+    if (hy_stream_check_size(stream, stream->is_ours ? "a request" : "a reply", message->size,
+                             "max_message_bytes", stream->session->theirs.max_message_bytes)) {
+        schedule(stream);
+    }
+}
+
+void hy_stream_end(stream *stream) {
+    stream->is_ending = true;
+    schedule(stream);
 }

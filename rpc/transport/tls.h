@@ -27,8 +27,12 @@ hydra_tls *hy_tls_retain(hydra_tls *tls);
 bool hy_tls_check_for_server(hydra_tls *tls, hydra_status *status);
 
 /* `dialled_name` is what a client expects unless its settings name the peer; NULL for a server. */
-tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, hydra_status *status);
+tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, bool dials_grpc,
+                             hydra_status *status);
 void hy_tls_link_destroy(tls_link *link);
+
+/* Whether part of a TLS record has come. */
+bool hy_tls_link_awaits_rest(const tls_link *link);
 
 /* Shakes hands and decrypts. Returns the bytes written, 0 when it needs more input, or -1. */
 ssize_t hy_tls_link_read(tls_link *link, uint8_t *out, size_t capacity, hydra_status *status);

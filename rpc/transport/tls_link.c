@@ -85,20 +85,29 @@ static bool set_up(tls_link *link, const char *dialled_name) {
     } else {
         int demand = settings->optional_client_certificate ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
         SSL_set_accept_state(link->ssl);
+        SSL_set_app_data(link->ssl, link); /* which marks it as a port that speaks HTTP/2 */
         SSL_set_verify(link->ssl, settings->has_authority ? SSL_VERIFY_PEER | demand : 0, NULL);
     }
     const char *name = settings->peer_name ? settings->peer_name : dialled_name;
     return !name || expect_name(link, name, dialled_name != NULL);
 }
 
-tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, hydra_status *status) {
+/* Other people's gRPC servers may be older than TLS 1.3, and HTTP/2 allows 1.2. */
+static bool offer_grpc(tls_link *link) {
+    return SSL_set_min_proto_version(link->ssl, TLS1_2_VERSION) &&
+           SSL_set_cipher_list(link->ssl, "ECDHE+AESGCM:ECDHE+CHACHA20") &&
+           SSL_set_alpn_protos(link->ssl, (const uint8_t *)ALPN_HTTP2, strlen(ALPN_HTTP2)) == 0;
+}
+
+tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, bool dials_grpc,
+                             hydra_status *status) {
     tls_link *link = calloc(1, sizeof *link);
     if (!link) {
         hy_status_out_of_memory(status);
         return NULL;
     }
     link->settings = hy_tls_current_settings(tls);
-    if (!set_up(link, dialled_name)) {
+    if (!set_up(link, dialled_name) || (dials_grpc && !offer_grpc(link))) {
         hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "cannot start TLS: %s",
                          hy_tls_take_error());
         hy_tls_link_destroy(link);
@@ -224,4 +233,9 @@ void hy_tls_link_close(tls_link *link) {
         SSL_shutdown(link->ssl);
         ERR_clear_error();
     }
+}
+
+/* "RB" is OpenSSL's state between a record's header and its body. */
+bool hy_tls_link_awaits_rest(const tls_link *link) {
+    return SSL_has_pending(link->ssl) || !strcmp(SSL_rstate_string(link->ssl), "RB");
 }

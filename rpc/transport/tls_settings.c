@@ -184,12 +184,25 @@ static bool load_authorities(tls_settings *settings, const hydra_tls_options *op
     return true;
 }
 
+/* gRPC's clients insist on this. The first bytes are what settles the protocol. */
+static int accept_http2(SSL *ssl, const uint8_t **chosen, uint8_t *chosen_size,
+                        const uint8_t *offered, unsigned offered_size, void *context) {
+    (void)context;
+    bool is_agreed =
+        SSL_get_app_data(ssl) && offered_size > 0 &&
+        SSL_select_next_proto((uint8_t **)chosen, chosen_size, (const uint8_t *)ALPN_HTTP2,
+                              strlen(ALPN_HTTP2), offered, offered_size) == OPENSSL_NPN_NEGOTIATED;
+    return is_agreed ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 static void configure(SSL_CTX *context, const hydra_tls_options *options) {
     SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     /* A resumed session would skip the checks that a renewed or revoked certificate needs. */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_alpn_select_cb(context, accept_http2, NULL);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context),
                                 X509_V_FLAG_PARTIAL_CHAIN |
                                     (options->ignore_dates ? X509_V_FLAG_NO_CHECK_TIME : 0));

@@ -33,13 +33,6 @@ double hy_real_parse(const char *number, bool single);
 /* Writes the fewest digits that read back as `value`, which is finite. */
 void hy_real_write(text_builder *text, double value, bool single);
 
-/* ---- Base64 ---- */
-
-void hy_base64_write(text_builder *text, slice bytes);
-
-/* Takes either alphabet, padded or not. `out` needs room for `text.size` bytes. */
-bool hy_base64_parse(slice text, uint8_t *out, size_t *size_bytes);
-
 /* ---- Timestamps and durations. Each fails for a value out of protobuf's range. ---- */
 
 typedef struct time_value {

@@ -1,6 +1,7 @@
 /* Reading numbers, bools, enums, strings and bytes from JSON. */
 #include <math.h>
 
+#include "rpc/base/base64.h"
 #include "rpc/codec/json/formats.h"
 #include "rpc/codec/json/reader.h"
 

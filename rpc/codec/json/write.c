@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "rpc/base/base64.h"
+#include "rpc/base/bytes.h"
 #include "rpc/base/utf8.h"
 #include "rpc/codec/json/formats.h"
 #include "rpc/codec/json/writer.h"
@@ -132,13 +134,21 @@ static void write_enum(writer *writer, const ProtobufCFieldDescriptor *field, in
     write_integral(writer, PROTOBUF_C_TYPE_INT32, &number);
 }
 
+/* A multiple of three, so that only the last piece is padded. */
+#define BASE64_PIECE_BYTES 768
+
 static void write_bytes(writer *writer, const ProtobufCFieldDescriptor *field, slice bytes) {
     if (field->flags & HYDRA_FIELD_FLAG_UTF8) {
         hy_write_string(writer, bytes);
         return;
     }
     hy_text_add(&writer->text, "\"");
-    hy_base64_write(&writer->text, bytes);
+    while (bytes.size > 0) {
+        char piece[BASE64_SIZE(BASE64_PIECE_BYTES)];
+        size_t size_bytes = hy_min(bytes.size, BASE64_PIECE_BYTES);
+        hy_base64_write((slice){hy_slice_take(&bytes, size_bytes), size_bytes}, piece);
+        hy_text_add_bytes(&writer->text, piece, BASE64_SIZE(size_bytes));
+    }
     hy_text_add(&writer->text, "\"");
 }
 

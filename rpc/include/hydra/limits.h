@@ -19,8 +19,9 @@ typedef struct hydra_limits {
     int64_t window_bytes;       /* how far a sender may run ahead of a reader [256 KiB; 1 GiB] */
     int64_t send_queue_bytes;   /* unsent bytes at which a stream answers "full" [256 KiB] */
     int64_t handshake_timeout_ms;  /* to connect, secure and greet [10 s] */
-    int64_t keepalive_interval_ms; /* silence after which the peer is pinged [20 s] */
+    int64_t keepalive_interval_ms; /* silence after which the peer is pinged [20 s; gRPC 6 min] */
     int64_t keepalive_timeout_ms;  /* further silence after which it counts as dead [20 s] */
+    int64_t slow_input_timeout_ms; /* for each KiB of a client's unfinished message [20 s] */
 } hydra_limits;
 
 #endif

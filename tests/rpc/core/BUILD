@@ -33,6 +33,25 @@ cc_library(
     deps = [":rig"],
 ) for source in glob(["*_test.c"])]
 
+# Handlers and clients cannot tell which protocol carries a call.
+[cc_test(
+    name = name + "_over_grpc_test",
+    size = "medium",
+    srcs = [name + "_test.c"],
+    env = {"RIG_USES_GRPC": "1"},
+    tags = ["threaded"],
+    deps = [":rig"],
+) for name in [
+    "cancel",
+    "compression",
+    "limits",
+    "peer",
+    "server",
+    "stream",
+    "tls",
+    "unary",
+]]
+
 # The two ends of the embedded client's test, whose stubs cannot be in one program.
 hydra_nanopb_library(
     name = "probe_nanopb",

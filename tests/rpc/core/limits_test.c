@@ -25,7 +25,7 @@ static void assert_size_refused(size_t size_bytes, const char *limit_name) {
 static void messages_are_limited_to_16_mib_unless_raised(void **state) {
     (void)state;
     start_rig(NULL, NULL);
-    assert_size_refused(16 * MIB, "the server's max_message_bytes, which is 16777216");
+    assert_size_refused(16 * MIB, "max_message_bytes, which is 16777216");
     stop_rig(NULL);
     hydra_limits unlimited = {.max_message_bytes = HYDRA_UNLIMITED};
     start_rig(&(hydra_server_options){.limits = &unlimited},
@@ -37,7 +37,7 @@ static void messages_are_limited_to_16_mib_unless_raised(void **state) {
 static void a_client_limits_its_replies(void **state) {
     (void)state;
     start_rig(NULL, &(hydra_channel_options){.limits = &(hydra_limits){.max_message_bytes = 100}});
-    assert_size_refused(200, "the client's max_message_bytes");
+    assert_size_refused(200, "max_message_bytes, which is 100");
 }
 
 static void decoded_size_is_limited(void **state) {
@@ -70,10 +70,10 @@ static void metadata_is_limited_both_ways(void **state) {
     hydra_metadata *metadata = hydra_metadata_create();
     hydra_metadata_add_bytes(metadata, "a-bin", pattern(100).data, 100);
     assert_refused(&request, &(hydra_call_options){.metadata = metadata},
-                   "the client's max_metadata_bytes");
+                   "max_metadata_bytes, which is 99");
     hydra_metadata_add_bytes(metadata, "b-bin", pattern(16 * KIB).data, 16 * KIB);
     assert_refused(&request, &(hydra_call_options){.metadata = metadata},
-                   "the server's max_metadata_bytes");
+                   "max_metadata_bytes, which is 16384");
     hydra_metadata_destroy(metadata);
 }
 

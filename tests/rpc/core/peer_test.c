@@ -20,7 +20,7 @@ static int run_as_child(int argc, char **argv) {
         start_rig(NULL, NULL);
         dprintf(STDOUT_FILENO, "%s", hydra_server_address(server));
     } else {
-        channel = hydra_channel_open(argv[2], NULL, NULL);
+        channel = open_channel_to(argv[2], NULL);
         for (size_t i = 0; i < PENDING_COUNT; i++) {
             start_parking(channel, NULL, &endings[i]);
         }
@@ -46,7 +46,7 @@ static void connect_to_child(const hydra_limits *limits) {
     int output = start_child("serve", NULL);
     require(read(output, address, sizeof address - 1) > 0);
     close(output);
-    channel = hydra_channel_open(address, &(hydra_channel_options){.limits = limits}, NULL);
+    channel = open_channel_to(address, &(hydra_channel_options){.limits = limits});
 }
 
 static void kill_child(void) {
@@ -180,6 +180,21 @@ static void a_client_that_never_greets_is_dropped(void **state) {
     ASSERT_ANSWER("\x89HY", "handshake_timeout_ms");
 }
 
+static void a_client_that_leaves_a_frame_unfinished_is_dropped(void **state) {
+    (void)state;
+    start_rig(&(hydra_server_options){.limits = &(hydra_limits){.slow_input_timeout_ms = 200}},
+              NULL);
+    ending quiet = {0};
+    start_parking(channel, NULL, &quiet);
+    hydra_call *call = take_parked(0);
+    ASSERT_ANSWER(GREETING "\0\0\1\0\2", "slow_input_timeout_ms");
+    ASSERT_ANSWER("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0\0\0\x08\6",
+                  "slow_input_timeout_ms");
+    probe_probe_park_reply((probe_probe_park_call *)call, probe.last_parked_request);
+    wait_until(quiet.count == 1);
+    assert_status(quiet.status, HYDRA_OK, "");
+}
+
 int main(int argc, char **argv) {
     if (argc > 1) {
         return run_as_child(argc, argv);
@@ -192,6 +207,7 @@ int main(int argc, char **argv) {
         rig_test(a_server_that_never_greets_times_out),
         rig_test(bad_frames_get_a_status_and_leave_other_connections_working),
         rig_test(a_client_that_never_greets_is_dropped),
+        rig_test(a_client_that_leaves_a_frame_unfinished_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,24 @@
 #include "tests/rpc/core/rig.h"
 
+#include <stdio.h>
+
 probe_state probe;
 hydra_server *server;
 hydra_channel *channel;
 
+bool is_over_grpc(void) {
+    return getenv("RIG_USES_GRPC") != NULL;
+}
+
+hydra_channel *open_channel_to(const char *address, const hydra_channel_options *options) {
+    const char *scheme = options && options->tls ? "grpcs://" : "grpc://";
+    char target[256];
+    snprintf(target, sizeof target, "%s%s", is_over_grpc() ? scheme : "", address);
+    return hydra_channel_open(target, options, NULL);
+}
+
 hydra_channel *open_channel(const hydra_channel_options *options) {
-    hydra_channel *opened = hydra_channel_open(hydra_server_address(server), options, NULL);
+    hydra_channel *opened = open_channel_to(hydra_server_address(server), options);
     require(opened);
     return opened;
 }

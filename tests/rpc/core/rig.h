@@ -22,6 +22,10 @@ void start_rig(const hydra_server_options *server_options,
                const hydra_channel_options *channel_options);
 hydra_channel *open_channel(const hydra_channel_options *options);
 
+/* BUILD runs some tests a second time, with the rig's channels speaking gRPC. */
+bool is_over_grpc(void);
+hydra_channel *open_channel_to(const char *address, const hydra_channel_options *options);
+
 /* Finishes the calls that are still parked, and destroys what is not NULL. */
 int stop_rig(void **state);
 

@@ -144,6 +144,13 @@ static void a_server_calls_back_over_the_clients_connection(void **state) {
     hydra_call_fail(call, HYDRA_ABORTED, "the channel outlives its call");
 
     hydra_status status = echo(back, MIB);
+    if (is_over_grpc()) {
+        assert_status(status, HYDRA_UNIMPLEMENTED, "gRPC has no way to call a client back");
+        hydra_channel_destroy(back);
+        stop_rig(NULL);
+        hydra_server_destroy(services);
+        return;
+    }
     assert_status(status, HYDRA_OK, "");
     probe_probe_blocking_chat_stream *stream = probe_probe_blocking_chat(back, NULL, NULL);
     wait_until(clients_probe.blocking_count == 1);
@@ -166,7 +173,7 @@ static void calling_back_a_client_with_no_services_is_unimplemented(void **state
     wait_until(probe.parked_count == 1);
     hydra_channel *back = hydra_channel_open_reverse(probe.parked[0], NULL);
     hydra_status status = echo(back, 1);
-    assert_status(status, HYDRA_UNIMPLEMENTED, "no service probe.Probe");
+    assert_status(status, HYDRA_UNIMPLEMENTED, is_over_grpc() ? "gRPC" : "no service probe.Probe");
     hydra_channel_destroy(back);
     assert_echoes(channel);
     stop_rig(NULL);

@@ -74,7 +74,8 @@ static void what_is_not_served_is_unimplemented(void **state) {
         {"probe.Probe/Missing", "probe.Probe/Missing is not implemented"},
         {"probe.Probe/Other", "has no method Other"},
         {"probe.Other/Echo", "no service probe.Other"},
-        {"\033[2J", "\"?[2J\" is not a method's name"},
+        {"no-slash", "is not a method's name"},
+        {is_over_grpc() ? "probe.Probe/?[2J" : "probe.Probe/\033[2J", "has no method ?[2J"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         hydra_status status = call_raw(cases[i][0], "");

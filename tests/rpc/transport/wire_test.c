@@ -24,7 +24,7 @@ static void a_small_unary_call_is_one_frame_each_way(void **state) {
                                                                 "\0\3\1\0\0\0"
                                                                 "\0\4\0\0\x40\0"
                                                                 "\0\5\0\0\4\0"
-                                                                "\0\6\0\0\0\0"));
+                                                                "\0\6\0\0\0\1"));
     converse(client, server);
 
     test_stream *call = side_open(client, "a/B");
@@ -216,7 +216,7 @@ static void what_a_later_version_adds_is_skipped(void **state) {
         BYTES("\x89HYDRA\0\2"
               "\0\0\0\x10\1\0" ID("\0") "\x7f\x7f\0\0\0\1"
                                         "\0\0\0\x0d\x63\xff" ID("\x63") "new"
-                                                                        "\0\0\0\x10\2\xc1" ID(
+                                                                        "\0\0\0\x10\2\x81" ID(
                                                                             "\1") "\0\3a/Bx"));
     assert_int_equal(server->session.state, SESSION_OPEN);
     assert_memory_equal(server->session.output.data, PREFACE, PREFACE_BYTES);

@@ -1,40 +1,15 @@
 /* Sending: turning streams' messages into frames, and choosing whose turn it is. */
 #include "rpc/base/bytes.h"
 #include "rpc/base/thread.h"
-#include "rpc/transport/session_private.h"
-
-/* How much output is made ahead of the socket. More would only make small frames wait behind it. */
-#define OUTPUT_HIGH_WATER_BYTES (256 * 1024)
+#include "rpc/transport/framed.h"
 
 /* Large messages take turns in groups of this size, since the peer must buffer each that begins. */
 #define INTERLEAVED_MESSAGES 8
-
-static bool has_room(const session *session) {
-    return session->output.size < OUTPUT_HIGH_WATER_BYTES;
-}
-
-static bool may_open(const session *session) {
-    return session->state == SESSION_OPEN && session->our_open_count < session->theirs.max_streams;
-}
 
 static bool fits_one_frame(const stream *stream, size_t size_bytes) {
     const session_settings *theirs = &stream->session->theirs;
     return size_bytes <= theirs->max_chunk_bytes && size_bytes <= theirs->max_message_bytes &&
            (int64_t)size_bytes + MESSAGE_OVERHEAD <= stream->send_window;
-}
-
-/* Ends the stream if the peer would refuse `what`, whose limit is called `limit_name`. */
-static bool check_size(stream *stream, const char *what, size_t size_bytes, const char *limit_name,
-                       uint32_t limit_bytes) {
-    if (size_bytes <= limit_bytes) {
-        return true;
-    }
-    hydra_status status;
-    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
-                     "%s of %zu bytes is over the %s's %s, which is %u", what, size_bytes,
-                     stream->is_ours ? "server" : "client", limit_name, limit_bytes);
-    hy_stream_reset(stream, &status);
-    return false;
 }
 
 static bool attach_metadata(stream *stream, frame *frame, slice metadata) {
@@ -43,8 +18,8 @@ static bool attach_metadata(stream *stream, frame *frame, slice metadata) {
     }
     frame->flags |= FLAG_METADATA;
     frame->metadata = metadata;
-    return check_size(stream, "metadata", metadata.size, "max_metadata_bytes",
-                      stream->session->theirs.max_metadata_bytes);
+    return hy_stream_check_size(stream, "metadata", metadata.size, "max_metadata_bytes",
+                                stream->session->theirs.max_metadata_bytes);
 }
 
 static bool make_open(stream *stream, frame *frame) {
@@ -78,7 +53,7 @@ static bool start_answer(stream *stream) {
     if (!stream->has_started && stream->metadata.size > 0) {
         frame headers = {.type = FRAME_HEADERS, .id = stream->id};
         if (attach_metadata(stream, &headers, stream->metadata)) {
-            hy_session_emit(stream->session, &headers);
+            hy_framed_emit(stream->session, &headers);
         }
     }
     stream->has_started = true;
@@ -98,11 +73,11 @@ static void emit_frame(stream *stream, const payload *message, bool is_last) {
     }
     frame.id = stream->id;
     if (message) {
-        frame.flags |= FLAG_MESSAGE;
+        frame.flags |= FLAG_MESSAGE | (message->is_compressed ? FLAG_COMPRESSED : 0);
         frame.rest.size = message->size;
         stream->send_window -= (int64_t)message->size + MESSAGE_OVERHEAD;
     }
-    uint8_t *rest = hy_session_begin_frame(stream->session, &frame);
+    uint8_t *rest = hy_framed_begin_frame(stream->session, &frame);
     if (rest && message) {
         message->write(message, rest);
     }
@@ -119,7 +94,10 @@ static void copy_parcel(const payload *message, uint8_t *out) {
 static void emit_whole_parcel(stream *stream) {
     session *session = stream->session;
     parcel *first = hy_parcel_queue_pop(&stream->unsent);
-    payload message = {.size = first->size, .source = first->data, .write = copy_parcel};
+    payload message = {.size = first->size,
+                       .source = first->data,
+                       .write = copy_parcel,
+                       .is_compressed = first->is_compressed};
     session->events->sent(stream, first->size);
     emit_frame(stream, &message, stream->is_ending && !stream->unsent.first);
     hy_parcel_destroy(session->budget, first);
@@ -140,16 +118,17 @@ static void emit_chunk(stream *stream) {
     int64_t credit = usable_credit(stream);
     size_t size_bytes = hy_min(total_bytes - stream->sent_bytes, session->theirs.max_chunk_bytes);
     size_bytes = (int64_t)size_bytes <= credit ? size_bytes : (size_t)credit;
+    uint8_t first_flags = FLAG_FIRST | (first->is_compressed ? FLAG_COMPRESSED : 0);
     frame chunk = {
         .type = FRAME_DATA,
-        .flags = stream->sent_bytes == 0 ? FLAG_FIRST : FLAG_CHUNK,
+        .flags = stream->sent_bytes == 0 ? first_flags : FLAG_CHUNK,
         .id = stream->id,
         .number = (uint32_t)total_bytes,
         .rest = {first->data + stream->sent_bytes, size_bytes},
     };
     stream->send_window = credit - (int64_t)size_bytes;
     stream->sent_bytes += size_bytes;
-    hy_session_emit(session, &chunk);
+    hy_framed_emit(session, &chunk);
     if (stream->session && stream->sent_bytes == total_bytes) {
         stream->sent_bytes = 0;
         hy_parcel_destroy(session->budget, hy_parcel_queue_pop(&stream->unsent));
@@ -186,7 +165,7 @@ static list *place_in_bulk(session *session) {
     return position;
 }
 
-void hy_stream_schedule(stream *stream) {
+void hy_framed_schedule(stream *stream) {
     session *session = stream->session;
     list *queue = session && !hy_list_is_linked(&stream->turn) ? queue_for(stream) : NULL;
     if (queue) {
@@ -210,48 +189,29 @@ static bool take_turn(list *queue) {
     } else {
         emit_chunk(stream);
     }
-    hy_stream_schedule(stream);
+    hy_framed_schedule(stream);
     return true;
 }
 
-void hy_session_fill(session *session) {
-    session->has_announced_output = true; /* the caller is about to send it */
-    for (bool progress = true; progress && has_room(session);) {
+void hy_framed_fill(session *session) {
+    for (bool progress = true; progress && hy_session_has_room(session);) {
         /* Small frames get as many bytes as one chunk does, so neither kind starves the other. */
         size_t small_limit = session->output.size + session->theirs.max_chunk_bytes;
         progress = false;
         for (bool more = true; more && session->output.size < small_limit;) {
-            more = may_open(session) && take_turn(&session->unopened);
+            more = hy_session_may_open(session) && take_turn(&session->unopened);
             more |= take_turn(&session->small);
             progress |= more;
         }
         progress |= take_turn(&session->bulk);
     }
-    if (session->drains_when_idle && hy_list_is_empty(&session->streams)) {
-        hy_session_drain(session, "the connection is no longer needed");
-    }
-    session->has_announced_output = false;
 }
 
-void hy_session_add(session *session, stream *stream) {
-    hy_session_link(session, stream, true);
-    if (session->theirs.max_streams == 0) {
-        hydra_status status;
-        hydra_status_set(&status, HYDRA_UNIMPLEMENTED, "the peer takes no calls");
-        hy_stream_close(stream, &status, (slice){0});
-    }
-    hy_stream_schedule(stream);
-}
-
-bool hy_stream_waits_to_open(const stream *stream) {
-    return stream->id == 0 && !may_open(stream->session);
-}
-
-bool hy_stream_write(stream *stream, const payload *message, bool is_last) {
+bool hy_framed_write(stream *stream, const payload *message, bool is_last) {
     session *session = stream->session;
-    bool must_wait_to_open =
-        stream->id == 0 && (session->unopened.next != &stream->turn || !may_open(session));
-    if (must_wait_to_open || stream->unsent.first || !has_room(session) ||
+    bool must_wait_to_open = stream->id == 0 && (session->unopened.next != &stream->turn ||
+                                                 !hy_session_may_open(session));
+    if (must_wait_to_open || stream->unsent.first || !hy_session_has_room(session) ||
         !fits_one_frame(stream, message->size)) {
         return false;
     }
@@ -259,17 +219,4 @@ bool hy_stream_write(stream *stream, const payload *message, bool is_last) {
     stream->is_ending = is_last;
     emit_frame(stream, message, is_last);
     return true;
-}
-
-void hy_stream_queue(stream *stream, parcel *message) {
-    hy_parcel_queue_push(&stream->unsent, message);
-    if (check_size(stream, stream->is_ours ? "a request" : "a reply", message->size,
-                   "max_message_bytes", stream->session->theirs.max_message_bytes)) {
-        hy_stream_schedule(stream);
-    }
-}
-
-void hy_stream_end(stream *stream) {
-    stream->is_ending = true;
-    hy_stream_schedule(stream);
 }

@@ -1,5 +1,7 @@
-/* Base64, as protobuf JSON writes bytes. */
-#include "rpc/codec/json/formats.h"
+/* Base64. */
+#include "rpc/base/base64.h"
+
+#include <string.h>
 
 #define BITS_PER_SYMBOL 6
 #define SYMBOL_MASK 0x3f
@@ -8,7 +10,7 @@
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-void hy_base64_write(text_builder *text, slice bytes) {
+void hy_base64_write(slice bytes, char *out) {
     for (size_t offset = 0; offset < bytes.size; offset += GROUP_BYTES) {
         size_t count = hy_min(GROUP_BYTES, bytes.size - offset);
         uint32_t bits = 0;
@@ -19,7 +21,7 @@ void hy_base64_write(text_builder *text, slice bytes) {
         for (size_t i = 0; i <= count; i++) {
             group[i] = alphabet[bits >> BITS_PER_SYMBOL * (GROUP_SYMBOLS - 1 - i) & SYMBOL_MASK];
         }
-        hy_text_add_bytes(text, group, GROUP_SYMBOLS);
+        memcpy(out + offset / GROUP_BYTES * GROUP_SYMBOLS, group, GROUP_SYMBOLS);
     }
 }
 

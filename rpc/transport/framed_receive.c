@@ -4,23 +4,61 @@
 #include "rpc/base/bytes.h"
 #include "rpc/base/metadata.h"
 #include "rpc/base/status.h"
-#include "rpc/transport/session_private.h"
+#include "rpc/transport/framed.h"
 
 /* A longer timeout is as good as none, and this one cannot overflow a deadline. */
 #define LONGEST_TIMEOUT_US (INT64_MAX / 4)
 #define LARGEST_SEND_WINDOW ((int64_t)1 << 40)
 
+static bool is_our_id(const session *session, uint64_t id) {
+    return (id % 2 == 1) == session->is_dialer;
+}
+
 static bool check_metadata(const session *session, slice metadata, hydra_status *status) {
-    uint32_t limit_bytes = session->ours->max_metadata_bytes;
-    if (metadata.size > limit_bytes) {
-        return hydra_status_set(
-            status, HYDRA_RESOURCE_EXHAUSTED,
-            "metadata of %zu bytes is over the receiver's max_metadata_bytes, which is %u",
-            metadata.size, limit_bytes);
+    if (!hy_session_check_metadata_size(session, metadata.size, status)) {
+        return false;
     }
     return metadata.size == 0 || hy_metadata_is_valid(metadata) ||
            hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                             "the metadata is malformed, or has a character that is not allowed");
+}
+
+static const char *check_data(const stream *stream, const frame *frame, int64_t cost) {
+    if (frame->rest.size > stream->session->ours->max_chunk_bytes) {
+        return "a frame holds more message bytes than the chunk setting allows";
+    }
+    if (cost > stream->receive_window) {
+        return "a stream has sent more than its credit";
+    }
+    if (frame->flags & FLAG_CHUNK) {
+        return stream->partial ? NULL : "a chunk came with no message begun";
+    }
+    return stream->partial ? "a message began inside another" : NULL;
+}
+
+static void receive_data(stream *stream, const frame *frame) {
+    if (!(frame->flags & (FLAG_MESSAGE | FLAG_FIRST | FLAG_CHUNK))) {
+        return;
+    }
+    int64_t cost = (int64_t)frame->rest.size + (frame->flags & FLAG_CHUNK ? 0 : MESSAGE_OVERHEAD);
+    const char *fault = check_data(stream, frame, cost);
+    if (fault) {
+        hy_session_protocol_error(stream->session, "%s", fault);
+        return;
+    }
+    stream->receive_window -= cost;
+    stream->has_received = true;
+    bool is_compressed = frame->flags & FLAG_COMPRESSED;
+    if (frame->flags & FLAG_CHUNK) {
+        hy_stream_add_chunk(stream, frame->rest);
+    } else if (frame->flags & FLAG_FIRST) {
+        if (hy_stream_begin_message(stream, frame->number, is_compressed)) {
+            hy_stream_add_chunk(stream, frame->rest);
+        }
+    } else if (hy_stream_begin_message(stream, frame->rest.size, is_compressed)) {
+        hy_stream_deliver(stream, frame->rest, NULL);
+    }
+    hy_stream_update_credit(stream);
 }
 
 /* The part that OPEN, DATA and STATUS share. Returns whether the stream is still open. */
@@ -32,7 +70,7 @@ static bool receive_body(stream *stream, const frame *frame, bool is_last) {
         return false;
     }
     stream->peer_has_ended = is_last;
-    hy_stream_receive_data(stream, frame);
+    receive_data(stream, frame);
     return stream->session != NULL;
 }
 
@@ -49,17 +87,6 @@ static void on_data(stream *stream, const frame *frame) {
 }
 
 static stream *accept_call(session *session, const frame *frame, hydra_status *refusal) {
-    if (session->state == SESSION_DRAINING) {
-        hydra_status_set(refusal, HYDRA_UNAVAILABLE,
-                         "the call was not started: the connection is closing");
-        return NULL;
-    }
-    if (session->their_open_count >= session->ours->max_streams) {
-        hydra_status_set(refusal, HYDRA_RESOURCE_EXHAUSTED,
-                         "this connection already has %u calls open, which is max_streams",
-                         session->their_open_count);
-        return NULL;
-    }
     if (!check_metadata(session, frame->metadata, refusal)) {
         return NULL;
     }
@@ -69,11 +96,11 @@ static stream *accept_call(session *session, const frame *frame, hydra_status *r
         .metadata = frame->metadata,
         .timeout_us = has_timeout ? (int64_t)frame->timeout_us : -1,
     };
-    return session->events->accept(session, &head, refusal);
+    return hy_session_accept(session, frame->id, &head, refusal);
 }
 
 static void on_open(session *session, const frame *frame) {
-    if (hy_session_is_our_id(session, frame->id) || frame->id <= session->their_last_id) {
+    if (is_our_id(session, frame->id) || frame->id <= session->their_last_id) {
         hy_session_protocol_error(session, "a new call cannot have the id %" PRIu64, frame->id);
         return;
     }
@@ -81,11 +108,8 @@ static void on_open(session *session, const frame *frame) {
     hydra_status refusal;
     stream *stream = accept_call(session, frame, &refusal);
     if (!stream) {
-        hy_session_emit_status(session, FRAME_STATUS, frame->id, &refusal);
-        return;
-    }
-    hy_session_link(session, stream, false);
-    if (hy_session_number(session, stream, frame->id)) {
+        hy_framed_emit_status(session, FRAME_STATUS, frame->id, &refusal);
+    } else if (stream->session) {
         on_data(stream, frame);
     }
 }
@@ -131,11 +155,11 @@ static void on_credit(stream *stream, const frame *frame) {
     if (stream->send_window < LARGEST_SEND_WINDOW) {
         stream->send_window += frame->number;
     }
-    hy_stream_schedule(stream);
+    hy_framed_schedule(stream);
 }
 
 static void on_stream_frame(session *session, const frame *frame) {
-    bool is_ours = hy_session_is_our_id(session, frame->id);
+    bool is_ours = is_our_id(session, frame->id);
     bool is_for_callers = frame->type == FRAME_HEADERS || frame->type == FRAME_STATUS;
     if (frame->id == 0 || frame->id > (is_ours ? session->our_last_id : session->their_last_id)) {
         hy_session_protocol_error(session, "call %" PRIu64 " was never opened", frame->id);
@@ -174,9 +198,9 @@ static void on_frame(session *session, slice bytes) {
     if (fault) {
         hy_session_protocol_error(session, "malformed frame: %s", fault);
     } else if (frame.type == FRAME_GOAWAY) {
-        hy_session_on_goaway(session, &frame);
+        hy_session_on_goaway(session, frame.code, frame.id, frame.text);
     } else if (frame.type == FRAME_SETTINGS) {
-        hy_session_on_settings(session, &frame);
+        hy_framed_on_settings(session, &frame);
     } else if (session->state == SESSION_AWAITING_SETTINGS) {
         hy_session_protocol_error(session, "the first frame must be SETTINGS");
     } else if (frame.type == FRAME_OPEN) {
@@ -184,7 +208,7 @@ static void on_frame(session *session, slice bytes) {
     } else if (frame.type >= FRAME_HEADERS && frame.type <= FRAME_CANCEL) {
         on_stream_frame(session, &frame);
     } else if (frame.type == FRAME_PING) {
-        hy_session_emit(session, &(struct frame){.type = FRAME_PONG, .id = frame.id});
+        hy_framed_emit(session, &(struct frame){.type = FRAME_PONG, .id = frame.id});
     }
 }
 
@@ -216,7 +240,7 @@ static size_t next_unit_size(session *session, slice bytes) {
 
 static void on_unit(session *session, const uint8_t *unit, size_t size_bytes) {
     if (session->state == SESSION_AWAITING_PREFACE) {
-        hy_session_on_preface(session, unit);
+        hy_framed_on_preface(session, unit);
     } else {
         on_frame(session, (slice){unit + FRAME_LENGTH_BYTES, size_bytes - FRAME_LENGTH_BYTES});
     }
@@ -243,8 +267,8 @@ static void gather(session *session, slice *bytes) {
     }
 }
 
-void hy_session_receive(session *session, slice bytes) {
-    while (bytes.size > 0 && session->state != SESSION_FAILED) {
+void hy_framed_receive(session *session, slice bytes) {
+    while (bytes.size > 0 && session->state != SESSION_FAILED && !session->http2) {
         size_t size_bytes = session->input.size == 0 ? next_unit_size(session, bytes) : SIZE_MAX;
         if (size_bytes > bytes.size) {
             gather(session, &bytes);
@@ -254,5 +278,8 @@ void hy_session_receive(session *session, slice bytes) {
     }
     if (session->input.data && session->input.size == 0) {
         hy_buffer_free(&session->input);
+    }
+    if (session->http2) {
+        hy_session_receive(session, bytes); /* the preface turned out to be HTTP/2's */
     }
 }
