@@ -80,3 +80,11 @@ hydra_proto_library(
     runtime = ["//rpc:headers"],
     visibility = ["//visibility:public"],
 )
+
+hydra_proto_library(
+    name = "grpc_health",
+    srcs = ["@grpc_proto//:grpc/health/v1/health.proto"],
+    copts = ["-fvisibility=hidden"],
+    runtime = ["//rpc:headers"],
+    visibility = ["//visibility:public"],
+)

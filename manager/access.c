@@ -42,6 +42,8 @@ static const struct {
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
     {"hydra.v1.Monitoring/SendReport", NODE},
 
+    {"grpc.health.v1.Health/Check", PEOPLE},
+    {"grpc.health.v1.Health/Watch", PEOPLE},
     {"grpc.reflection.v1.ServerReflection/ServerReflectionInfo", PEOPLE},
     {"grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", PEOPLE},
 };

@@ -21,6 +21,7 @@ cc_library(
         "//rpc/base",
         "//rpc/codec",
         "//rpc/discovery",
+        "//rpc/health",
         "//rpc/loop",
         "//rpc/reflection",
         "//rpc/transport:session",

@@ -46,6 +46,9 @@ void hy_registry_release(registry *registry) {
     for (size_t i = 0; (served = served_at(registry, i)); i++) {
         free(served->handlers);
     }
+    if (registry->health) {
+        registry->destroy_health(registry->health);
+    }
     hy_buffer_free(&registry->services);
     hy_buffer_free(&registry->routes);
     hy_pool_destroy(&registry->pool);
@@ -80,11 +83,41 @@ static hydra_code remember_failure(registry *registry, hydra_code code,
     return code;
 }
 
+static void remove_routes_to(registry *registry, const void *handlers) {
+    route *routes = (route *)registry->routes.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < registry->routes.size / sizeof(route); i++) {
+        if (routes[i].handlers != handlers) {
+            routes[kept++] = routes[i];
+        }
+    }
+    registry->routes.size = kept * sizeof(route);
+}
+
+static void remove_service(registry *registry, const char *name) {
+    served_service *services = (served_service *)registry->services.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < registry->services.size / sizeof(served_service); i++) {
+        if (strcmp(services[i].service->name, name) != 0) {
+            services[kept++] = services[i];
+        } else {
+            remove_routes_to(registry, services[i].handlers);
+            free(services[i].handlers);
+        }
+    }
+    registry->services.size = kept * sizeof(served_service);
+}
+
 hydra_code hy_registry_add(registry *registry, const hydra_service *service,
                            const hydra_binding *bindings, size_t binding_count,
                            const void *handlers, size_t handlers_size, void *state) {
     if (registry->is_sealed) {
         return HYDRA_FAILED_PRECONDITION;
+    }
+    if (state != registry->health && !registry->serves_own_health &&
+        strcmp(service->name, HEALTH_SERVICE_NAME) == 0) {
+        registry->serves_own_health = true;
+        remove_service(registry, HEALTH_SERVICE_NAME);
     }
     if (has_service(registry, service->name, strlen(service->name))) {
         return remember_failure(registry, HYDRA_ALREADY_EXISTS, service, "it was added twice");

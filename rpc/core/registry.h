@@ -5,6 +5,7 @@
 #include <hydra/stub.h>
 
 #include "rpc/core/pool.h"
+#include "rpc/health/health.h"
 
 typedef struct route {
     slice name;
@@ -19,6 +20,9 @@ typedef struct registry {
     buffer routes;   /* sorted */
     atomic_bool is_sealed;
     hydra_status failure; /* the first service that could not be added */
+    health *health;
+    void (*destroy_health)(health *health); /* a pointer, so that a mere client links none of it */
+    bool serves_own_health;                 /* the user's service has replaced the library's */
 
     bool (*admit)(hydra_call *call, hydra_status *refusal, void *context);
     void *context;

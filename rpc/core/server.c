@@ -95,6 +95,15 @@ static bool make_workers(hydra_server *server, const hydra_server_options *optio
                             hy_error_text(errno));
 }
 
+/* The registry owns it, since calls can outlive the server. */
+static bool add_health(hydra_server *server, hydra_status *status) {
+    registry *registry = server->endpoint->registry;
+    registry->destroy_health = hy_health_destroy;
+    return (registry->health = hy_health_create())
+               ? hy_health_serve(registry->health, server, status)
+               : hy_status_out_of_memory(status);
+}
+
 hydra_server *hydra_server_create_sized(const hydra_server_options *given, size_t options_size,
                                         size_t limits_size, hydra_status *status) {
     hydra_server_options options;
@@ -115,6 +124,7 @@ hydra_server *hydra_server_create_sized(const hydra_server_options *given, size_
     pthread_cond_init(&server->has_stopped_changed, NULL);
     if (!make_endpoint(server, &options, limits_size, status) ||
         !bind_addresses(server, &options, status) || !make_workers(server, &options, status) ||
+        !add_health(server, status) ||
         (!options.no_reflection && !hy_reflection_serve(server, status))) {
         hydra_server_destroy(server);
         return NULL;
@@ -139,6 +149,10 @@ hydra_code hydra_stub_serve(hydra_server *server, const hydra_service *service,
 
 const char *hydra_server_address(const hydra_server *server) {
     return server->address[0] ? server->address : NULL;
+}
+
+bool hydra_server_set_health(hydra_server *server, const char *service, bool is_serving) {
+    return hy_health_set(server->endpoint->registry->health, service ? service : "", is_serving);
 }
 
 static void stop_accepting(hydra_server *server) {
@@ -169,6 +183,7 @@ static void on_attention(watcher *attention, bool writable) {
     if (!server->is_draining) {
         server->is_draining = true;
         stop_accepting(server);
+        hy_health_stop(server->endpoint->registry->health);
         hy_workers_drain(server);
     }
     if (server->connection_count == 0) {

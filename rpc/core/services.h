@@ -1,4 +1,4 @@
-/* What the reflection service needs to know about a server. */
+/* What the reflection and health services need to know about a server. */
 #ifndef HYDRA_CORE_SERVICES_H
 #define HYDRA_CORE_SERVICES_H
 

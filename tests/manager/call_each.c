@@ -18,6 +18,11 @@ static void call(hydra_channel *channel, const char *name, const hydra_metadata 
     hydra_status status;
     hydra_call *stream =
         hydra_stub_open(channel, &method, &request.base, NULL, &options, sizeof options, &status);
+    if (hydra_stub_receive(stream)) { /* a watch would never end */
+        puts(hydra_code_name(HYDRA_OK));
+        hydra_call_destroy(stream);
+        return;
+    }
     puts(hydra_code_name(hydra_stub_close(stream, NULL, &status) ? HYDRA_OK : status.code));
 }
 

@@ -13,7 +13,7 @@ from support import DEADLINE_SECONDS, program, run
 
 REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
-             "ListJobs", "GetStatus", "ListNodes", REFLECTION}
+             "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION}
 
 
 @pytest.fixture

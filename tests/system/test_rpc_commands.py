@@ -67,7 +67,7 @@ def converse(spawn):
 
 def test_list_shows_services_and_methods(notes):
     services = hydractl("list", notes).stdout.split()
-    assert services == ["grpc.reflection.v1.ServerReflection",
+    assert services == ["grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection",
                         "grpc.reflection.v1alpha.ServerReflection", "notes.Notes"]
     assert json.loads(hydractl("list", notes, "--json").stdout) == [
         {"name": name} for name in services]

@@ -76,6 +76,13 @@ HYDRA_API bool hydra_server_start(hydra_server *server, hydra_status *status) HY
 HYDRA_API hydra_code hydra_server_run(hydra_server *server);
 
 /*
+ * Sets what gRPC's health service says of `service`: "package.Service", a name of your own, or NULL
+ * for the whole server. The server and its services start as serving, and stop at a shutdown. Calls
+ * are answered either way. Any thread. Returns false when out of memory.
+ */
+HYDRA_API bool hydra_server_set_health(hydra_server *server, const char *service, bool is_serving);
+
+/*
  * Begins a graceful shutdown and returns: new calls are refused, and open ones have `grace_ms`, or
  * HYDRA_UNLIMITED, before they are cancelled. Calling it again can shorten the wait. Safe from any
  * thread and from a signal handler.

@@ -77,8 +77,8 @@ static void assert_gives_error(const response *answer, hydra_code code) {
 
 static void lists_every_service(void **state) {
     const response *answer = ask(*state, request_for(REQUEST(LIST_SERVICES), ""));
-    assert_int_equal(answer->list_services_response->n_service, 4);
-    assert_string_equal(answer->list_services_response->service[2]->name, "codec.Mirror");
+    assert_int_equal(answer->list_services_response->n_service, 5);
+    assert_string_equal(answer->list_services_response->service[3]->name, "codec.Mirror");
 }
 
 static void finds_a_file_with_its_imports_by_name_or_symbol(void **state) {

@@ -1,0 +1,17 @@
+# gRPC's health service. The core that links it supplies //rpc/core:services.
+cc_library(
+    name = "health",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-fvisibility=hidden"],
+    visibility = [
+        "//rpc:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//codegen:grpc_health",
+        "//rpc:headers",
+        "//rpc/base",
+        "//rpc/core:services",
+    ],
+)
