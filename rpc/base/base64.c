@@ -17,11 +17,11 @@ void hy_base64_write(slice bytes, char *out) {
         for (size_t i = 0; i < GROUP_BYTES; i++) {
             bits = bits << 8 | (i < count ? bytes.data[offset + i] : 0);
         }
-        char group[] = "====";
+        char group[] = {'=', '=', '=', '='};
         for (size_t i = 0; i <= count; i++) {
             group[i] = alphabet[bits >> BITS_PER_SYMBOL * (GROUP_SYMBOLS - 1 - i) & SYMBOL_MASK];
         }
-        memcpy(out + offset / GROUP_BYTES * GROUP_SYMBOLS, group, GROUP_SYMBOLS);
+        memcpy(out + offset / GROUP_BYTES * GROUP_SYMBOLS, group, sizeof group);
     }
 }
 

@@ -16,7 +16,7 @@
 #define ENTRY_OVERHEAD_BYTES 6
 
 static const struct {
-    char letter;
+    uint8_t letter;
     int64_t microseconds;
 } timeout_units[] = {{'u', 1}, {'m', 1000}, {'S', 1000000}, {'M', 60000000}, {'H', 3600000000}};
 

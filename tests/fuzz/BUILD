@@ -1,6 +1,7 @@
 # Each NAME here has NAME_fuzz.c, and may have a dictionary, NAME.dict. tools/fuzz runs them.
 TARGETS = {
     "decode": [":samples"],
+    "grpc": ["//rpc/transport:session"],
     "json": [":samples"],
     "session": [":end"],
 }

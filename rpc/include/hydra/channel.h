@@ -34,8 +34,9 @@ HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,
                                                   hydra_status *status) HYDRA_MUST_USE;
 
 /*
- * `target` is "HOST:PORT", "[V6]:PORT", "unix:PATH" or "mdns:NAME"; or up to 16 of them with commas
- * between, of which the first to answer is used. Returns NULL if the target or an option is wrong.
+ * `target` is "HOST:PORT", "[V6]:PORT", "unix:PATH" or "mdns:NAME", after "grpc://" or "grpcs://"
+ * for gRPC; or up to 16 of them with commas between, of which the first to answer is used. Returns
+ * NULL if the target or an option is wrong.
  *
  * The channel connects at the first call, and again at the first after a lost connection. Calls
  * that find no server end with HYDRA_UNAVAILABLE.

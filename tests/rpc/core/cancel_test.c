@@ -6,8 +6,12 @@ static void reply_late(hydra_call *call, hydra_code expected_reason) {
     wait_until(probe.cancelled_count == 1);
     hydra_status reason;
     assert_true(hydra_call_is_cancelled(call, &reason));
-    assert_int_equal(reason.code, expected_reason);
-    assert_int_equal(probe.cancelled_code, expected_reason);
+    /* gRPC's reset does not say why, and may come just before the server's own timer. */
+    if (!(is_over_grpc() && expected_reason == HYDRA_DEADLINE_EXCEEDED &&
+          reason.code == HYDRA_CANCELLED)) {
+        assert_int_equal(reason.code, expected_reason);
+    }
+    assert_int_equal(probe.cancelled_code, reason.code);
     assert_string_equal(probe.last_parked_request->text, "parked");
     assert_int_equal(probe.done_count, 0);
     probe_probe_park_reply((probe_probe_park_call *)call, probe.last_parked_request);
