@@ -36,6 +36,8 @@ TEST_PACKAGES=(
     nanopb
     openssl
     procps
+    python3-grpcio
+    python3-h2
     python3-protobuf
     python3-pytest
     util-linux
