@@ -242,41 +242,8 @@ static exit_status call_method(const invocation *invocation, const remote *remot
     return result;
 }
 
-static exit_status report_unknown(const remote *remote, const char *name) {
-    method_name parts = {0};
-    hydra_schema *schema = remote_fetch_schema(remote, name, &(hydra_status){0});
-    if (schema) {
-        report_unknown_method(schema, name, "");
-    } else if (!method_name_split(name, &parts)) {
-        report_unknown_symbol(remote, "service", name);
-    } else {
-        /* Without a slash, the last part may be a service's name as well as a method's. */
-        report_unknown_symbol(remote, "service", strchr(name, '/') ? parts.service : name);
-    }
-    hydra_schema_destroy(schema);
-    free(parts.service);
-    return EXIT_FAILED;
-}
-
 static exit_status call_remote(const invocation *invocation, const remote *remote) {
-    const char *name = invocation->arguments[1];
-    method_name parts = {0};
-    hydra_status status = {HYDRA_NOT_FOUND, ""};
-    hydra_schema *schema = method_name_split(name, &parts)
-                               ? remote_fetch_schema(remote, parts.service, &status)
-                               : NULL;
-    exit_status result;
-    if (!schema) {
-        result =
-            status.code == HYDRA_NOT_FOUND ? report_unknown(remote, name) : report_status(&status);
-    } else {
-        const hydra_schema_method *method = hydra_schema_find_method(schema, name);
-        result = method ? call_method(invocation, remote, schema, method)
-                        : report_unknown_method(schema, parts.service, parts.method);
-    }
-    hydra_schema_destroy(schema);
-    free(parts.service);
-    return result;
+    return remote_with_method(invocation, remote, call_method);
 }
 
 static exit_status run_call(const invocation *invocation) {

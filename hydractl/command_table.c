@@ -19,6 +19,7 @@ extern const command discover_command;
 extern const command list_command;
 extern const command describe_command;
 extern const command call_command;
+extern const command bench_command;
 
 // clang-format off
 const command *const command_table[] = {
@@ -40,6 +41,7 @@ const command *const command_table[] = {
     &list_command,
     &describe_command,
     &call_command,
+    &bench_command,
     NULL,
 };
 // clang-format on

@@ -9,6 +9,7 @@
 #include "hydractl/report.h"
 
 #define BINARY_SUFFIX "-bin"
+#define GRPC_TLS_PREFIX "grpcs://"
 #define BLANKS " \t"
 #define BASE64_GROUP_BYTES 3
 #define BASE64_GROUP_SYMBOLS 4
@@ -104,7 +105,8 @@ static exit_status open_channel(const invocation *invocation, remote *remote) {
         .peer_name = flag_value(invocation, "peer-name"),
     };
     bool encrypted = flag_given(invocation, "tls") || tls.authority_file || tls.certificate_file ||
-                     tls.key_file || tls.peer_name;
+                     tls.key_file || tls.peer_name ||
+                     strncmp(remote->target, GRPC_TLS_PREFIX, strlen(GRPC_TLS_PREFIX)) == 0;
     hydra_status status;
     if (strcmp(remote->target, MANAGER_TARGET) == 0) {
         if (encrypted) {

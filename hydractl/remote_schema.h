@@ -28,6 +28,13 @@ exit_status report_unknown_symbol(const remote *remote, const char *kind, const 
 exit_status report_unknown_method(const hydra_schema *schema, const char *service,
                                   const char *method);
 
+typedef exit_status method_command(const invocation *invocation, const remote *remote,
+                                   const hydra_schema *schema, const hydra_schema_method *method);
+
+/* Runs `body` on the method that the second argument names, or prints why there is none. */
+exit_status remote_with_method(const invocation *invocation, const remote *remote,
+                               method_command *body);
+
 /* "package.Service/Method" or "package.Service.Method", in two. */
 typedef struct method_name {
     char *service; /* for free() */

@@ -10,3 +10,13 @@
     "command_test",
     "line_writer_test",
 ]]
+
+cc_test(
+    name = "latencies_test",
+    size = "small",
+    srcs = ["latencies_test.c"],
+    deps = [
+        "//hydractl:commands",
+        "//tests/rpc:check",
+    ],
+)
