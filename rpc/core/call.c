@@ -121,7 +121,9 @@ void hy_call_end(hydra_call *call, const hydra_status *outcome) {
     if (!(atomic_fetch_or(&call->flags, CALL_ENDING) & CALL_ENDING)) {
         hy_call_retain(call);
         hy_status_copy(&call->outcome, outcome);
-        hy_call_set(call, CALL_ENDED);
+        if (hy_call_set(call, CALL_ENDED) & CALL_HAS_CHILDREN) {
+            hy_offspring_end(call);
+        }
         hy_call_nudge(call);
         hy_call_release(call);
     }

@@ -12,6 +12,7 @@
 #include "rpc/base/metadata.h"
 #include "rpc/base/references.h"
 #include "rpc/core/connection.h"
+#include "rpc/core/retry.h"
 
 #define CALL_ARENA_BYTES 1024
 
@@ -22,9 +23,10 @@ enum call_flags {
     CALL_FINISHING = 1 << 2,   /* a handler's claim to set `result` */
     CALL_LISTENING = 1 << 3,   /* `listener` is set */
     CALL_PAUSED = 1 << 4,
-    CALL_WANTS_ROOM = 1 << 5, /* cleared by the loop when there is some */
-    CALL_WATCHED = 1 << 6,    /* some thread waits on `changed` */
-    CALL_POSTED = 1 << 7,     /* `nudge` is on its way to the loop */
+    CALL_WANTS_ROOM = 1 << 5,    /* cleared by the loop when there is some */
+    CALL_WATCHED = 1 << 6,       /* some thread waits on `changed` */
+    CALL_POSTED = 1 << 7,        /* `nudge` is on its way to the loop */
+    CALL_HAS_CHILDREN = 1 << 20, /* `children` is set up */
 
     /* Set by whoever is first to know how the call ends. */
     CALL_ENDING = 1 << 8, /* the claim to set `outcome` */
@@ -64,12 +66,16 @@ struct hydra_call {
     hydra_metadata headers;
     hydra_metadata trailers;
     hydra_metadata sent_headers;
+    list children; /* under `lock` */
 
     /* Only for a client. */
     hydra_channel *channel; /* a reference */
     list channel_link;
     hydra_canceller *canceller; /* a reference */
     list canceller_link;
+    hydra_call *parent; /* a reference */
+    list sibling_link;
+    bool waits_for_ready;
     hydra_metadata *received_headers;
     hydra_metadata *received_trailers;
 
@@ -77,6 +83,8 @@ struct hydra_call {
     stream stream;
     task step;
     timer deadline;
+    retry_state retry;
+    connection *carrier; /* of a client's latest attempt; only for comparing once that has closed */
     const ProtobufCMessage *only_reply;
     bool is_started;   /* a client's is known to its channel; a handler's is the handler's */
     bool is_detached;  /* it has left its session, or will never join one */
@@ -97,6 +105,7 @@ struct hydra_call {
     pthread_cond_t changed;
     alignas(max_align_t) uint8_t callbacks[HYDRA_LISTENER_CALLBACKS_SIZE];
     alignas(max_align_t) uint8_t arena_storage[CALL_ARENA_BYTES];
+    uint8_t small_request[SMALL_REQUEST_BYTES];
     hydra_status result;  /* the handler's status, at both ends */
     hydra_status outcome; /* how the call ended here */
 };
@@ -203,6 +212,14 @@ stream *hy_handler_accept(session *session, const call_head *head, hydra_status 
 
 /* Hands the call over. `request` is NULL if requests stream, or a blocking method's is held. */
 void hy_handler_start(hydra_call *call, const ProtobufCMessage *request);
+
+/* ---- offspring.c: any thread ---- */
+
+void hy_offspring_add(hydra_call *parent, hydra_call *child);
+void hy_offspring_remove(hydra_call *child);
+
+/* For a call that is CALL_ENDED and CALL_HAS_CHILDREN. */
+void hy_offspring_end(hydra_call *parent);
 
 /* ---- canceller.c: any thread ---- */
 

@@ -10,6 +10,9 @@ void hy_call_emit(hydra_call *call, hydra_event_type type, const ProtobufCMessag
 }
 
 static const char *explain_delay(const hydra_call *call) {
+    if (hy_timer_is_running(&call->retry.pause)) {
+        return " before it could be repeated";
+    }
     if (!call->stream.session) {
         return " before a server was reached";
     }
@@ -20,8 +23,10 @@ static const char *explain_delay(const hydra_call *call) {
 
 static void on_deadline(timer *deadline) {
     hydra_call *call = CONTAINER_OF(deadline, hydra_call, deadline);
-    hy_call_abort(call, HYDRA_DEADLINE_EXCEEDED, "%s: the deadline passed%s", call->method_name,
-                  explain_delay(call));
+    bool is_unconnected = hy_call_is_client(call) && !call->stream.session;
+    const char *cause = is_unconnected ? call->channel->dial_failure.message : "";
+    hy_call_abort(call, HYDRA_DEADLINE_EXCEEDED, "%s: the deadline passed%s%s%s", call->method_name,
+                  explain_delay(call), cause[0] ? ": " : "", cause);
 }
 
 void hy_call_start_deadline(hydra_call *call) {
@@ -45,6 +50,12 @@ static void take_result(hydra_call *call, const hydra_status *status, slice trai
 
 void hy_call_on_closed(stream *stream, const hydra_status *status, slice trailers) {
     hydra_call *call = hy_call_of(stream);
+    if (hy_call_is_client(call)) {
+        call->carrier->carried_count--;
+        if (hy_retry_on_closed(call, status)) {
+            return;
+        }
+    }
     call->is_detached = true;
     hy_timer_stop(call->loop, &call->deadline);
     if (hy_call_is_client(call)) {
@@ -68,6 +79,10 @@ static void settle(hydra_call *call, const hydra_status *status) {
     hy_timer_stop(call->loop, &call->deadline);
     hy_list_remove(&call->step.link);
     hy_list_remove(&call->channel_link);
+    hy_retry_forgo(call);
+    if (call->parent) {
+        hy_offspring_remove(call);
+    }
     if (call->canceller) {
         hy_canceller_remove(call);
     }

@@ -130,6 +130,9 @@ static bool receive(hydra_call *call, slice bytes, parcel **owner) {
     if (hy_call_has(call, CALL_ENDING | CALL_FINISHING)) {
         return false;
     }
+    if (is_first && hy_call_receives_stream(call)) {
+        hy_retry_forgo(call);
+    }
     if (hy_call_receives_stream(call)) {
         return receive_from_stream(call, bytes, owner);
     }
@@ -163,6 +166,9 @@ void hy_call_keep_metadata(hydra_call *call, hydra_metadata *list, slice metadat
 
 void hy_call_on_headers(stream *stream, slice metadata) {
     hydra_call *call = hy_call_of(stream);
+    if (call->received_headers && metadata.size > 0) {
+        hy_retry_forgo(call);
+    }
     hy_call_keep_metadata(call, call->received_headers, metadata);
 }
 

@@ -46,7 +46,7 @@ static bool write_directly(hydra_call *call, const payload *message, bool is_las
         return false;
     }
     prepare_stream(call, is_last);
-    return hy_stream_write(&call->stream, message, is_last);
+    return hy_retry_write(call, message, is_last);
 }
 
 static parcel *encode_parcel(hydra_call *call, const payload *message, hydra_status *status) {
@@ -147,6 +147,7 @@ static bool has_room(const hydra_call *call) {
 void hy_call_on_sent(stream *stream, size_t size_bytes) {
     hydra_call *call = hy_call_of(stream);
     atomic_fetch_sub(&call->queued_bytes, size_bytes + MESSAGE_OVERHEAD);
+    call->retry.handed_bytes -= size_bytes + MESSAGE_OVERHEAD;
     if (hy_call_has(call, CALL_WANTS_ROOM) && has_room(call)) {
         hy_call_nudge(call);
     }
@@ -162,6 +163,7 @@ static void queue_for_peer(hydra_call *call, parcel *message) {
     parcel *plain = hy_gzip_expand(call->budget, hy_parcel_bytes(message), INT32_MAX, &status);
     if (plain) {
         atomic_fetch_add(&call->queued_bytes, plain->size - message->size);
+        call->retry.handed_bytes += plain->size - message->size;
         hy_stream_queue(&call->stream, plain);
     } else {
         hy_stream_reset(&call->stream, &status);
@@ -176,6 +178,7 @@ static void empty_outbox(hydra_call *call) {
     atomic_fetch_and(&call->flags, ~(unsigned)CALL_HAS_OUTBOX);
     pthread_mutex_unlock(&call->lock);
     prepare_stream(call, false);
+    hy_retry_keep(call, &taken);
     while (taken.first && call->stream.session) {
         queue_for_peer(call, hy_parcel_queue_pop(&taken));
     }

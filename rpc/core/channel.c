@@ -24,6 +24,8 @@ bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status)
 
 static void attach(hydra_call *call, connection *connection) {
     hy_list_append(&call->channel->calls, &call->channel_link);
+    call->carrier = connection;
+    connection->carried_count++;
     hy_session_add(&connection->session, &call->stream);
 }
 
@@ -32,28 +34,46 @@ static void end_for_closing(hydra_call *call) {
                   call->method_name);
 }
 
-void hy_channel_start_call(hydra_call *call) {
+static bool is_balanced(const hydra_channel *channel) {
+    return channel->balancer.policy != HYDRA_FIRST_TO_ANSWER;
+}
+
+static connection *choose_connection(const hydra_call *call) {
     hydra_channel *channel = call->channel;
-    connection *connection = channel->reversed ? channel->reversed : channel->current;
-    call->is_started = true;
+    if (is_balanced(channel)) {
+        return hy_balancer_choose(&channel->balancer, call->carrier);
+    }
+    connection *only = channel->reversed ? channel->reversed : channel->current;
+    return only && hy_connection_takes_calls(only) ? only : NULL;
+}
+
+void hy_channel_route_call(hydra_call *call) {
+    hydra_channel *channel = call->channel;
     if (channel->is_closed) {
         end_for_closing(call);
     }
     if (hy_call_has(call, CALL_ENDING)) {
         return;
     }
-    if (connection && hy_connection_takes_calls(connection)) {
-        hy_call_start_deadline(call);
+    hy_list_remove(&call->channel_link);
+    connection *connection = choose_connection(call);
+    if (connection) {
         attach(call, connection);
     } else if (channel->reversed) {
         hydra_status status;
         explain_lost_reverse(channel, &status);
         hy_call_end(call, &status);
     } else {
-        hy_call_start_deadline(call);
         hy_list_append(&channel->waiting_calls, &call->channel_link);
-        hy_dialer_dial(channel->dialer);
+        hy_dialer_dial(channel->dialer, call->waits_for_ready ? DIAL_AFTER_BACKOFF : DIAL_SOON);
     }
+}
+
+void hy_channel_start_call(hydra_call *call) {
+    call->is_started = true;
+    hy_retry_begin(call);
+    hy_call_start_deadline(call);
+    hy_channel_route_call(call);
 }
 
 static hydra_call *pop_call(list *calls) {
@@ -66,6 +86,7 @@ static void on_connection_closed(connection *connection, const hydra_status *rea
     if (channel->current == connection) {
         channel->current = NULL;
     }
+    hy_balancer_on_closed(&channel->balancer, connection);
     if (!channel->is_closed) {
         hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "%s", reason->message);
     }
@@ -73,38 +94,67 @@ static void on_connection_closed(connection *connection, const hydra_status *rea
 
 static const connection_events own_connection_events = {.closed = on_connection_closed};
 
-static void on_connected(void *owner, connection *connection) {
-    hydra_channel *channel = owner;
+void hy_channel_on_connected(void *channel_pointer, connection *connection,
+                             const candidate *server) {
+    hydra_channel *channel = channel_pointer;
     connection->events = &own_connection_events;
     connection->owner = channel;
     hy_list_append(&channel->connections, &connection->link);
-    channel->current = connection;
+    hy_status_clear(&channel->dial_failure);
+    if (is_balanced(channel)) {
+        hy_dialer_stop(channel->dialer);
+        hy_balancer_adopt(&channel->balancer, connection, server);
+    } else {
+        channel->current = connection;
+        channel->current_server = *server;
+    }
     hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "connected to %s", connection->address);
-    for (hydra_call *call; (call = pop_call(&channel->waiting_calls));) {
+    for (hydra_call *call;
+         hy_connection_takes_calls(connection) && (call = pop_call(&channel->waiting_calls));) {
         if (!hy_call_has(call, CALL_ENDING)) {
             attach(call, connection);
             hy_call_nudge(call);
         }
     }
+    if (!hy_list_is_empty(&channel->waiting_calls)) {
+        hy_dialer_dial(channel->dialer, DIAL_SOON);
+    }
 }
 
 static void on_dial_failed(void *owner, const hydra_status *status) {
     hydra_channel *channel = owner;
-    for (hydra_call *call; (call = pop_call(&channel->waiting_calls));) {
-        hy_call_end(call, status);
+    hy_status_copy(&channel->dial_failure, status);
+    hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "%s", status->message);
+    list disappointed;
+    hy_list_init(&disappointed);
+    hy_list_move(&disappointed, &channel->waiting_calls);
+    for (hydra_call *call; (call = pop_call(&disappointed));) {
+        if (call->waits_for_ready) {
+            hy_channel_route_call(call);
+        } else {
+            hy_call_end(call, status);
+        }
     }
 }
 
-/* mDNS is only a hint, so it never ends a call: it only says where the next ones go. */
-static void on_moved(void *owner) {
+static bool current_has_moved(const hydra_channel *channel) {
+    const candidate *server = &channel->current_server;
+    return channel->current && server->instance != 0 && !hy_dialer_lists(channel->dialer, server) &&
+           hy_resolver_findings(server->source)->found.count > 0;
+}
+
+/* A name service is only a hint, so it never ends a call: it only says where the next ones go. */
+static void on_findings_changed(void *owner) {
     hydra_channel *channel = owner;
-    if (channel->current) {
+    hy_balancer_update(&channel->balancer);
+    if (current_has_moved(channel)) {
         hy_session_drain_when_idle(&channel->current->session);
         channel->current = NULL;
     }
 }
 
-static const dialer_events own_dialer_events = {on_connected, on_dial_failed, on_moved};
+static const dialer_events own_dialer_events = {hy_channel_on_connected, on_dial_failed,
+                                                on_findings_changed};
 
 static void close_on_loop(task *closing) {
     hydra_channel *channel = CONTAINER_OF(closing, hydra_channel, closing);
@@ -114,6 +164,7 @@ static void close_on_loop(task *closing) {
         hy_call_await_outcome(call);
         hy_call_advance(call);
     }
+    hy_balancer_stop(&channel->balancer);
     hy_dialer_destroy(channel->dialer);
     channel->dialer = NULL;
     hy_connection_close_all(&channel->connections, "the client closed its channel");
@@ -127,6 +178,7 @@ static hydra_channel *allocate(hydra_status *status) {
         return NULL;
     }
     channel->references = 1;
+    hy_balancer_init(&channel->balancer, channel, HYDRA_FIRST_TO_ANSWER);
     hy_list_init(&channel->connections);
     hy_list_init(&channel->waiting_calls);
     hy_list_init(&channel->calls);
@@ -158,6 +210,19 @@ static bool configure(hydra_channel *channel, const hydra_channel_options *optio
            hy_status_out_of_memory(status);
 }
 
+static bool set_policies(hydra_channel *channel, const hydra_channel_options *options,
+                         hydra_status *status) {
+    if ((unsigned)options->balancing > HYDRA_LEAST_LOADED) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "balancing is %d; give HYDRA_FIRST_TO_ANSWER, HYDRA_ROUND_ROBIN or "
+                                "HYDRA_LEAST_LOADED",
+                                (int)options->balancing);
+    }
+    channel->balancer.policy = options->balancing;
+    channel->waits_for_ready = options->wait_for_ready;
+    return hy_retry_configure(&channel->retrying, options, status);
+}
+
 static bool take_loop(hydra_channel *channel, hydra_loop *given, hydra_status *status) {
     hydra_loop *loop = given ? given : hy_loop_create_with_thread("hydra-channel", status);
     channel->has_own_thread = loop && !given;
@@ -173,7 +238,7 @@ hydra_channel *hydra_channel_open_sized(const char *target, const hydra_channel_
                                  ? allocate(status)
                                  : NULL;
     if (channel && configure(channel, &options, limits_size, status) &&
-        take_loop(channel, options.loop, status)) {
+        set_policies(channel, &options, status) && take_loop(channel, options.loop, status)) {
         channel->dialer = hy_dialer_create(target ? target : "", channel->loop, channel->endpoint,
                                            &own_dialer_events, channel, status);
     }

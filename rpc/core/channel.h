@@ -5,7 +5,8 @@
 #include <hydra/channel.h>
 
 #include "rpc/base/metadata.h"
-#include "rpc/core/dialer.h"
+#include "rpc/core/balancer.h"
+#include "rpc/core/retry.h"
 
 struct hydra_channel {
     atomic_int references; /* the user's, and one for each call */
@@ -14,12 +15,17 @@ struct hydra_channel {
     hydra_metadata metadata;
     connection *reversed; /* a reference, for a reverse channel */
     bool has_own_thread;
+    bool waits_for_ready;
     atomic_bool is_closed;
 
     /* The loop's. */
     dialer *dialer;
-    connection *current; /* where new calls go, if it still takes them */
-    list connections;    /* that one, and earlier ones that are finishing their calls */
+    hydra_status dial_failure; /* the last one, unless a connection has been made since */
+    connection *current;       /* without balancing: where new calls go, if it still takes them */
+    candidate current_server;
+    balancer balancer;
+    retry_policy retrying;
+    list connections; /* those in use, and earlier ones that are finishing their calls */
     list waiting_calls;
     list calls;
     task closing;
@@ -31,7 +37,14 @@ void hy_channel_release(hydra_channel *channel);
 /* Any thread. Fails for a channel that can never carry a call again. */
 bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status);
 
-/* Inside the loop: sends the call on its way, or keeps it until there is a connection. */
+/* The rest are for inside the loop. */
 void hy_channel_start_call(hydra_call *call);
+
+/* Sends one attempt of the call on its way, or keeps it until there is a connection. */
+void hy_channel_route_call(hydra_call *call);
+
+/* Takes a connection that one of the channel's dialers has made. */
+void hy_channel_on_connected(void *channel_pointer, connection *connection,
+                             const candidate *server);
 
 #endif

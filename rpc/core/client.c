@@ -25,6 +25,19 @@ static bool set_deadline(hydra_call *call, int64_t timeout_ms, hydra_status *sta
     return true;
 }
 
+static bool inherit_deadline(hydra_call *call, const hydra_call *parent, hydra_status *status) {
+    if (hy_call_is_client(parent)) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "%s: `parent` must be a handler's call, not a client's",
+                                call->method_name);
+    }
+    if (parent->deadline_us != 0 &&
+        (call->deadline_us == 0 || parent->deadline_us < call->deadline_us)) {
+        call->stream.deadline_us = call->deadline_us = parent->deadline_us;
+    }
+    return true;
+}
+
 /* The channel's list never changes, so a call that adds nothing to it needs no copy. */
 static bool set_metadata(hydra_call *call, const hydra_metadata *own, hydra_status *status) {
     call->stream.metadata = hy_metadata_bytes(&call->channel->metadata);
@@ -43,6 +56,8 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
     call->stream.method = hy_slice_of_text(call->method_name);
     atomic_init(&call->compresses, options->compress);
     call->stream.may_compress = options->compress;
+    call->waits_for_ready =
+        (options->wait_for_ready || call->channel->waits_for_ready) && !options->fail_fast;
     call->received_headers = options->headers;
     call->received_trailers = options->trailers;
     if (call->stream.method.size > LONGEST_METHOD_BYTES) {
@@ -59,13 +74,18 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
     return hy_channel_check_usable(call->channel, status) &&
            (!has_one_request || hy_call_check_message(call, request, status)) &&
            set_deadline(call, options->timeout_ms, status) &&
+           (!options->parent || inherit_deadline(call, options->parent, status)) &&
            set_metadata(call, options->metadata, status) &&
            (!listener || hy_call_set_listener(call, listener, status));
 }
 
-static void launch(hydra_call *call, const ProtobufCMessage *request, hydra_canceller *canceller) {
-    if (canceller) {
-        hy_canceller_add(canceller, call);
+static void launch(hydra_call *call, const ProtobufCMessage *request,
+                   const hydra_call_options *options) {
+    if (options->canceller) {
+        hy_canceller_add(options->canceller, call);
+    }
+    if (options->parent) {
+        hy_offspring_add(options->parent, call);
     }
     if (hy_loop_is_inside(call->loop)) {
         hy_channel_start_call(call);
@@ -104,7 +124,7 @@ static hydra_call *open_call(hydra_channel *channel, const hydra_method *method,
         return NULL;
     }
     atomic_init(&call->references, 2 + has_handle);
-    launch(call, request, options.canceller);
+    launch(call, request, &options);
     return call;
 }
 

@@ -45,6 +45,8 @@ struct connection {
     session session;
     uint32_t abandoned_count; /* calls that are over, but that their handlers have not finished */
 
+    uint32_t carried_count; /* calls of a channel's that are open on it */
+
     watcher socket;
     tls_link *tls;
     bool tls_has_failed;

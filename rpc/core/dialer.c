@@ -6,7 +6,7 @@
 
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
-#include "rpc/core/resolver.h"
+#include "rpc/core/backoff.h"
 #include "rpc/discovery/advertiser.h"
 
 /* An address that has not answered by then gets company, as in RFC 8305. */
@@ -15,12 +15,16 @@
 /* Long enough for a server that has just started to probe for its name and announce it. */
 #define MDNS_WAIT_SECONDS 4
 
+#define FIRST_BACKOFF_US (INT64_C(100) * MICROSECONDS_PER_MS)
+#define LONGEST_BACKOFF_US (INT64_C(10000) * MICROSECONDS_PER_MS)
+
+/* The backoff for DIAL_SOON, which does not grow. */
+#define SHORT_BACKOFF_US (INT64_C(50) * MICROSECONDS_PER_MS)
+
 #define MOST_ATTEMPTS 64
 
 typedef struct attempt {
-    socket_address address;
-    uint64_t instance;
-    const resolver *source;
+    candidate server;
     connection *connection; /* while it is under way */
 } attempt;
 
@@ -45,9 +49,49 @@ struct dialer {
     task step;
     bool is_dialling;
     race *race;
-    const resolver *winner_source;
-    uint64_t winner_instance; /* 0 unless mDNS found it */
+    candidate only; /* if it has a source, the one server to dial; the resolvers are borrowed */
+
+    unsigned failure_count; /* since the last connection */
+    int64_t backoff_ends_us;
+    int64_t short_backoff_ends_us;
+    timer pause;
 };
+
+static bool is_same_address(const socket_address *a, const socket_address *b) {
+    return a->size == b->size && !memcmp(&a->any, &b->any, a->size);
+}
+
+bool hy_is_same_server(const candidate *a, const candidate *b) {
+    return a->instance == b->instance &&
+           (a->instance != 0 || is_same_address(&a->address, &b->address));
+}
+
+bool hy_dialer_candidate(const dialer *dialer, size_t index, candidate *found) {
+    for (size_t i = 0; i < dialer->resolver_count; i++) {
+        const findings *findings = hy_resolver_findings(dialer->resolvers[i]);
+        if (index < findings->found.count) {
+            *found = (candidate){findings->found.addresses[index], findings->instances[index],
+                                 dialer->resolvers[i]};
+            return true;
+        }
+        index -= findings->found.count;
+    }
+    return false;
+}
+
+bool hy_dialer_lists(const dialer *dialer, const candidate *server) {
+    candidate each;
+    for (size_t i = 0; hy_dialer_candidate(dialer, i, &each); i++) {
+        if (hy_is_same_server(&each, server)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t own_resolver_count(const dialer *dialer) {
+    return dialer->only.source ? 0 : dialer->resolver_count;
+}
 
 static void note_failure(race *race, hydra_code code, const char *where, const char *reason) {
     hydra_status *failures = &race->failures;
@@ -71,18 +115,32 @@ static void end_race(dialer *dialer) {
     hy_list_remove(&dialer->step.link);
 }
 
+void hy_dialer_stop(dialer *dialer) {
+    end_race(dialer);
+    hy_timer_stop(dialer->loop, &dialer->pause);
+    dialer->failure_count = 0;
+    dialer->backoff_ends_us = dialer->short_backoff_ends_us = 0;
+}
+
+void hy_dialer_back_off(dialer *dialer) {
+    int64_t now_us = hy_now_us();
+    dialer->backoff_ends_us =
+        now_us + hy_backoff_us(FIRST_BACKOFF_US, LONGEST_BACKOFF_US, dialer->failure_count++);
+    dialer->short_backoff_ends_us = now_us + hy_backoff_us(SHORT_BACKOFF_US, SHORT_BACKOFF_US, 0);
+}
+
 static void on_attempt_ready(connection *connection) {
     race *race = connection->owner;
     dialer *dialer = race->dialer;
+    candidate winner = {0};
     for (attempt *each = race->attempts; each < race->attempts + race->attempt_count; each++) {
         if (each->connection == connection) {
-            dialer->winner_source = each->source;
-            dialer->winner_instance = each->instance;
+            winner = each->server;
         }
     }
     hy_list_remove(&connection->link);
-    end_race(dialer);
-    dialer->events->connected(dialer->owner, connection);
+    hy_dialer_stop(dialer);
+    dialer->events->connected(dialer->owner, connection, &winner);
 }
 
 static void on_attempt_closed(connection *connection, const hydra_status *reason) {
@@ -97,13 +155,12 @@ static void on_attempt_closed(connection *connection, const hydra_status *reason
 
 static const connection_events attempt_events = {on_attempt_ready, on_attempt_closed};
 
-static bool was_tried(const race *race, const attempt *candidate) {
+static bool was_tried(const race *race, const candidate *server) {
     for (const attempt *each = race->attempts; each < race->attempts + race->attempt_count;
          each++) {
         /* A new instance at an address that has failed deserves another try. */
-        bool counts = each->connection || each->instance == candidate->instance;
-        if (counts && each->address.size == candidate->address.size &&
-            !memcmp(&each->address.any, &candidate->address.any, each->address.size)) {
+        bool counts = each->connection || each->server.instance == server->instance;
+        if (counts && is_same_address(&each->server.address, &server->address)) {
             return true;
         }
     }
@@ -112,15 +169,13 @@ static bool was_tried(const race *race, const attempt *candidate) {
 
 static attempt *add_untried(dialer *dialer) {
     race *race = dialer->race;
-    for (size_t i = 0; i < dialer->resolver_count && race->attempt_count < MOST_ATTEMPTS; i++) {
-        const findings *findings = hy_resolver_findings(dialer->resolvers[i]);
-        for (size_t j = 0; j < findings->found.count; j++) {
-            attempt candidate = {findings->found.addresses[j], findings->instances[j],
-                                 dialer->resolvers[i], NULL};
-            if (!was_tried(race, &candidate)) {
-                race->attempts[race->attempt_count] = candidate;
-                return &race->attempts[race->attempt_count++];
-            }
+    candidate each;
+    for (size_t i = 0; race->attempt_count < MOST_ATTEMPTS && hy_dialer_candidate(dialer, i, &each);
+         i++) {
+        bool is_wanted = !dialer->only.source || hy_is_same_server(&each, &dialer->only);
+        if (is_wanted && !was_tried(race, &each)) {
+            race->attempts[race->attempt_count] = (attempt){each, NULL};
+            return &race->attempts[race->attempt_count++];
         }
     }
     return NULL;
@@ -129,11 +184,12 @@ static attempt *add_untried(dialer *dialer) {
 static void start_attempt(dialer *dialer, attempt *attempt) {
     race *race = dialer->race;
     hydra_status status;
-    connection *connection = hy_connection_dial(dialer->loop, dialer->endpoint, &attempt->address,
-                                                hy_resolver_address(attempt->source), &status);
+    connection *connection =
+        hy_connection_dial(dialer->loop, dialer->endpoint, &attempt->server.address,
+                           hy_resolver_address(attempt->server.source), &status);
     if (!connection) {
         char where[ADDRESS_TEXT_SIZE];
-        hy_socket_address_format(&attempt->address, where);
+        hy_socket_address_format(&attempt->server.address, where);
         note_failure(race, status.code, where, status.message);
         return;
     }
@@ -145,7 +201,7 @@ static void start_attempt(dialer *dialer, attempt *attempt) {
 }
 
 static bool may_find_more(const dialer *dialer) {
-    for (size_t i = 0; i < dialer->resolver_count; i++) {
+    for (size_t i = 0; i < own_resolver_count(dialer); i++) {
         const resolver *each = dialer->resolvers[i];
         bool is_browsing = hy_resolver_address(each)->kind == ADDRESS_MDNS &&
                            hy_resolver_findings(each)->failure.code == HYDRA_OK;
@@ -174,7 +230,7 @@ static void note_resolver_failure(race *race, const resolver *resolver) {
 static void give_up(dialer *dialer) {
     hydra_status status;
     if (dialer->race) {
-        for (size_t i = 0; i < dialer->resolver_count; i++) {
+        for (size_t i = 0; i < own_resolver_count(dialer); i++) {
             note_resolver_failure(dialer->race, dialer->resolvers[i]);
         }
         status = dialer->race->failures;
@@ -182,6 +238,7 @@ static void give_up(dialer *dialer) {
         hy_status_out_of_memory(&status);
     }
     end_race(dialer);
+    hy_dialer_back_off(dialer);
     dialer->events->failed(dialer->owner, &status);
 }
 
@@ -205,32 +262,24 @@ static void on_mdns_wait(timer *mdns_wait) {
     step(&CONTAINER_OF(mdns_wait, race, mdns_wait)->dialer->step);
 }
 
-static bool winner_has_moved(const dialer *dialer) {
-    const findings *findings = hy_resolver_findings(dialer->winner_source);
-    for (size_t i = 0; i < findings->found.count; i++) {
-        if (findings->instances[i] == dialer->winner_instance) {
-            return false;
-        }
-    }
-    return findings->found.count > 0;
-}
-
 static void on_resolver_changed(void *dialer_pointer) {
     dialer *dialer = dialer_pointer;
     if (dialer->is_dialling) {
         step(&dialer->step);
-    } else if (dialer->winner_instance != 0 && winner_has_moved(dialer)) {
-        dialer->winner_instance = 0;
-        dialer->events->moved(dialer->owner);
+    } else if (hy_timer_is_running(&dialer->pause)) {
+        hy_dialer_dial(dialer, DIAL_SOON);
+    }
+    dialer->events->changed(dialer->owner);
+}
+
+void hy_dialer_look_up(dialer *dialer) {
+    for (size_t i = 0; i < own_resolver_count(dialer); i++) {
+        hy_resolver_refresh(dialer->resolvers[i]);
     }
 }
 
-void hy_dialer_dial(dialer *dialer) {
-    if (dialer->is_dialling) {
-        return;
-    }
+static void start_race(dialer *dialer) {
     dialer->is_dialling = true;
-    dialer->winner_instance = 0;
     hy_loop_defer(dialer->loop, &dialer->step);
     race *race = dialer->race = calloc(1, sizeof *race);
     if (!race) {
@@ -242,8 +291,25 @@ void hy_dialer_dial(dialer *dialer) {
     hy_list_init(&race->connections);
     hy_timer_start(dialer->loop, &race->mdns_wait,
                    hy_now_us() + MDNS_WAIT_SECONDS * 1000 * MICROSECONDS_PER_MS);
-    for (size_t i = 0; i < dialer->resolver_count; i++) {
-        hy_resolver_refresh(dialer->resolvers[i]);
+    hy_dialer_look_up(dialer);
+}
+
+static void on_pause_over(timer *pause) {
+    start_race(CONTAINER_OF(pause, dialer, pause));
+}
+
+void hy_dialer_dial(dialer *dialer, dial_pace pace) {
+    int64_t at_us = pace == DIAL_SOON ? dialer->short_backoff_ends_us : dialer->backoff_ends_us;
+    if (dialer->is_dialling ||
+        (hy_timer_is_running(&dialer->pause) && dialer->pause.at_us <= at_us)) {
+        return;
+    }
+    if (at_us > hy_now_us()) {
+        dialer->pause.expired = on_pause_over;
+        hy_timer_start(dialer->loop, &dialer->pause, at_us);
+    } else {
+        hy_timer_stop(dialer->loop, &dialer->pause);
+        start_race(dialer);
     }
 }
 
@@ -286,10 +352,26 @@ dialer *hy_dialer_create(const char *target, hydra_loop *loop, endpoint *endpoin
     return dialer;
 }
 
+dialer *hy_dialer_create_for(const dialer *whole, const candidate *server,
+                             const dialer_events *events, void *owner) {
+    dialer *dialer = malloc(sizeof *dialer);
+    if (dialer) {
+        *dialer = (struct dialer){.loop = whole->loop,
+                                  .endpoint = whole->endpoint,
+                                  .events = events,
+                                  .owner = owner,
+                                  .resolver_count = whole->resolver_count,
+                                  .only = *server};
+        memcpy(dialer->resolvers, whole->resolvers, sizeof dialer->resolvers);
+        hy_task_init(&dialer->step, step);
+    }
+    return dialer;
+}
+
 void hy_dialer_destroy(dialer *dialer) {
     if (dialer) {
-        end_race(dialer);
-        for (size_t i = 0; i < dialer->resolver_count; i++) {
+        hy_dialer_stop(dialer);
+        for (size_t i = 0; i < own_resolver_count(dialer); i++) {
             hy_resolver_destroy(dialer->resolvers[i]);
         }
         free(dialer);

@@ -9,7 +9,7 @@
 #define MOST_LISTED_ADDRESSES 16
 #define HOST_NAME_SIZE 256
 #define ADDRESS_TEXT_SIZE 128
-#define MOST_RESOLVED_ADDRESSES 16
+#define MOST_RESOLVED_ADDRESSES 64
 
 typedef enum address_kind {
     ADDRESS_TCP,

@@ -115,6 +115,15 @@ typedef struct hydra_call_options {
      */
     hydra_metadata *headers;
     hydra_metadata *trailers;
+
+    /*
+     * A handler's unfinished call, on whose behalf this one is made. This one ends by its deadline
+     * at the latest, and is cancelled if it is.
+     */
+    hydra_call *parent;
+
+    bool wait_for_ready; /* while no server can be reached, waits instead of failing */
+    bool fail_fast;      /* overrides `wait_for_ready`, here or in the channel's options */
 } hydra_call_options;
 
 /* Tells the server that no more requests follow. */

@@ -8,6 +8,13 @@ HYDRA_BEGIN_DECLARATIONS
 
 typedef struct hydra_channel hydra_channel;
 
+/* Which of a target's servers gets a call. */
+typedef enum hydra_balancing {
+    HYDRA_FIRST_TO_ANSWER, /* one server gets them all, for as long as it stays connected */
+    HYDRA_ROUND_ROBIN,     /* each connected server in turn */
+    HYDRA_LEAST_LOADED,    /* the one with the fewest of this channel's calls open */
+} hydra_balancing;
+
 /* NULL options mean the defaults. Everything is copied, except `loop`, which must outlive it. */
 typedef struct hydra_channel_options {
     hydra_tls *tls;
@@ -26,6 +33,17 @@ typedef struct hydra_channel_options {
 
     hydra_log_callback *log;
     void *context; /* for `log` */
+
+    hydra_balancing balancing;
+    bool wait_for_ready; /* for every call; see hydra_call_options */
+
+    /*
+     * A call that ends as HYDRA_UNAVAILABLE is repeated if no server started it, or if its method
+     * is idempotent and no reply has been handed over. Each of these may be HYDRA_UNLIMITED.
+     */
+    int64_t max_attempts;     /* of one call: 5 by default, and 1 never repeats */
+    int64_t retry_budget;     /* repeats in hand: 1,024 by default. Ten successes earn one back */
+    int64_t max_replay_bytes; /* a call that has sent more is not repeated: 1 MiB by default */
 } hydra_channel_options;
 
 HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,
@@ -35,11 +53,11 @@ HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,
 
 /*
  * `target` is "HOST:PORT", "[V6]:PORT", "unix:PATH" or "mdns:NAME", after "grpc://" or "grpcs://"
- * for gRPC; or up to 16 of them with commas between, of which the first to answer is used. Returns
+ * for gRPC; or up to 16 of them with commas between, among which `balancing` chooses. Returns
  * NULL if the target or an option is wrong.
  *
- * The channel connects at the first call, and again at the first after a lost connection. Calls
- * that find no server end with HYDRA_UNAVAILABLE.
+ * The channel connects at the first call, and reconnects with backoff. Calls that find no server
+ * end with HYDRA_UNAVAILABLE, unless they wait for ready.
  */
 static inline HYDRA_MUST_USE hydra_channel *
 hydra_channel_open(const char *target, const hydra_channel_options *options, hydra_status *status) {

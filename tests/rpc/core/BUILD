@@ -11,11 +11,13 @@ cc_library(
     testonly = True,
     srcs = [
         "certificates.c",
+        "fleet.c",
         "probe_service.c",
         "rig.c",
     ],
     hdrs = [
         "certificates.h",
+        "fleet.h",
         "probe_service.h",
         "rig.h",
     ],
@@ -42,10 +44,13 @@ cc_library(
     tags = ["threaded"],
     deps = [":rig"],
 ) for name in [
+    "balance",
     "cancel",
     "compression",
+    "inherit",
     "limits",
     "peer",
+    "retry",
     "server",
     "stream",
     "tls",

@@ -17,3 +17,17 @@ cc_binary(
     srcs = ["tally_server.c"],
     deps = [":tally_proto"],
 )
+
+hydra_proto_library(
+    name = "replica_proto",
+    srcs = ["replica.proto"],
+)
+
+[cc_binary(
+    name = name,
+    srcs = [name + ".c"],
+    deps = [":replica_proto"],
+) for name in [
+    "replica_load",
+    "replica_server",
+]]
