@@ -22,6 +22,7 @@ BUILD_PACKAGES=(
 )
 
 TEST_PACKAGES=(
+    curl
     dbus-daemon
     gcc-arm-none-eabi
     hostname

@@ -15,11 +15,17 @@ cc_library(
     srcs = glob([
         "*.c",
         "*.h",
+        "http/*",
     ]),
     copts = ["-fvisibility=hidden"],
+    linkopts = [
+        "-levent_extra",
+        "-levent_openssl",
+    ],
     deps = [
         "//rpc/base",
         "//rpc/codec",
+        "//rpc/codec:json",
         "//rpc/discovery",
         "//rpc/health",
         "//rpc/loop",

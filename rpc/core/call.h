@@ -58,6 +58,9 @@ struct hydra_call {
     int64_t deadline_us; /* or 0 */
     hydra_metadata metadata;
     hydra_listener listener;
+    const interceptors *interceptors; /* NULL if nobody observes the call */
+    size_t intercepted_count;         /* those that are owed their `end` */
+    int64_t started_at_us;
 
     /* Only for a handler. */
     connection *connection; /* a reference */
@@ -103,6 +106,7 @@ struct hydra_call {
     /* From here on, nothing is cleared when a call is reused. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    void *interceptor_states[HYDRA_MOST_INTERCEPTORS];
     alignas(max_align_t) uint8_t callbacks[HYDRA_LISTENER_CALLBACKS_SIZE];
     alignas(max_align_t) uint8_t arena_storage[CALL_ARENA_BYTES];
     uint8_t small_request[SMALL_REQUEST_BYTES];

@@ -89,6 +89,7 @@ static void settle(hydra_call *call, const hydra_status *status) {
     if (call->is_abandoned) {
         call->connection->abandoned_count--;
     }
+    hy_call_report_end(call, hy_call_has(call, CALL_ENDED) ? &call->outcome : status);
     if (hy_call_set(call, CALL_SETTLED) & CALL_LISTENING) {
         hy_call_emit(call, HYDRA_EVENT_DONE, status->code == HYDRA_OK ? call->only_reply : NULL,
                      status);

@@ -195,6 +195,10 @@ static bool configure(hydra_channel *channel, const hydra_channel_options *optio
     endpoint->tls = hy_tls_retain(options->tls);
     endpoint->log = options->log;
     endpoint->log_context = options->context;
+    if (!hy_interceptors_copy(&endpoint->client_interceptors, options->interceptors,
+                              options->interceptor_count, status)) {
+        return false;
+    }
     if (options->server) {
         if (options->server->given_loop && options->server->given_loop != options->loop) {
             return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
@@ -250,18 +254,22 @@ hydra_channel *hydra_channel_open_sized(const char *target, const hydra_channel_
     return channel;
 }
 
+hydra_channel *hy_channel_open_over(connection *connection, hydra_status *status) {
+    hydra_channel *channel = allocate(status);
+    if (channel) {
+        channel->loop = hy_loop_retain(connection->loop);
+        channel->endpoint = hy_endpoint_retain(connection->endpoint);
+        channel->reversed = hy_connection_retain(connection);
+    }
+    return channel;
+}
+
 hydra_channel *hydra_channel_open_reverse(hydra_call *call, hydra_status *status) {
     if (hy_call_is_client(call)) {
         hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "only a handler's call can be reversed");
         return NULL;
     }
-    hydra_channel *channel = allocate(status);
-    if (channel) {
-        channel->loop = hy_loop_retain(call->loop);
-        channel->endpoint = hy_endpoint_retain(call->endpoint);
-        channel->reversed = hy_connection_retain(call->connection);
-    }
-    return channel;
+    return hy_channel_open_over(call->connection, status);
 }
 
 void hydra_channel_destroy(hydra_channel *channel) {

@@ -31,6 +31,9 @@ struct hydra_channel {
     task closing;
 };
 
+/* A channel whose calls all go over one open connection, as a reverse channel's do. */
+hydra_channel *hy_channel_open_over(connection *connection, hydra_status *status);
+
 hydra_channel *hy_channel_retain(hydra_channel *channel);
 void hy_channel_release(hydra_channel *channel);
 

@@ -76,7 +76,8 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
            set_deadline(call, options->timeout_ms, status) &&
            (!options->parent || inherit_deadline(call, options->parent, status)) &&
            set_metadata(call, options->metadata, status) &&
-           (!listener || hy_call_set_listener(call, listener, status));
+           (!listener || hy_call_set_listener(call, listener, status)) &&
+           hy_interceptors_start_client(&call->endpoint->client_interceptors, call, status);
 }
 
 static void launch(hydra_call *call, const ProtobufCMessage *request,

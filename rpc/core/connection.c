@@ -293,6 +293,11 @@ connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
     return create(loop, endpoint, fd, peer, NULL, status);
 }
 
+connection *hy_connection_adopt(hydra_loop *loop, endpoint *endpoint, int fd,
+                                const socket_address *peer, hydra_status *status) {
+    return create(loop, endpoint, fd, peer, &(address){.kind = ADDRESS_UNIX}, status);
+}
+
 connection *hy_connection_retain(connection *connection) {
     hy_reference_add(&connection->references);
     return connection;
@@ -303,6 +308,7 @@ void hy_connection_release(connection *connection) {
         hy_tls_link_destroy(connection->tls);
         hy_endpoint_release(connection->endpoint);
         hy_loop_release(connection->loop);
+        free(connection->relay);
         free(connection);
     }
 }

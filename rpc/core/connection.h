@@ -25,11 +25,21 @@ typedef enum connection_state {
     CONNECTION_CLOSED,
 } connection_state;
 
+/* What the HTTP gateway says of the one request that a connection from it carries. */
+typedef struct relay {
+    hydra_peer peer;
+    hydra_status fault; /* unless it is HYDRA_OK, the answer to the call once that is admitted */
+    char address[ADDRESS_TEXT_SIZE];
+    char fingerprint[FINGERPRINT_TEXT_SIZE];
+    char name[];
+} relay;
+
 struct connection {
     /* The owner sets these. */
     const connection_events *events;
     void *owner;
     list link;
+    relay *relay; /* or NULL; freed with the connection */
 
     /* Any thread may use these while it holds a reference. */
     atomic_int references;
@@ -74,6 +84,10 @@ connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socke
 /* Takes `fd` either way. */
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
                                  const socket_address *peer, hydra_status *status);
+
+/* The calling end of a socket pair, in the framed protocol. Takes `fd` either way. */
+connection *hy_connection_adopt(hydra_loop *loop, endpoint *endpoint, int fd,
+                                const socket_address *peer, hydra_status *status);
 
 connection *hy_connection_retain(connection *connection);
 void hy_connection_release(connection *connection);

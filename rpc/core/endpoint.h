@@ -29,6 +29,7 @@ typedef struct endpoint {
     registry *registry;  /* a reference, or NULL */
     hydra_log_callback *log;
     void *log_context;
+    interceptors client_interceptors; /* a server's are in its registry */
 } endpoint;
 
 endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydra_status *status);

@@ -25,7 +25,8 @@ static bool name_unknown_method(hydra_call *call, slice method) {
 }
 
 static bool describe(hydra_call *call, const call_head *head) {
-    call->deadline_us = head->timeout_us >= 0 ? hy_now_us() + head->timeout_us : 0;
+    call->started_at_us = hy_now_us();
+    call->deadline_us = head->timeout_us >= 0 ? call->started_at_us + head->timeout_us : 0;
     call->route = hy_registry_find(call->endpoint->registry, head->method);
     if (call->route) {
         call->method = call->route->binding.method;
@@ -37,12 +38,20 @@ static bool describe(hydra_call *call, const call_head *head) {
 
 static bool admit(hydra_call *call, hydra_status *refusal) {
     const registry *registry = call->endpoint->registry;
+    if (registry && !hy_interceptors_start(&registry->interceptors, call, refusal)) {
+        return false;
+    }
     hy_status_clear(refusal);
     if (registry && registry->admit && !registry->admit(call, refusal, registry->context)) {
         if (refusal->code == HYDRA_OK) {
             hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "the server refuses %s",
                              call->method_name);
         }
+        return false;
+    }
+    const relay *relay = call->connection->relay;
+    if (relay && relay->fault.code != HYDRA_OK) {
+        hy_status_copy(refusal, &relay->fault);
         return false;
     }
     if (!call->route) {
@@ -70,6 +79,7 @@ stream *hy_handler_accept(session *session, const call_head *head, hydra_status 
     call->connection = hy_connection_retain(connection);
     call->budget = connection->budget;
     if (!(describe(call, head) || hy_status_out_of_memory(refusal)) || !admit(call, refusal)) {
+        hy_call_report_end(call, refusal);
         hy_call_release(call);
         return NULL;
     }
@@ -186,7 +196,11 @@ hydra_metadata *hydra_call_trailers(hydra_call *call) {
 }
 
 const hydra_peer *hydra_call_peer(const hydra_call *call) {
-    return call->connection ? &call->connection->peer : NULL;
+    const connection *connection = call->connection;
+    if (!connection) {
+        return NULL;
+    }
+    return connection->relay ? &connection->relay->peer : &connection->peer;
 }
 
 bool hydra_call_set_label(hydra_call *call, uint64_t label) {

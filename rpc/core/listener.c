@@ -158,6 +158,22 @@ const socket_address *hy_listeners_first_tcp(const listeners *listeners) {
     return each ? &each->address : NULL;
 }
 
+bool hy_listeners_have_unix(const listeners *listeners) {
+    const listener *each = listeners->first;
+    while (each && each->address.any.sa_family != AF_UNIX) {
+        each = each->next;
+    }
+    return each != NULL;
+}
+
+int hy_listeners_fd_at(const listeners *listeners, size_t index) {
+    const listener *each = listeners->first;
+    while (each && index-- > 0) {
+        each = each->next;
+    }
+    return each ? each->fd : -1;
+}
+
 static void rest(listener *listener, int error) {
     if (!listener->is_failing) {
         hy_log(listener->all->endpoint, HYDRA_LOG_WARNING, "cannot accept connections: %s%s",

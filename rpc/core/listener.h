@@ -19,6 +19,11 @@ const socket_address *hy_listeners_first(const listeners *listeners);
 /* Returns NULL if all are Unix sockets. */
 const socket_address *hy_listeners_first_tcp(const listeners *listeners);
 
+bool hy_listeners_have_unix(const listeners *listeners);
+
+/* For an owner that accepts by itself, and never starts them. Returns -1 past the last. */
+int hy_listeners_fd_at(const listeners *listeners, size_t index);
+
 /* Inside the loop. From then on they are the loop's. */
 void hy_listeners_start(listeners *listeners, hydra_loop *loop, arrival_callback *arrived,
                         void *owner);

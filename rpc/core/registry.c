@@ -10,15 +10,18 @@
 typedef struct served_service {
     const hydra_service *service;
     void *handlers;
+    tally *tallies; /* of all its routes */
 } served_service;
 
-registry *hy_registry_create(size_t blocking_threads, hydra_status *status) {
+registry *hy_registry_create(size_t worker_count, size_t blocking_threads, hydra_status *status) {
     registry *registry = calloc(1, sizeof *registry);
-    if (!registry) {
+    if (!registry || !(registry->unknown_tallies = hy_tallies_create(worker_count + 1))) {
+        free(registry);
         hy_status_out_of_memory(status);
         return NULL;
     }
     registry->references = 1;
+    registry->tally_count = worker_count + 1;
     hy_pool_init(&registry->pool, blocking_threads);
     return registry;
 }
@@ -45,10 +48,13 @@ void hy_registry_release(registry *registry) {
     const served_service *served;
     for (size_t i = 0; (served = served_at(registry, i)); i++) {
         free(served->handlers);
+        free(served->tallies);
     }
     if (registry->health) {
         registry->destroy_health(registry->health);
     }
+    free(registry->unknown_tallies);
+    free(registry->unlisted_tallies);
     hy_buffer_free(&registry->services);
     hy_buffer_free(&registry->routes);
     hy_pool_destroy(&registry->pool);
@@ -73,6 +79,13 @@ static int compare_routes(const void *first, const void *second) {
         return a.size < b.size ? -1 : 1;
     }
     return memcmp(a.data, b.data, a.size);
+}
+
+static void sort_routes(registry *registry) {
+    if (registry->routes.size > 0) {
+        qsort(registry->routes.data, registry->routes.size / sizeof(route), sizeof(route),
+              compare_routes);
+    }
 }
 
 static hydra_code remember_failure(registry *registry, hydra_code code,
@@ -122,22 +135,32 @@ hydra_code hy_registry_add(registry *registry, const hydra_service *service,
     if (has_service(registry, service->name, strlen(service->name))) {
         return remember_failure(registry, HYDRA_ALREADY_EXISTS, service, "it was added twice");
     }
-    served_service served = {service, calloc(1, handlers_size + 1)};
-    if (!served.handlers || !hy_buffer_reserve(&registry->routes, binding_count * sizeof(route)) ||
+    served_service served = {service, calloc(1, handlers_size + 1),
+                             hy_tallies_create(binding_count * registry->tally_count + 1)};
+    if (!served.handlers || !served.tallies ||
+        !hy_buffer_reserve(&registry->routes, binding_count * sizeof(route)) ||
         !hy_buffer_append(&registry->services, &served, sizeof served)) {
         free(served.handlers);
+        free(served.tallies);
         return remember_failure(registry, HYDRA_RESOURCE_EXHAUSTED, service, "out of memory");
     }
     hy_put_bytes(served.handlers, handlers, handlers ? handlers_size : 0);
-    for (const hydra_binding *binding = bindings; binding_count-- > 0; binding++) {
-        route added = {hy_slice_of_text(binding->method->name), *binding, served.handlers, state};
+    for (size_t i = 0; i < binding_count; i++) {
+        route added = {hy_slice_of_text(bindings[i].method->name), bindings[i], served.handlers,
+                       state, served.tallies + i * registry->tally_count};
         hy_buffer_append(&registry->routes, &added, sizeof added);
     }
-    if (registry->routes.size > 0) {
-        qsort(registry->routes.data, registry->routes.size / sizeof(route), sizeof(route),
-              compare_routes);
-    }
+    sort_routes(registry);
     return HYDRA_OK;
+}
+
+bool hy_registry_add_unlisted(registry *registry, const hydra_binding *binding, void *state) {
+    registry->unlisted_tallies = hy_tallies_create(registry->tally_count);
+    route added = {hy_slice_of_text(binding->method->name), *binding, NULL, state,
+                   registry->unlisted_tallies};
+    bool is_added = added.tallies && hy_buffer_append(&registry->routes, &added, sizeof added);
+    sort_routes(registry);
+    return is_added;
 }
 
 bool hy_registry_seal(registry *registry, hydra_status *status) {

@@ -4,6 +4,8 @@
 
 #include <hydra/stub.h>
 
+#include "rpc/core/interceptors.h"
+#include "rpc/core/metrics.h"
 #include "rpc/core/pool.h"
 #include "rpc/health/health.h"
 
@@ -12,6 +14,7 @@ typedef struct route {
     hydra_binding binding;
     const void *handlers;
     void *state;
+    tally *tallies; /* by a loop's worker_number */
 } route;
 
 typedef struct registry {
@@ -26,10 +29,15 @@ typedef struct registry {
 
     bool (*admit)(hydra_call *call, hydra_status *refusal, void *context);
     void *context;
+    interceptors interceptors;
     pool pool;
+
+    size_t tally_count; /* for each route */
+    tally *unknown_tallies;
+    tally *unlisted_tallies;
 } registry;
 
-registry *hy_registry_create(size_t blocking_threads, hydra_status *status);
+registry *hy_registry_create(size_t worker_count, size_t blocking_threads, hydra_status *status);
 registry *hy_registry_retain(registry *registry);
 void hy_registry_release(registry *registry);
 
@@ -37,6 +45,9 @@ void hy_registry_release(registry *registry);
 hydra_code hy_registry_add(registry *registry, const hydra_service *service,
                            const hydra_binding *bindings, size_t binding_count,
                            const void *handlers, size_t handlers_size, void *state);
+
+/* Adds the one method that belongs to no service, so that reflection does not show it. */
+bool hy_registry_add_unlisted(registry *registry, const hydra_binding *binding, void *state);
 
 /* Fails if a service could not be added. */
 bool hy_registry_seal(registry *registry, hydra_status *status);

@@ -54,12 +54,13 @@ static bool make_endpoint(hydra_server *server, const hydra_server_options *opti
                      "the server already has %zu connections, which is max_connections",
                      endpoint->max_connections);
     int threads = options->blocking_threads ? options->blocking_threads : DEFAULT_BLOCKING_THREADS;
-    if (!(endpoint->registry = hy_registry_create((size_t)threads, status))) {
+    if (!(endpoint->registry = hy_registry_create(server->worker_count, (size_t)threads, status))) {
         return false;
     }
     endpoint->registry->admit = options->admit;
     endpoint->registry->context = options->context;
-    return true;
+    return hy_interceptors_copy(&endpoint->registry->interceptors, options->interceptors,
+                                options->interceptor_count, status);
 }
 
 static bool bind_addresses(hydra_server *server, const hydra_server_options *options,
@@ -69,6 +70,9 @@ static bool bind_addresses(hydra_server *server, const hydra_server_options *opt
             return false;
         }
         hy_socket_address_format(hy_listeners_first(server->listeners), server->address);
+    }
+    if (options->http && !(server->gateway = hy_gateway_create(server, options->http, status))) {
+        return false;
     }
     if (!options->advertise) {
         return true;
@@ -85,7 +89,7 @@ static bool bind_addresses(hydra_server *server, const hydra_server_options *opt
 static bool make_workers(hydra_server *server, const hydra_server_options *options,
                          hydra_status *status) {
     server->worker_count = options->workers ? (size_t)options->workers : usable_cpu_count();
-    if (options->loop || !options->listen) {
+    if (options->loop || !(options->listen || options->http)) {
         server->worker_count = 1;
     }
     server->workers = calloc(server->worker_count, sizeof *server->workers);
@@ -122,9 +126,9 @@ hydra_server *hydra_server_create_sized(const hydra_server_options *given, size_
     server->context = options.context;
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->has_stopped_changed, NULL);
-    if (!make_endpoint(server, &options, limits_size, status) ||
-        !bind_addresses(server, &options, status) || !make_workers(server, &options, status) ||
-        !add_health(server, status) ||
+    if (!make_workers(server, &options, status) ||
+        !make_endpoint(server, &options, limits_size, status) ||
+        !bind_addresses(server, &options, status) || !add_health(server, status) ||
         (!options.no_reflection && !hy_reflection_serve(server, status))) {
         hydra_server_destroy(server);
         return NULL;
@@ -153,6 +157,14 @@ const char *hydra_server_address(const hydra_server *server) {
 
 bool hydra_server_set_health(hydra_server *server, const char *service, bool is_serving) {
     return hy_health_set(server->endpoint->registry->health, service ? service : "", is_serving);
+}
+
+const char *hydra_server_http_address(const hydra_server *server) {
+    return server->gateway ? hy_gateway_address(server->gateway) : NULL;
+}
+
+char *hydra_server_metrics(const hydra_server *server, hydra_status *status) {
+    return hy_metrics_write(server->endpoint->registry, status);
 }
 
 static void stop_accepting(hydra_server *server) {
@@ -240,7 +252,7 @@ static bool start_threads(hydra_server *server, hydra_status *status) {
 }
 
 static bool start_advertising(hydra_server *server, hydra_status *status) {
-    if (!server->advertised_name) {
+    if (!server->advertised_name || server->advertiser) {
         return true;
     }
     advertisement advertisement = {
@@ -261,7 +273,7 @@ bool hydra_server_start(hydra_server *server, hydra_status *status) {
         return true;
     }
     if (!hy_registry_seal(server->endpoint->registry, status) || !start_threads(server, status) ||
-        !start_advertising(server, status)) {
+        !start_advertising(server, status) || !hy_gateway_start(server->gateway, status)) {
         return false;
     }
     server->is_started = true;
@@ -294,6 +306,7 @@ hydra_code hydra_server_run(hydra_server *server) {
 static void free_server(hydra_server *server) {
     hy_listeners_close(server->listeners);
     hy_advertiser_destroy(server->advertiser);
+    hy_gateway_destroy(server->gateway);
     if (server->endpoint && server->endpoint->registry) {
         hy_pool_stop(&server->endpoint->registry->pool);
     }
@@ -341,6 +354,7 @@ void hydra_server_destroy(hydra_server *server) {
     if (!server) {
         return;
     }
+    hy_gateway_stop(server->gateway);
     bool must_not_wait = server->is_started && server->given_loop && hy_current_loop;
     if (server->is_started) {
         hy_task_init(&server->ending, must_not_wait ? end_and_free : end_on_acceptor);

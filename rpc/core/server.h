@@ -4,6 +4,7 @@
 
 #include <hydra/server.h>
 
+#include "rpc/core/http/gateway.h"
 #include "rpc/core/listener.h"
 #include "rpc/discovery/advertiser.h"
 
@@ -23,6 +24,7 @@ struct hydra_server {
     hydra_loop *acceptor;
     worker *workers;
     size_t worker_count;
+    gateway *gateway; /* or NULL */
     void (*stopped)(void *context);
     void *context;
     char address[ADDRESS_TEXT_SIZE];
@@ -54,6 +56,11 @@ struct hydra_server {
 /* worker.c */
 
 void hy_worker_init(worker *worker, hydra_server *server, hydra_loop *loop);
+
+/* On the gateway's thread. Takes `fd`, which is in plaintext, and `relay`. */
+struct relay;
+void hy_workers_take_relayed(hydra_server *server, int fd, const socket_address *peer,
+                             struct relay *relay);
 
 /* Inside the acceptor. */
 void hy_workers_take_connection(void *server, int fd, const socket_address *peer);

@@ -14,6 +14,7 @@ typedef struct arrival {
     worker *worker;
     int fd;
     socket_address peer;
+    relay *relay;
     bool is_refused;
 } arrival;
 
@@ -58,11 +59,17 @@ static void on_arrival(task *task) {
     if (connection) {
         connection->events = &events;
         connection->owner = worker;
+        connection->relay = arrival->relay;
+        if (arrival->relay) {
+            hy_tls_link_destroy(connection->tls); /* the gateway has seen to that */
+            connection->tls = NULL;
+        }
         connection->session.refusal = arrival->is_refused ? &server->full : NULL;
         hy_list_append(&worker->connections, &connection->link);
     } else {
         hy_log(server->endpoint, HYDRA_LOG_WARNING, "dropped a connection: %s", status.message);
         count_departure(worker);
+        free(arrival->relay);
     }
     free(arrival);
 }
@@ -75,21 +82,29 @@ static worker *least_loaded(hydra_server *server) {
     return least;
 }
 
-void hy_workers_take_connection(void *server_pointer, int fd, const socket_address *peer) {
-    hydra_server *server = server_pointer;
+void hy_workers_take_relayed(hydra_server *server, int fd, const socket_address *peer,
+                             relay *relay) {
     size_t count = server->connection_count;
     size_t limit = server->endpoint->max_connections;
     arrival *arrival = count < limit + MOST_REFUSALS_UNDER_WAY ? malloc(sizeof *arrival) : NULL;
     if (!arrival) {
         close(fd);
+        free(relay);
         return;
     }
-    *arrival = (struct arrival){
-        .worker = least_loaded(server), .fd = fd, .peer = *peer, .is_refused = count >= limit};
+    *arrival = (struct arrival){.worker = least_loaded(server),
+                                .fd = fd,
+                                .peer = *peer,
+                                .relay = relay,
+                                .is_refused = count >= limit};
     server->connection_count++;
     arrival->worker->load++;
     hy_task_init(&arrival->task, on_arrival);
     run_on(arrival->worker, &arrival->task);
+}
+
+void hy_workers_take_connection(void *server, int fd, const socket_address *peer) {
+    hy_workers_take_relayed(server, fd, peer, NULL);
 }
 
 static void on_drain(task *drain) {
@@ -106,12 +121,16 @@ static void on_abort(task *abort) {
 }
 
 void hy_workers_drain(hydra_server *server) {
+    hy_gateway_drain(server->gateway);
     for (size_t i = 0; i < server->worker_count; i++) {
         run_on(&server->workers[i], &server->workers[i].drain);
     }
 }
 
 void hy_workers_abort(hydra_server *server) {
+    if (!server->is_aborting) {
+        hy_gateway_abort(server->gateway);
+    }
     for (size_t i = 0; !server->is_aborting && i < server->worker_count; i++) {
         run_on(&server->workers[i], &server->workers[i].abort);
     }
@@ -121,6 +140,9 @@ void hy_workers_abort(hydra_server *server) {
 void hy_worker_init(worker *worker, hydra_server *server, hydra_loop *loop) {
     worker->server = server;
     worker->loop = loop;
+    if (loop && !server->given_loop) {
+        loop->worker_number = (size_t)(worker - server->workers) + 1;
+    }
     hy_list_init(&worker->connections);
     hy_task_init(&worker->drain, on_drain);
     hy_task_init(&worker->abort, on_abort);

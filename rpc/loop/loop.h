@@ -43,6 +43,7 @@ struct hydra_loop {
     atomic_bool stopping;
     pthread_t thread;
     bool has_thread;
+    size_t worker_number; /* from 1 among the threads of a server's workers; otherwise 0 */
 
     pthread_mutex_t lock; /* for the next three */
     list posted;

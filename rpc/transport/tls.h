@@ -31,6 +31,13 @@ tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, bool dial
                              hydra_status *status);
 void hy_tls_link_destroy(tls_link *link);
 
+/*
+ * For an HTTP/1 server that does its own I/O: a reference to a new link's SSL, with no BIO. After
+ * the handshake, hy_tls_link_identify() fills in the peer, or fails for lack of memory.
+ */
+struct ssl_st *hy_tls_link_lend(tls_link *link);
+bool hy_tls_link_identify(tls_link *link);
+
 /* Whether part of a TLS record has come. */
 bool hy_tls_link_awaits_rest(const tls_link *link);
 

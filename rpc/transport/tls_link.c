@@ -162,6 +162,17 @@ static bool establish(tls_link *link) {
                             (link->peer_name = name_of(certificate)));
 }
 
+struct ssl_st *hy_tls_link_lend(tls_link *link) {
+    SSL_set_bio(link->ssl, NULL, NULL);
+    SSL_set_app_data(link->ssl, NULL);
+    SSL_up_ref(link->ssl);
+    return link->ssl;
+}
+
+bool hy_tls_link_identify(tls_link *link) {
+    return link->peer_name || establish(link);
+}
+
 static bool explain_verification(const tls_link *link, long result, hydra_status *status) {
     ERR_clear_error();
     if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH) {

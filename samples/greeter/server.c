@@ -1,5 +1,6 @@
-/* The smallest useful server: greeter_server [ADDRESS [MDNS-NAME]] */
+/* The smallest useful server: [GREETER_HTTP=ADDRESS] greeter_server [ADDRESS [MDNS-NAME]] */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "samples/greeter/greeter.hydra.h"
 
@@ -31,6 +32,7 @@ int main(int argc, char **argv) {
     hydra_server_options options = {
         .listen = argc > 1 ? argv[1] : "localhost:7000",
         .advertise = argc > 2 ? argv[2] : NULL,
+        .http = getenv("GREETER_HTTP"),
         .log = print_log,
     };
     hydra_status status;
@@ -41,6 +43,9 @@ int main(int argc, char **argv) {
     }
     helloworld_greeter_serve(server, &(helloworld_greeter_handlers){.say_hello = say_hello}, NULL);
     fprintf(stderr, "listening on %s\n", hydra_server_address(server));
+    if (options.http) {
+        fprintf(stderr, "serving HTTP on %s\n", hydra_server_http_address(server));
+    }
     hydra_code result = hydra_server_run(server);
     hydra_server_destroy(server);
     return result == HYDRA_OK ? 0 : 1;

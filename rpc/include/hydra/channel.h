@@ -44,6 +44,10 @@ typedef struct hydra_channel_options {
     int64_t max_attempts;     /* of one call: 5 by default, and 1 never repeats */
     int64_t retry_budget;     /* repeats in hand: 1,024 by default. Ten successes earn one back */
     int64_t max_replay_bytes; /* a call that has sent more is not repeated: 1 MiB by default */
+
+    /* They run around every call that is made on the channel. */
+    const hydra_interceptor *interceptors;
+    size_t interceptor_count;
 } hydra_channel_options;
 
 HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,

@@ -6,6 +6,7 @@
 #include <hydra/call.h>
 #include <hydra/channel.h>
 #include <hydra/discovery.h>
+#include <hydra/interceptor.h>
 #include <hydra/json.h>
 #include <hydra/limits.h>
 #include <hydra/loop.h>

@@ -3,6 +3,7 @@
 #define HYDRA_SERVER_H
 
 #include <hydra/call.h>
+#include <hydra/interceptor.h>
 #include <hydra/limits.h>
 #include <hydra/loop.h>
 #include <hydra/tls.h>
@@ -10,6 +11,9 @@
 HYDRA_BEGIN_DECLARATIONS
 
 typedef struct hydra_server hydra_server;
+
+/* The method that `admit` and interceptors see for "GET /metrics". */
+#define HYDRA_METRICS_METHOD "hydra.Metrics/Get"
 
 /* Everything is copied, except `loop`, which must outlive the server. */
 typedef struct hydra_server_options {
@@ -48,6 +52,16 @@ typedef struct hydra_server_options {
     void (*stopped)(void *context);
     hydra_log_callback *log;
     void *context; /* for those three */
+
+    /* They run around every call, and start before `admit`. */
+    const hydra_interceptor *interceptors;
+    size_t interceptor_count;
+
+    /*
+     * TCP addresses, as in `listen`, on which to serve the Connect protocol and /metrics; by HTTPS
+     * if there is `tls`. That takes one more thread, even with a `loop`.
+     */
+    const char *http;
 } hydra_server_options;
 
 HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
@@ -62,6 +76,16 @@ static inline HYDRA_MUST_USE hydra_server *hydra_server_create(const hydra_serve
 
 /* The first address as bound, with its real port, or NULL. It lives as long as the server. */
 HYDRA_API const char *hydra_server_address(const hydra_server *server);
+
+/* The same for `http`. */
+HYDRA_API const char *hydra_server_http_address(const hydra_server *server);
+
+/*
+ * Each method's counts and latencies so far, in Prometheus's text format, for free(). Any thread,
+ * once the services have been added. Returns NULL when out of memory.
+ */
+HYDRA_API char *hydra_server_metrics(const hydra_server *server,
+                                     hydra_status *status) HYDRA_MUST_USE;
 
 /*
  * Starts serving and returns. No service can be added afterwards. It fails if a service could not
