@@ -24,9 +24,11 @@
 
 #define LOOPBACK "127.0.0.1:"
 
-/* Held while "up" or "down" runs. It keeps the last size, and briefly a token for new nodes. */
+/* Held while "up" or "down" runs. It keeps the last size and HTTP address, and briefly a token for
+ * new nodes. */
 #define LOCAL_DIRECTORY "local"
 #define SIZE_FILE LOCAL_DIRECTORY "/size"
+#define HTTP_ADDRESS_FILE LOCAL_DIRECTORY "/http-address"
 #define JOIN_TOKEN_FILE LOCAL_DIRECTORY "/join.token"
 
 typedef struct local_cluster {
@@ -39,6 +41,7 @@ typedef struct local_cluster {
 
     token administrator;
     hydra_channel *channel;
+    path http_address_file;
     path join_token_file;
     int64_t join_token_id; /* 0 until one is needed */
 } local_cluster;
@@ -47,6 +50,7 @@ static bool open_cluster(local_cluster *cluster, hydra_status *status) {
     path directory;
     if (!hy_home_path(&cluster->home, NULL, status) ||
         !hy_home_path(&directory, LOCAL_DIRECTORY, status) ||
+        !hy_home_path(&cluster->http_address_file, HTTP_ADDRESS_FILE, status) ||
         !hy_home_path(&cluster->join_token_file, JOIN_TOKEN_FILE, status)) {
         return false;
     }
@@ -128,23 +132,44 @@ static bool keep_waiting(const local_cluster *cluster, hydra_status *status) {
     return true;
 }
 
+static const char *last_or_free_port(const char *last) {
+    return last && !strncmp(last, LOOPBACK, strlen(LOOPBACK)) ? last : LOOPBACK "0";
+}
+
+static bool start_manager(local_cluster *cluster, hydra_status *status) {
+    const char *last = read_administrator(cluster, NULL) ? cluster->administrator.addresses : NULL;
+    char *last_http = hy_file_read(cluster->http_address_file.text, NULL);
+    const char *arguments[] = {"hydra-manager",
+                               "--listen",
+                               last_or_free_port(last),
+                               "--http",
+                               last_or_free_port(last_http),
+                               NULL};
+    bool ok = local_daemon_start(&cluster->manager, arguments, status);
+    free(last_http);
+    return ok;
+}
+
+static bool remember_http_address(local_cluster *cluster, hydra_status *status) {
+    Hydra__V1__GetStatusRequest request = HYDRA__V1__GET_STATUS_REQUEST__INIT;
+    Hydra__V1__ClusterStatus *reply =
+        hydra_v1_monitoring_get_status(cluster->channel, &request, &prompt_call, status);
+    bool ok =
+        reply && hy_file_replace(cluster->http_address_file.text, reply->http_address, status);
+    hydra_message_free(reply);
+    return ok;
+}
+
 static bool bring_up_manager(local_cluster *cluster, hydra_status *status) {
-    if (!local_daemon_is_running(&cluster->manager)) {
-        const char *last = cluster->administrator.addresses;
-        bool keeps_address =
-            read_administrator(cluster, NULL) && !strncmp(last, LOOPBACK, strlen(LOOPBACK));
-        const char *arguments[] = {"hydra-manager", "--listen", keeps_address ? last : LOOPBACK "0",
-                                   NULL};
-        if (!local_daemon_start(&cluster->manager, arguments, status)) {
-            return false;
-        }
+    if (!local_daemon_is_running(&cluster->manager) && !start_manager(cluster, status)) {
+        return false;
     }
     while (!reach_manager(cluster, status)) {
         if (!local_daemon_check(&cluster->manager, status) || !keep_waiting(cluster, status)) {
             return false;
         }
     }
-    return true;
+    return remember_http_address(cluster, status);
 }
 
 static bool issue_join_token(local_cluster *cluster, hydra_status *status) {

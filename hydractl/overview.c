@@ -15,6 +15,10 @@ static void print_status(const Hydra__V1__ClusterStatus *cluster) {
     table_add(&table, "%s", cluster->cluster_id);
     table_add(&table, "Manager");
     table_add(&table, "%s, version %s", cluster->address, cluster->version);
+    if (cluster->http_address[0]) {
+        table_add(&table, "HTTPS");
+        table_add(&table, "%s", cluster->http_address);
+    }
     table_add(&table, "Nodes");
     table_add(&table, "%d up, %d down", cluster->nodes_up, cluster->nodes_down);
     table_add(&table, "CPUs");

@@ -41,6 +41,7 @@ static const struct {
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
     {"hydra.v1.Monitoring/SendReport", NODE},
+    {HYDRA_METRICS_METHOD, PEOPLE},
 
     {"grpc.health.v1.Health/Check", PEOPLE},
     {"grpc.health.v1.Health/Watch", PEOPLE},

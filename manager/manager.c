@@ -94,6 +94,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     char *mdns_name = format_text(MANAGER_MDNS_PREFIX "%s", manager->authority.cluster_id);
     hydra_server_options server_options = {
         .listen = options->listen,
+        .http = options->http,
         .advertise = manager->advertises ? mdns_name : NULL,
         .tls = manager->tls,
         .limits = &(hydra_limits){.keepalive_interval_ms = CLUSTER_KEEPALIVE_INTERVAL_MS,
@@ -149,6 +150,10 @@ static void announce(const manager *manager) {
     addresses_for_others(hydra_server_address(manager->server), addresses);
     log_info("cluster %s is listening on %s, with its state in %s", manager->authority.cluster_id,
              addresses, manager->directory.text);
+    if (hydra_server_http_address(manager->server)) {
+        addresses_for_others(hydra_server_http_address(manager->server), addresses);
+        log_info("serving HTTPS on %s", addresses);
+    }
     if (manager->node_count == 0) {
         log_info("to add a node, run \"hydractl token > node.token\" here, copy that file to the "
                  "other machine, and run \"hydra-node --token-file node.token\" there");

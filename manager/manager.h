@@ -36,7 +36,8 @@ typedef struct manager {
 
 typedef struct manager_options {
     const char *listen;
-    bool advertise; /* ignored for an address that only this machine can reach */
+    const char *http; /* or NULL */
+    bool advertise;   /* ignored for an address that only this machine can reach */
 } manager_options;
 
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */

@@ -12,18 +12,29 @@
 
 #define REFRESH_TIMEOUT_MS 3000
 
+/* `bound` may be NULL. */
+static void first_address(const char *bound, char address[TOKEN_ADDRESSES_SIZE]) {
+    address[0] = '\0';
+    if (bound) {
+        addresses_for_others(bound, address);
+        address[strcspn(address, ",")] = '\0';
+    }
+}
+
 static void get_status(hydra_v1_monitoring_get_status_call *call,
                        const Hydra__V1__GetStatusRequest *request, void *state) {
     (void)request;
     manager *manager = state;
     char address[TOKEN_ADDRESSES_SIZE];
-    addresses_for_others(hydra_server_address(manager->server), address);
-    address[strcspn(address, ",")] = '\0';
+    char http_address[TOKEN_ADDRESSES_SIZE];
+    first_address(hydra_server_address(manager->server), address);
+    first_address(hydra_server_http_address(manager->server), http_address);
 
     Hydra__V1__ClusterStatus reply = HYDRA__V1__CLUSTER_STATUS__INIT;
     reply.cluster_id = manager->authority.cluster_id;
     reply.version = HYDRA_VERSION;
     reply.address = address;
+    reply.http_address = http_address;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
         if (node->channel) {
