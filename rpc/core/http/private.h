@@ -106,8 +106,8 @@ typedef struct exchange {
 /* gateway.c: a client has come or gone. */
 void hy_gateway_review(gateway *gateway);
 
-/* client.c: the first two are evhttp's callbacks. */
-struct bufferevent *hy_http_client_create(struct event_base *base, void *gateway);
+/* client.c: the first two are evhttp's callbacks, whose context is the gateway. */
+struct bufferevent *hy_http_client_create(struct event_base *base, void *context);
 void hy_http_client_on_request(struct evhttp_request *request, void *gateway);
 void hy_http_client_cut_off(http_client *client);
 
