@@ -54,6 +54,43 @@ static void an_idempotent_call_outlives_its_server(void **state) {
     assert_int_equal(end_call(call).code, HYDRA_OK);
 }
 
+typedef struct sightings {
+    atomic_int start_count;
+    atomic_int end_count;
+    atomic_int last_code;
+} sightings;
+
+static bool count_start(hydra_interception *seen, hydra_status *refusal, void *counts) {
+    (void)refusal;
+    ((sightings *)counts)->start_count++;
+    return hydra_metadata_add(seen->metadata, "stamp", "added") == HYDRA_OK;
+}
+
+static void count_end(const hydra_interception *seen, const hydra_status *status, void *counts) {
+    (void)seen;
+    ((sightings *)counts)->last_code = (int)status->code;
+    ((sightings *)counts)->end_count++;
+}
+
+static void interceptors_see_a_repeated_call_once(void **state) {
+    (void)state;
+    static sightings counts;
+    hydra_interceptor counter = {count_start, count_end, &counts};
+    start_pair((hydra_channel_options){.interceptors = &counter, .interceptor_count = 1}, NULL);
+    counts.start_count = counts.end_count = 0;
+    hydra_call *call = begin_call(idempotent(&probe_probe_park_method), KIB, plain);
+    wait_until(fleet[0].probe.parked_count == 1);
+    stop_replica(&fleet[0]);
+    hydra_call *second = take_parked_at(&fleet[1], 0);
+    assert_string_equal(hydra_metadata_get(hydra_call_metadata(second), "stamp", NULL), "added");
+    assert_int_equal(counts.end_count, 0);
+    hydra_call_fail(second, HYDRA_ABORTED, "at last");
+    assert_int_equal(end_call(call).code, HYDRA_ABORTED);
+    assert_int_equal(counts.start_count, 1);
+    assert_int_equal(counts.end_count, 1);
+    assert_int_equal(counts.last_code, HYDRA_ABORTED);
+}
+
 static void a_compressed_request_is_repeated_compressed(void **state) {
     (void)state;
     start_pair((hydra_channel_options){0}, NULL);
@@ -194,6 +231,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         fleet_test(a_call_that_no_server_started_moves_to_another),
         fleet_test(an_idempotent_call_outlives_its_server),
+        fleet_test(interceptors_see_a_repeated_call_once),
         fleet_test(a_compressed_request_is_repeated_compressed),
         fleet_test(a_stream_of_requests_is_replayed_whole),
         fleet_test(a_call_is_not_repeated_after_a_reply),
