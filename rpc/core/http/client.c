@@ -18,6 +18,10 @@
 /* A client may hold this much however little is left of max_buffered_bytes. */
 #define FREE_BYTES (16 * 1024)
 
+/* Unparsed input beyond this is shown to evhttp only after a pause in proportion to its size. */
+#define PROMPT_INPUT_BYTES ((size_t)64 * 1024)
+#define GATHERED_BYTES_PER_US 512
+
 #define MICROSECONDS_PER_SECOND 1000000
 #define KEEPALIVE_PROBES 4
 #define LONGEST_TCP_KEEPALIVE_SECONDS 32767
@@ -67,9 +71,23 @@ static void count_memory(http_client *client) {
     }
 }
 
+static void on_gathered(timer *gathering) {
+    http_client *client = CONTAINER_OF(gathering, http_client, gathering);
+    bufferevent_setwatermark(client->socket, EV_READ, 0, 0);
+    bufferevent_trigger(client->socket, EV_READ, 0);
+}
+
+/* After every read, evhttp would search all of an unfinished line again. */
+static void gather(http_client *client, size_t unparsed_bytes) {
+    if (unparsed_bytes > PROMPT_INPUT_BYTES && !hy_timer_is_running(&client->gathering)) {
+        bufferevent_setwatermark(client->socket, EV_READ, SIZE_MAX, 0);
+        hy_timer_start(client->gateway->loop, &client->gathering,
+                       hy_now_us() + (int64_t)(unparsed_bytes / GATHERED_BYTES_PER_US));
+    }
+}
+
 /* evhttp does not limit a chunk's size line, or what comes while a request is being answered. */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context) {
-    (void)input;
     http_client *client = context;
     if (change->n_added == 0) {
         return;
@@ -83,6 +101,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     if (client->received_bytes / 2 > gateway->most_head_bytes + gateway->most_body_bytes) {
         cut_off_for(client, "the request is too long (max_message_bytes)");
     }
+    gather(client, evbuffer_get_length(input));
     count_memory(client);
 }
 
@@ -135,6 +154,7 @@ static void destroy(http_client *client) {
     evbuffer_remove_cb(bufferevent_get_output(client->socket), on_output, client);
     bufferevent_decref(client->socket);
     hy_tls_link_destroy(client->tls);
+    hy_timer_stop(gateway->loop, &client->gathering);
     hy_timer_stop(gateway->loop, &client->patience);
     hy_list_remove(&client->step.link);
     hy_list_remove(&client->link);
@@ -222,6 +242,7 @@ struct bufferevent *hy_http_client_create(struct event_base *base, void *context
     }
     bufferevent_incref(client->socket);
     client->fd = -1;
+    client->gathering.expired = on_gathered;
     client->patience.expired = on_patience_over;
     hy_task_init(&client->step, on_step);
     hy_list_append(&gateway->clients, &client->link);

@@ -66,6 +66,7 @@ typedef struct http_client {
     bool is_cut_off;
     task step;
 
+    timer gathering; /* while it runs, evhttp is not told of input */
     timer patience;
     size_t received_bytes; /* that no exchange has taken yet */
     size_t recent_bytes;   /* since the timer started */

@@ -231,10 +231,38 @@ static bool choose_form(exchange *exchange, struct evhttp_request *request, bool
     return true;
 }
 
+static bool has_plain_framing(struct evhttp_request *request) {
+    size_t count = 0;
+    for (const struct evkeyval *each = evhttp_request_get_input_headers(request)->tqh_first; each;
+         each = each->next.tqe_next) {
+        bool is_coding = !evutil_ascii_strcasecmp(each->key, "Transfer-Encoding");
+        if (strpbrk(each->key, " \t") ||
+            (is_coding && evutil_ascii_strcasecmp(each->value, "chunked") != 0)) {
+            return false;
+        }
+        count += is_coding || !evutil_ascii_strcasecmp(each->key, "Content-Length");
+    }
+    return count <= 1;
+}
+
+/* If a proxy and evhttp could disagree on where a body ends, its rest might pass for a request. */
+static bool check_framing(exchange *exchange, struct evhttp_request *request) {
+    if (has_plain_framing(request)) {
+        return true;
+    }
+    if (evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close") != 0) {
+        hy_http_client_cut_off(exchange->client);
+    }
+    exchange->fault_http_code = HTTP_BADREQUEST;
+    return hydra_status_set(&exchange->fault, HYDRA_INVALID_ARGUMENT,
+                            "the body's end is unclear: send one Content-Length or one "
+                            "\"Transfer-Encoding: chunked\", and no space in a header's name");
+}
+
 bool hy_exchange_read(exchange *exchange, struct evhttp_request *request) {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     bool is_metrics = path && !strcmp(path, METRICS_PATH);
-    if (!choose_form(exchange, request, is_metrics)) {
+    if (!check_framing(exchange, request) || !choose_form(exchange, request, is_metrics)) {
         return false;
     }
     const char *name = path && path[0] == '/' && path[1] ? path + 1 : "/";

@@ -215,6 +215,41 @@ static void oversized_requests_are_refused(void **state) {
     assert_is_serving();
 }
 
+static void long_bodies_arrive_whole_or_in_chunks(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){0});
+    static uint8_t spaces[MIB];
+    memset(spaces, ' ', sizeof spaces);
+    int fd = dial();
+    require(put(fd, BYTES("POST /probe.Probe/Echo HTTP/1.1\r\n" JSON
+                          "Transfer-Encoding: chunked\r\n\r\n100000\r\n")));
+    require(put(fd, (slice){spaces, sizeof spaces}));
+    require(put(fd, BYTES("\r\nc\r\n{\"number\":7}\r\n0\r\n\r\n")));
+    spaces[0] = '{';
+    spaces[sizeof spaces - 1] = '}';
+    read_answer(post_on(fd, "Echo", CLOSE JSON, (slice){spaces, sizeof spaces}));
+    assert_answer_has("\r\n\r\n{\"number\":\"7\"}HTTP/1.1 200");
+    assert_answer_has("\r\n\r\n{}");
+}
+
+static void a_body_whose_end_is_unclear_cannot_hide_a_request(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){0});
+    const char *framings[] = {"Content-Length: 0\r\nContent-Length: 25\r\n\r\n",
+                              "Content-Length : 25\r\n\r\n",
+                              "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
+                              "Content-Length: 30\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"};
+    for (size_t i = 0; i < COUNT(framings); i++) {
+        char request[KIB];
+        snprintf(request, sizeof request,
+                 "POST /probe.Probe/Echo HTTP/1.1\r\n" JSON "%sGET /metrics HTTP/1.0\r\n\r\n",
+                 framings[i]);
+        ask((slice){(uint8_t *)request, strlen(request)});
+        assert_answer_has("HTTP/1.1 400"); /* from the gateway, or from a newer evhttp */
+        assert_null(strstr(answer, "calls_total"));
+    }
+}
+
 static void a_trickling_client_is_cut_off_while_others_are_served(void **state) {
     (void)state;
     start_gateway((hydra_server_options){.limits = &(hydra_limits){.slow_input_timeout_ms = 2000}});
@@ -348,6 +383,8 @@ int main(void) {
         rig_test(a_slow_reader_pauses_its_stream),
         rig_test(a_client_that_goes_cancels_its_call),
         rig_test(oversized_requests_are_refused),
+        rig_test(long_bodies_arrive_whole_or_in_chunks),
+        rig_test(a_body_whose_end_is_unclear_cannot_hide_a_request),
         rig_test(a_trickling_client_is_cut_off_while_others_are_served),
         rig_test(connections_over_the_limit_wait_their_turn),
         rig_test(admit_comes_before_metrics_and_any_fault),
