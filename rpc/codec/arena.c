@@ -57,6 +57,14 @@ void *hy_arena_allocate_zeroed(arena *arena, size_t count, size_t item_bytes) {
     return memory ? memset(memory, 0, size_bytes) : NULL;
 }
 
+size_t hy_arena_heap_bytes(const arena *arena) {
+    size_t size_bytes = 0;
+    for (const arena_block *block = arena->blocks; block; block = block->older) {
+        size_bytes += block->size_bytes;
+    }
+    return size_bytes;
+}
+
 void hy_arena_reset(arena *arena) {
     while (arena->blocks) {
         arena_block *block = arena->blocks;

@@ -40,6 +40,9 @@ static inline void *hy_arena_allocate(arena *arena, size_t size_bytes) {
 /* Zeroed memory for `count` items, or NULL. */
 void *hy_arena_allocate_zeroed(arena *arena, size_t count, size_t item_bytes);
 
+/* What its blocks take from the heap. */
+size_t hy_arena_heap_bytes(const arena *arena);
+
 /* Frees every allocation, and leaves the arena ready for more. */
 void hy_arena_reset(arena *arena);
 

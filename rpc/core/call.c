@@ -78,7 +78,7 @@ void hy_call_release(hydra_call *call) {
     }
     hy_parcel_queue_clear(&call->outbox, call->budget);
     hy_parcel_queue_clear(&call->inbox, call->budget);
-    hy_arena_reset(&call->arena);
+    hy_call_clear_arena(call);
     free_metadata(&call->metadata);
     free_metadata(&call->headers);
     free_metadata(&call->sent_headers);

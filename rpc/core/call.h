@@ -27,6 +27,7 @@ enum call_flags {
     CALL_WATCHED = 1 << 6,       /* some thread waits on `changed` */
     CALL_POSTED = 1 << 7,        /* `nudge` is on its way to the loop */
     CALL_HAS_CHILDREN = 1 << 20, /* `children` is set up */
+    CALL_LAUNCHING = 1 << 21,    /* the loop must not settle it yet, even if it has ended */
 
     /* Set by whoever is first to know how the call ends. */
     CALL_ENDING = 1 << 8, /* the claim to set `outcome` */
@@ -99,9 +100,10 @@ struct hydra_call {
     bool has_told_cancel;
 
     task nudge;
-    parcel_queue outbox; /* under `lock` */
-    parcel_queue inbox;  /* the same */
-    arena arena;         /* for whichever thread reads messages */
+    parcel_queue outbox;       /* under `lock` */
+    parcel_queue inbox;        /* the same */
+    size_t arena_charge_bytes; /* what `arena` costs the budget */
+    arena arena;               /* for whichever thread reads messages */
 
     /* From here on, nothing is cleared when a call is reused. */
     pthread_mutex_t lock;
@@ -201,6 +203,9 @@ void hy_call_keep_metadata(hydra_call *call, hydra_metadata *list, slice metadat
 void hy_call_on_headers(stream *stream, slice metadata);
 bool hy_call_on_message(stream *stream, slice bytes, parcel *owner);
 void hy_call_on_ended(stream *stream);
+
+/* Frees the message in the arena. */
+void hy_call_clear_arena(hydra_call *call);
 
 /* Any thread. Takes the next held message, for hy_call_consume(), or returns NULL. */
 parcel *hy_call_take_parcel(hydra_call *call);

@@ -137,7 +137,7 @@ static void start(hydra_call *call) {
 }
 
 void hy_call_advance(hydra_call *call) {
-    if (hy_call_has(call, CALL_SETTLED)) {
+    if (hy_call_has(call, CALL_SETTLED | CALL_LAUNCHING)) {
         return;
     }
     if (!call->is_started) {

@@ -40,10 +40,32 @@ static ProtobufCMessage *decode_into(hydra_call *call, arena *arena, slice bytes
     return message;
 }
 
+void hy_call_clear_arena(hydra_call *call) {
+    hy_arena_reset(&call->arena);
+    if (call->arena_charge_bytes > 0) {
+        hy_budget_refund(call->budget, call->arena_charge_bytes);
+        call->arena_charge_bytes = 0;
+    }
+}
+
+/* A call may keep its message for long, and a compressed one cost its sender almost nothing. */
+static bool charge_arena(hydra_call *call) {
+    size_t size_bytes = hy_arena_heap_bytes(&call->arena);
+    hydra_status status;
+    if (!hy_budget_charge(call->budget, size_bytes, &status)) {
+        hy_arena_reset(&call->arena);
+        hy_call_end(call, &status);
+        return false;
+    }
+    call->arena_charge_bytes = size_bytes;
+    return true;
+}
+
 /* Replaces the message in the arena. Returns NULL, having ended the call, if it is bad. */
 static const ProtobufCMessage *decode(hydra_call *call, slice bytes, bool is_compressed) {
-    hy_arena_reset(&call->arena);
-    return decode_into(call, &call->arena, bytes, is_compressed);
+    hy_call_clear_arena(call);
+    const ProtobufCMessage *message = decode_into(call, &call->arena, bytes, is_compressed);
+    return message && (!is_compressed || charge_arena(call)) ? message : NULL;
 }
 
 ProtobufCMessage *hy_call_decode_owned(hydra_call *call, const parcel *held) {
@@ -68,7 +90,7 @@ static void deliver(hydra_call *call, slice bytes, bool is_compressed) {
     if (message) {
         hy_call_emit(call, HYDRA_EVENT_MESSAGE, message, NULL);
     }
-    hy_arena_reset(&call->arena);
+    hy_call_clear_arena(call);
 }
 
 /* Takes `*owner` if there is one, and otherwise copies the bytes. */

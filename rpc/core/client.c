@@ -80,13 +80,22 @@ static bool prepare(hydra_call *call, const ProtobufCMessage *request,
            hy_interceptors_start_client(&call->endpoint->client_interceptors, call, status);
 }
 
-static void launch(hydra_call *call, const ProtobufCMessage *request,
-                   const hydra_call_options *options) {
+/* Either may end the call at once, and it must be known to both before it settles. */
+static void join_cancellers(hydra_call *call, const hydra_call_options *options) {
+    atomic_fetch_or(&call->flags, CALL_LAUNCHING);
     if (options->canceller) {
         hy_canceller_add(options->canceller, call);
     }
     if (options->parent) {
         hy_offspring_add(options->parent, call);
+    }
+    atomic_fetch_and(&call->flags, ~(unsigned)CALL_LAUNCHING);
+}
+
+static void launch(hydra_call *call, const ProtobufCMessage *request,
+                   const hydra_call_options *options) {
+    if (options->canceller || options->parent) {
+        join_cancellers(call, options);
     }
     if (hy_loop_is_inside(call->loop)) {
         hy_channel_start_call(call);

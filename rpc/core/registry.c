@@ -116,6 +116,7 @@ static void remove_service(registry *registry, const char *name) {
         } else {
             remove_routes_to(registry, services[i].handlers);
             free(services[i].handlers);
+            free(services[i].tallies);
         }
     }
     registry->services.size = kept * sizeof(served_service);

@@ -132,6 +132,7 @@ static const protocol grpc = {
 
 static void set_options(nghttp2_option *options, const session_settings *ours) {
     nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1); /* as gRPC */
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, LARGEST_SENT_HEADER_BLOCK_BYTES);
     nghttp2_option_set_stream_reset_rate_limit(options, RESET_BURST, RESETS_PER_SECOND);

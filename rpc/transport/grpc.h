@@ -17,6 +17,7 @@ typedef struct http2 {
     grpc_fields fields;
     grpc_head head;
     bool is_inside_head;
+    size_t head_bytes; /* of every field in the block so far, as HTTP/2 counts them */
 
     /* nghttp2 does not say whether it is in the middle of a frame, so lengths are followed here. */
     size_t bytes_to_next_frame;

@@ -133,7 +133,7 @@ static void keep_binary(grpc_head *head, slice name, slice values, size_t max_me
     if (!decoded) {
         note_fault(head, HYDRA_RESOURCE_EXHAUSTED, name, "cannot be kept: out of memory");
     }
-    for (size_t size_bytes; decoded && values.data;) {
+    for (size_t size_bytes; decoded && values.data && head->metadata_bytes <= max_metadata_bytes;) {
         if (hy_base64_parse(take_item(&values), decoded, &size_bytes)) {
             keep(head, name, (slice){decoded, size_bytes}, max_metadata_bytes);
         } else {
@@ -199,7 +199,7 @@ void hy_grpc_head_add(grpc_head *head, slice name, slice value, size_t max_metad
     } else if (is_binary(name)) {
         keep_binary(head, name, value, max_metadata_bytes);
     } else {
-        keep(head, name, value, max_metadata_bytes);
+        keep(head, name, trimmed(value), max_metadata_bytes);
     }
 }
 

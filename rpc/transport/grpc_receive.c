@@ -5,6 +5,11 @@
 
 #define HTTP_OK 200
 
+/* One byte of HPACK can repeat a long field, so a block is cut off well past the metadata limit. */
+#define FIELD_OVERHEAD_BYTES 32
+#define SPARE_HEAD_BYTES (64 * 1024)
+#define HEAD_BYTES_PER_METADATA_BYTE 8
+
 static void abort_stream(stream *stream, hydra_code code, const char *reason) {
     hydra_status status;
     hydra_status_set(&status, code, "%s", reason);
@@ -77,6 +82,7 @@ static int on_head_begun(nghttp2_session *peer, const nghttp2_frame *frame, void
     (void)peer, (void)frame;
     http2 *http2 = ((session *)session_pointer)->http2;
     http2->is_inside_head = true;
+    http2->head_bytes = 0;
     hy_grpc_head_reset(&http2->head);
     return 0;
 }
@@ -86,6 +92,18 @@ static int on_field(nghttp2_session *peer, const nghttp2_frame *frame, const uin
                     void *session_pointer) {
     (void)peer, (void)frame, (void)flags;
     session *session = session_pointer;
+    size_t limit_bytes = session->ours->max_metadata_bytes;
+    session->http2->head_bytes += name_size + value_size + FIELD_OVERHEAD_BYTES;
+    if (session->http2->head_bytes >
+        SPARE_HEAD_BYTES + HEAD_BYTES_PER_METADATA_BYTE * limit_bytes) {
+        hydra_status status;
+        hydra_status_set(
+            &status, HYDRA_RESOURCE_EXHAUSTED,
+            "a block of headers is far over the receiver's max_metadata_bytes, which is %zu",
+            limit_bytes);
+        hy_session_fail(session, &status);
+        return NGHTTP2_ERR_PAUSE; /* which stops the parsing, and leaves the go-away to be sent */
+    }
     hy_grpc_head_add(&session->http2->head, (slice){name, name_size}, (slice){value, value_size},
                      session->ours->max_metadata_bytes);
     return 0;
@@ -200,6 +218,9 @@ static void on_call_frame(session *session, const nghttp2_frame *frame) {
         on_reply_block(stream, is_last);
     } else if (stream && is_last) {
         on_end_of_stream(stream);
+    } else if (stream && !is_headers && frame->data.padlen > 0) {
+        stream->receive_window -= (int64_t)frame->data.padlen;
+        hy_stream_update_credit(stream);
     }
 }
 
@@ -223,8 +244,12 @@ static void on_goaway(session *session, const nghttp2_goaway *goaway) {
         code = HYDRA_RESOURCE_EXHAUSTED;
     }
     slice reason = {goaway->opaque_data, goaway->opaque_data_len};
-    hy_session_on_goaway(session, code, (uint64_t)goaway->last_stream_id,
-                         reason.size > 0 ? reason : hy_slice_of_text("the peer is going away"));
+    reason = reason.size > 0 ? reason : hy_slice_of_text("the peer is going away");
+    /* Whatever its error, the calls after its last id were never started. */
+    if (code != HYDRA_OK && session->state >= SESSION_OPEN) {
+        hy_session_on_goaway(session, HYDRA_OK, (uint64_t)goaway->last_stream_id, reason);
+    }
+    hy_session_on_goaway(session, code, (uint64_t)goaway->last_stream_id, reason);
 }
 
 static int on_frame(nghttp2_session *peer, const nghttp2_frame *frame, void *session_pointer) {

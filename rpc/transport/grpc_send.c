@@ -172,7 +172,7 @@ void hy_grpc_schedule(stream *stream) {
 
 void hy_grpc_reset(stream *stream, const hydra_status *status) {
     session *session = stream->session;
-    if (!stream->is_ours) {
+    if (!stream->is_ours && stream->sent_bytes == 0) { /* trailers cannot follow half a message */
         submit_status(stream, status, (slice){0});
         return;
     }

@@ -14,7 +14,7 @@ static budget *whole_of(budget *budget) {
     return budget->whole ? budget->whole : budget;
 }
 
-static void refund(budget *budget, size_t size_bytes) {
+void hy_budget_refund(budget *budget, size_t size_bytes) {
     for (; budget; budget = budget->whole) {
         atomic_fetch_sub_explicit(&budget->used_bytes, size_bytes, memory_order_relaxed);
     }
@@ -29,14 +29,14 @@ static size_t unreserved_bytes(const budget *share, size_t used_bytes) {
     return used_bytes - hy_min(used_bytes, share->reserved_bytes);
 }
 
-static bool charge(budget *budget, size_t size_bytes, hydra_status *status) {
+bool hy_budget_charge(budget *budget, size_t size_bytes, hydra_status *status) {
     struct budget *whole = whole_of(budget);
     size_t share_bytes = budget->whole ? unreserved_bytes(budget, add_used(budget, size_bytes)) : 0;
     size_t used_bytes = add_used(whole, size_bytes);
     if (used_bytes + size_bytes + share_bytes <= whole->limit_bytes) {
         return true;
     }
-    refund(budget, size_bytes);
+    hy_budget_refund(budget, size_bytes);
     return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
                             "cannot buffer %zu more bytes: %zu are waiting to be sent or read%s, "
                             "and max_buffered_bytes is %zu",
@@ -52,12 +52,12 @@ bool hy_parcel_grow(budget *budget, parcel **resized, size_t capacity, hydra_sta
         return true;
     }
     size_t growth = sizeof(parcel) + capacity - footprint(old);
-    if (!charge(budget, growth, status)) {
+    if (!hy_budget_charge(budget, growth, status)) {
         return false;
     }
     parcel *grown = hy_block_allocate(sizeof(parcel) + capacity);
     if (!grown) {
-        refund(budget, growth);
+        hy_budget_refund(budget, growth);
         hy_status_out_of_memory(status);
         return false;
     }
@@ -80,7 +80,7 @@ parcel *hy_parcel_create(budget *budget, size_t size_bytes, hydra_status *status
 
 void hy_parcel_destroy(budget *budget, parcel *parcel) {
     if (parcel) {
-        refund(budget, footprint(parcel));
+        hy_budget_refund(budget, footprint(parcel));
         hy_block_free(parcel, footprint(parcel));
     }
 }

@@ -57,6 +57,10 @@ static inline slice hy_parcel_bytes(const parcel *parcel) {
 bool hy_budget_reserve(budget *budget, size_t size_bytes);
 void hy_budget_unreserve(budget *budget, size_t size_bytes);
 
+/* For memory that is not a parcel. */
+bool hy_budget_charge(budget *budget, size_t size_bytes, hydra_status *status);
+void hy_budget_refund(budget *budget, size_t size_bytes);
+
 /* Whether so much is used that other messages may have to wait. */
 bool hy_budget_is_tight(budget *budget);
 

@@ -121,7 +121,7 @@ static void begin_draining(session *session, uint64_t last_id, slice reason) {
     move_unstarted_to_front(streams, last_id);
     while (!hy_list_is_empty(streams) && is_unstarted(streams->next, last_id)) {
         stream *unstarted = CONTAINER_OF(streams->next, stream, link);
-        unstarted->was_refused = true;
+        unstarted->was_refused = !unstarted->has_received;
         hy_stream_close(unstarted, &status, (slice){0});
     }
     hy_session_announce_output(session);

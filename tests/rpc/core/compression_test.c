@@ -72,8 +72,27 @@ static void a_small_message_that_expands_past_the_limit_is_refused(void **state)
     assert_echoes(channel);
 }
 
+static void compressed_requests_that_handlers_hold_count_against_the_budget(void **state) {
+    (void)state;
+    start_rig(&(hydra_server_options){.limits = &(hydra_limits){.max_buffered_bytes = 16 * MIB}},
+              NULL);
+    Probe__Blob request = PROBE__BLOB__INIT;
+    request.data = (ProtobufCBinaryData){MIB, calloc(1, MIB)};
+    static ending endings[20];
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        require(probe_probe_park_async(channel, &request, &compressing, record_ending, &endings[i],
+                                       NULL));
+        wait_until(endings[i].count == 1 || probe.parked_count > i);
+    }
+    free(request.data.data);
+    assert_status(endings[COUNT(endings) - 1].status, HYDRA_RESOURCE_EXHAUSTED,
+                  "max_buffered_bytes");
+    assert_in_range(probe.parked_count, 1, 9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        rig_test(compressed_requests_that_handlers_hold_count_against_the_budget),
         rig_test(compressed_requests_of_every_size_arrive_whole),
         rig_test(each_end_chooses_for_each_message),
         rig_test(a_message_is_sent_plain_where_the_peer_was_not_told_of_gzip),

@@ -69,8 +69,25 @@ static void a_clients_call_cannot_be_a_parent(void **state) {
     hydra_call_destroy(stream->base);
 }
 
+static void a_child_may_start_with_a_canceller_that_has_fired(void **state) {
+    (void)state;
+    start_rig(NULL, NULL);
+    static ending parent;
+    start_parking(channel, NULL, &parent);
+    wait_until(probe.parked_count == 1);
+    hydra_call_options options = {.parent = probe.parked[0], .canceller = hydra_canceller_create()};
+    hydra_canceller_cancel(options.canceller);
+    for (int i = 0; i < 5000; i++) {
+        hydra_status status;
+        assert_null(probe_probe_echo(channel, &(Probe__Blob)PROBE__BLOB__INIT, &options, &status));
+        assert_status(status, HYDRA_CANCELLED, "");
+    }
+    hydra_canceller_destroy(options.canceller);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        rig_test(a_child_may_start_with_a_canceller_that_has_fired),
         rig_test(a_child_has_the_earlier_deadline),
         rig_test(a_cancel_reaches_every_descendant_and_later_children),
         rig_test(a_child_outlives_a_parent_that_finishes),

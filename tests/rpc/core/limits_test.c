@@ -153,7 +153,9 @@ static void connections_are_limited(void **state) {
     assert_echoes(channel);
     hydra_channel *second = open_channel(NULL);
     hydra_status status = echo(second, 1);
-    assert_status(status, HYDRA_RESOURCE_EXHAUSTED, "max_connections");
+    /* gRPC greets before it refuses, so there the call is one that was never started. */
+    assert_status(status, is_over_grpc() ? HYDRA_UNAVAILABLE : HYDRA_RESOURCE_EXHAUSTED,
+                  "max_connections");
     assert_echoes(channel);
     hydra_channel_destroy(channel);
     channel = second;
