@@ -61,7 +61,7 @@ hydra_call *hy_call_create(hydra_loop *loop, endpoint *endpoint) {
     call->endpoint = endpoint;
     hy_task_init(&call->step, run_step);
     hy_task_init(&call->nudge, run_nudge);
-    hy_list_init(&call->channel_link);
+    hy_list_init(&call->queue_link);
     hy_arena_init(&call->arena, call->arena_storage, sizeof call->arena_storage);
     return call;
 }

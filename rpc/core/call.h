@@ -70,11 +70,11 @@ struct hydra_call {
     hydra_metadata headers;
     hydra_metadata trailers;
     hydra_metadata sent_headers;
-    list children; /* under `lock` */
+    list children;        /* under `lock` */
+    size_t backlog_bytes; /* its part of its session's; set before CALL_SEND_CLOSED */
 
     /* Only for a client. */
-    hydra_channel *channel; /* a reference */
-    list channel_link;
+    hydra_channel *channel;     /* a reference */
     hydra_canceller *canceller; /* a reference */
     list canceller_link;
     hydra_call *parent; /* a reference */
@@ -85,6 +85,7 @@ struct hydra_call {
 
     /* The loop's. */
     stream stream;
+    list queue_link; /* in one of its channel's lists, or its connection's `postponed` */
     task step;
     timer deadline;
     retry_state retry;
@@ -204,6 +205,9 @@ void hy_call_on_headers(stream *stream, slice metadata);
 bool hy_call_on_message(stream *stream, slice bytes, parcel *owner);
 void hy_call_on_ended(stream *stream);
 
+/* Starts a handler whose only request is in the inbox. */
+void hy_call_start_with_held_request(hydra_call *call);
+
 /* Frees the message in the arena. */
 void hy_call_clear_arena(hydra_call *call);
 
@@ -221,6 +225,17 @@ stream *hy_handler_accept(session *session, const call_head *head, hydra_status 
 
 /* Hands the call over. `request` is NULL if requests stream, or a blocking method's is held. */
 void hy_handler_start(hydra_call *call, const ProtobufCMessage *request);
+
+/* ---- backlog.c: for handlers' calls ---- */
+
+/* Any thread. Counts a lone reply that could not be sent at once. */
+void hy_backlog_add(hydra_call *call, size_t size_bytes);
+
+/* Inside the loop. If it returns true the request must be held, and its handler starts later. */
+bool hy_backlog_postpones(hydra_call *call);
+
+/* Inside the loop, once a call that was counted has left its session. */
+void hy_backlog_remove(hydra_call *call);
 
 /* ---- offspring.c: any thread ---- */
 

@@ -78,7 +78,7 @@ static void detach(hydra_call *call) {
 static void settle(hydra_call *call, const hydra_status *status) {
     hy_timer_stop(call->loop, &call->deadline);
     hy_list_remove(&call->step.link);
-    hy_list_remove(&call->channel_link);
+    hy_list_remove(&call->queue_link);
     hy_retry_forgo(call);
     if (call->parent) {
         hy_offspring_remove(call);
@@ -88,6 +88,9 @@ static void settle(hydra_call *call, const hydra_status *status) {
     }
     if (call->is_abandoned) {
         call->connection->abandoned_count--;
+    }
+    if (call->backlog_bytes > 0) {
+        hy_backlog_remove(call);
     }
     hy_call_report_end(call, hy_call_has(call, CALL_ENDED) ? &call->outcome : status);
     if (hy_call_set(call, CALL_SETTLED) & CALL_LISTENING) {

@@ -130,19 +130,34 @@ static bool receive_only_reply(hydra_call *call, slice bytes, parcel **owner) {
     return false;
 }
 
-static bool receive_only_request(hydra_call *call, slice bytes, parcel **owner) {
-    if (call->route->binding.blocking) {
-        bool is_held = hold(call, bytes, owner);
-        if (is_held) {
-            hy_handler_start(call, NULL);
-        }
-        return is_held;
-    }
-    const ProtobufCMessage *request = decode(call, bytes, call->stream.message_is_compressed);
+static void start_with_request(hydra_call *call, slice bytes, bool is_compressed) {
+    const ProtobufCMessage *request = decode(call, bytes, is_compressed);
     if (request) {
         hy_handler_start(call, request);
     }
-    return false;
+}
+
+void hy_call_start_with_held_request(hydra_call *call) {
+    if (call->route->binding.blocking) {
+        hy_handler_start(call, NULL);
+        return;
+    }
+    parcel *held = hy_call_take_parcel(call);
+    start_with_request(call, hy_parcel_bytes(held), held->is_compressed);
+    hy_call_consume(call, held);
+}
+
+static bool receive_only_request(hydra_call *call, slice bytes, parcel **owner) {
+    bool is_postponed = hy_backlog_postpones(call);
+    if (!is_postponed && !call->route->binding.blocking) {
+        start_with_request(call, bytes, call->stream.message_is_compressed);
+        return false;
+    }
+    bool is_held = hold(call, bytes, owner);
+    if (is_held && !is_postponed) {
+        hy_call_start_with_held_request(call);
+    }
+    return is_held;
 }
 
 static bool receive(hydra_call *call, slice bytes, parcel **owner) {

@@ -73,6 +73,9 @@ static void add_to_outbox(hydra_call *call, const payload *message) {
         hy_call_end(call, &status);
         return;
     }
+    if (!hy_call_is_client(call) && !(call->method->flags & HYDRA_STREAMS_REPLIES)) {
+        hy_backlog_add(call, encoded->size + MESSAGE_OVERHEAD);
+    }
     atomic_fetch_add(&call->queued_bytes, encoded->size + MESSAGE_OVERHEAD);
     pthread_mutex_lock(&call->lock);
     hy_parcel_queue_push(&call->outbox, encoded);

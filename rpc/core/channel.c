@@ -23,7 +23,7 @@ bool hy_channel_check_usable(const hydra_channel *channel, hydra_status *status)
 }
 
 static void attach(hydra_call *call, connection *connection) {
-    hy_list_append(&call->channel->calls, &call->channel_link);
+    hy_list_append(&call->channel->calls, &call->queue_link);
     call->carrier = connection;
     connection->carried_count++;
     hy_session_add(&connection->session, &call->stream);
@@ -55,7 +55,7 @@ void hy_channel_route_call(hydra_call *call) {
     if (hy_call_has(call, CALL_ENDING)) {
         return;
     }
-    hy_list_remove(&call->channel_link);
+    hy_list_remove(&call->queue_link);
     connection *connection = choose_connection(call);
     if (connection) {
         attach(call, connection);
@@ -64,7 +64,7 @@ void hy_channel_route_call(hydra_call *call) {
         explain_lost_reverse(channel, &status);
         hy_call_end(call, &status);
     } else {
-        hy_list_append(&channel->waiting_calls, &call->channel_link);
+        hy_list_append(&channel->waiting_calls, &call->queue_link);
         hy_dialer_dial(channel->dialer, call->waits_for_ready ? DIAL_AFTER_BACKOFF : DIAL_SOON);
     }
 }
@@ -78,7 +78,7 @@ void hy_channel_start_call(hydra_call *call) {
 
 static hydra_call *pop_call(list *calls) {
     list *link = hy_list_pop(calls);
-    return link ? CONTAINER_OF(link, hydra_call, channel_link) : NULL;
+    return link ? CONTAINER_OF(link, hydra_call, queue_link) : NULL;
 }
 
 static void on_connection_closed(connection *connection, const hydra_status *reason) {

@@ -258,6 +258,7 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     connection->peer.address = connection->address;
     hy_socket_address_format(peer, connection->address);
     hy_list_init(&connection->link);
+    hy_list_init(&connection->postponed);
     hy_task_init(&connection->flush, on_flush_due);
     hy_watcher_init(&connection->socket, loop, fd, on_socket_ready);
 

@@ -41,7 +41,8 @@ static const limit_rule rules[] = {
     RULE(max_metadata_bytes, 16 * KIB, 1, MIB),
     RULE(max_streams, 1024, 1, INT32_MAX),
     RULE(max_connections, 16384, 1, INT32_MAX / 2),
-    RULE(max_buffered_bytes, 512 * MIB, 1, NO_CEILING),
+    /* A connection gets half, and a window for each of its streams must leave room for replies. */
+    RULE(max_buffered_bytes, GIB, 1, NO_CEILING),
     RULE(window_bytes, 256 * KIB, SMALLEST_WINDOW_BYTES, GIB),
     RULE(send_queue_bytes, 256 * KIB, 1, NO_CEILING),
     RULE(handshake_timeout_ms, SECONDS(10), 1, NEVER_MS),

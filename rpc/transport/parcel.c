@@ -111,6 +111,11 @@ void hy_budget_unreserve(budget *budget, size_t size_bytes) {
     }
 }
 
+size_t hy_budget_free_bytes(budget *budget) {
+    const struct budget *whole = whole_of(budget);
+    return whole->limit_bytes - hy_min(whole->used_bytes, whole->limit_bytes);
+}
+
 bool hy_budget_is_tight(budget *budget) {
     return whole_of(budget)->used_bytes > whole_of(budget)->limit_bytes / 4;
 }

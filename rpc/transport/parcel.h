@@ -61,6 +61,8 @@ void hy_budget_unreserve(budget *budget, size_t size_bytes);
 bool hy_budget_charge(budget *budget, size_t size_bytes, hydra_status *status);
 void hy_budget_refund(budget *budget, size_t size_bytes);
 
+size_t hy_budget_free_bytes(budget *budget);
+
 /* Whether so much is used that other messages may have to wait. */
 bool hy_budget_is_tight(budget *budget);
 

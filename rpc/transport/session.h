@@ -15,6 +15,9 @@ typedef struct session session;
 
 #define GRPC_PREFIX_BYTES 5
 
+/* Unsent answers may take this fraction of the room that the budget has left. */
+#define BACKLOG_DIVISOR 8
+
 /* What one end accepts. */
 typedef struct session_settings {
     uint32_t window_bytes;
@@ -113,6 +116,9 @@ struct session {
     /* A listener's owner may set this, to answer the peer's greeting with a go-away. */
     const hydra_status *refusal;
 
+    /* The owner counts here, from any thread, the answers that are complete but still unsent. */
+    atomic_size_t backlog_bytes;
+
     const struct protocol *protocol;
     struct http2 *http2; /* NULL unless it speaks gRPC */
     const session_events *events;
@@ -182,6 +188,13 @@ int64_t hy_session_tend(session *session, int64_t now_us);
 
 static inline bool hy_session_needs_tending(const session *session) {
     return session->reservation_count > 0 || !hy_list_is_empty(&session->waiting);
+}
+
+/* Whether so many answers are unsent that the peer's new requests should wait. */
+static inline bool hy_session_is_backlogged(const session *session) {
+    size_t backlog_bytes = atomic_load_explicit(&session->backlog_bytes, memory_order_relaxed);
+    return backlog_bytes > 0 &&
+           backlog_bytes > hy_budget_free_bytes(session->budget) / BACKLOG_DIVISOR;
 }
 
 /* Whether the peer has begun a frame or a message, and is free to send the rest. */

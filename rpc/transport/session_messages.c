@@ -33,7 +33,8 @@ static void grant(stream *stream, int64_t credit) {
 static void reserve(stream *stream) {
     session *session = stream->session;
     hy_list_remove(&stream->waiting);
-    if (!hy_budget_reserve(session->budget, stream->partial_total_bytes)) {
+    if ((!stream->is_ours && hy_session_is_backlogged(session)) ||
+        !hy_budget_reserve(session->budget, stream->partial_total_bytes)) {
         hy_list_append(&session->waiting, &stream->waiting);
         return;
     }
@@ -131,7 +132,9 @@ void hy_stream_add_chunk(stream *stream, slice chunk) {
         return;
     }
     size_t size_bytes = had_bytes + chunk.size;
-    size_t capacity = hy_min(2 * size_bytes, stream->partial_total_bytes);
+    size_t credit_bytes = stream->receive_window > 0 ? (size_t)stream->receive_window : 0;
+    size_t capacity =
+        hy_min(size_bytes + hy_min(size_bytes, credit_bytes), stream->partial_total_bytes);
     hydra_status status;
     if ((!stream->partial || stream->partial->capacity < size_bytes) &&
         !hy_parcel_grow(session->budget, &stream->partial, capacity, &status)) {

@@ -15,7 +15,7 @@ typedef struct hydra_limits {
     int64_t max_metadata_bytes; /* one list of headers or trailers [16 KiB; 1 MiB] */
     int64_t max_streams;        /* calls that a peer has open on one connection [1,024] */
     int64_t max_connections;    /* connections to one server [16,384] */
-    int64_t max_buffered_bytes; /* messages waiting to be sent or read, in total [512 MiB] */
+    int64_t max_buffered_bytes; /* messages waiting to be sent or read, in total [1 GiB] */
     int64_t window_bytes;       /* how far a sender may run ahead of a reader [256 KiB; 1 GiB] */
     int64_t send_queue_bytes;   /* unsent bytes at which a stream answers "full" [256 KiB] */
     int64_t handshake_timeout_ms;  /* to connect, secure and greet [10 s] */

@@ -1,4 +1,5 @@
 /* Each limit holds, and its status names it. */
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -95,6 +96,40 @@ static void large_messages_share_a_small_budget_across_workers(void **state) {
         assert_status(endings[i].status, HYDRA_ABORTED, "as asked");
     }
     hydra_channel_destroy(second);
+}
+
+static void assert_all_succeed(const Probe__Blob *request, size_t count) {
+    ending *endings = calloc(count, sizeof *endings);
+    require(endings);
+    for (size_t i = 0; i < count; i++) {
+        require(probe_probe_echo_async(channel, request, NULL, record_ending, &endings[i], NULL));
+    }
+    for (size_t i = 0; i < count; i++) {
+        wait_until(endings[i].count == 1);
+        assert_status(endings[i].status, HYDRA_OK, "");
+    }
+    free(endings);
+}
+
+static void handlers_wait_while_replies_pile_up(void **state) {
+    (void)state;
+    limit_server((hydra_limits){.max_buffered_bytes = 8 * MIB, .window_bytes = 16 * KIB});
+    Probe__Blob request = PROBE__BLOB__INIT;
+    request.text = "grow";
+    request.number = MIB;
+    assert_all_succeed(&request, 64);
+    request.data = pattern(200 * KIB);
+    assert_all_succeed(&request, 64);
+}
+
+static void the_default_budget_has_room_for_a_window_on_every_stream(void **state) {
+    (void)state;
+    start_rig(NULL, NULL);
+    Probe__Blob request = PROBE__BLOB__INIT;
+    request.text = "grow";
+    request.number = 400 * KIB;
+    request.data = pattern(300 * KIB);
+    assert_all_succeed(&request, 1024);
 }
 
 static void a_client_that_never_reads_leaves_room_for_others(void **state) {
@@ -224,6 +259,8 @@ int main(void) {
         rig_test(nesting_is_limited),
         rig_test(metadata_is_limited_both_ways),
         rig_test(large_messages_share_a_small_budget_across_workers),
+        rig_test(handlers_wait_while_replies_pile_up),
+        rig_test(the_default_budget_has_room_for_a_window_on_every_stream),
         rig_test(a_client_that_never_reads_leaves_room_for_others),
         rig_test(a_call_over_max_streams_waits_for_a_free_one),
         rig_test(cancelled_calls_cannot_pile_up),

@@ -22,7 +22,10 @@ bool is_pattern(ProtobufCBinaryData data, size_t size_bytes) {
            (size_bytes == 0 || !memcmp(data.data, pattern(size_bytes).data, size_bytes));
 }
 
-/* Reflects the metadata as headers and trailers. A text of "fail" makes `number` the status. */
+/*
+ * Reflects the metadata as headers and trailers. A text of "fail" makes `number` the status, and
+ * one of "grow" makes it the size of the reply.
+ */
 static void echo(probe_probe_echo_call *call, const Probe__Blob *request, void *state) {
     (void)state;
     for (hydra_metadata_entry entry = {0};
@@ -34,6 +37,10 @@ static void echo(probe_probe_echo_call *call, const Probe__Blob *request, void *
     }
     if (!strcmp(request->text, "fail")) {
         hydra_call_fail(call->base, (hydra_code)request->number, "as asked ✓");
+    } else if (!strcmp(request->text, "grow")) {
+        Probe__Blob reply = PROBE__BLOB__INIT;
+        reply.data = pattern(request->number);
+        probe_probe_echo_reply(call, &reply);
     } else {
         probe_probe_echo_reply(call, request);
     }

@@ -77,6 +77,24 @@ static void half_received_messages_cannot_deadlock_the_budget(void **state) {
     assert_int_equal(delivered_count(), 20);
 }
 
+static void a_large_request_waits_while_answers_pile_up(void **state) {
+    (void)state;
+    connect_with(NULL);
+    server->budget.limit_bytes = 64 * MIB;
+    server->session.backlog_bytes = 9 * MIB;
+    side_queue(side_open(client, "a/Large"), MIB);
+    converse(client, server);
+    hy_session_tend(&server->session, 1);
+    converse(client, server);
+    assert_int_equal(delivered_count(), 0);
+    assert_in_range(server->budget.used_bytes, 1, WINDOW + sizeof(parcel));
+
+    server->session.backlog_bytes = 7 * MIB;
+    hy_session_tend(&server->session, 2);
+    converse(client, server);
+    assert_int_equal(delivered_count(), 1);
+}
+
 static void a_message_that_could_never_fit_the_budget_is_refused(void **state) {
     (void)state;
     connect_with(NULL);
@@ -211,6 +229,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_small_message_overtakes_a_large_one, disconnect),
         cmocka_unit_test_teardown(an_unread_stream_takes_one_message_and_one_window, disconnect),
         cmocka_unit_test_teardown(half_received_messages_cannot_deadlock_the_budget, disconnect),
+        cmocka_unit_test_teardown(a_large_request_waits_while_answers_pile_up, disconnect),
         cmocka_unit_test_teardown(a_message_that_could_never_fit_the_budget_is_refused, disconnect),
         cmocka_unit_test_teardown(
             a_sender_that_dawdles_in_a_message_loses_its_room_if_room_is_short, disconnect),
