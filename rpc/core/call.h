@@ -28,6 +28,7 @@ enum call_flags {
     CALL_POSTED = 1 << 7,        /* `nudge` is on its way to the loop */
     CALL_HAS_CHILDREN = 1 << 20, /* `children` is set up */
     CALL_LAUNCHING = 1 << 21,    /* the loop must not settle it yet, even if it has ended */
+    CALL_SENDS_HEADERS = 1 << 19,
 
     /* Set by whoever is first to know how the call ends. */
     CALL_ENDING = 1 << 8, /* the claim to set `outcome` */

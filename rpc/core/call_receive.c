@@ -207,6 +207,9 @@ void hy_call_on_headers(stream *stream, slice metadata) {
         hy_retry_forgo(call);
     }
     hy_call_keep_metadata(call, call->received_headers, metadata);
+    if (call->carrier->events->headers) {
+        call->carrier->events->headers(call->carrier);
+    }
 }
 
 void hy_call_on_ended(stream *stream) {

@@ -207,6 +207,10 @@ void hy_call_push_output(hydra_call *call) {
     if (!stream->session || stream->is_ending || (flags & CALL_ENDING)) {
         return;
     }
+    if ((flags & CALL_SENDS_HEADERS) && !call->has_taken_headers) {
+        prepare_stream(call, false);
+        hy_stream_send_headers(stream);
+    }
     if (flags & CALL_HAS_OUTBOX) {
         empty_outbox(call);
     }

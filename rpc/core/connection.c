@@ -309,7 +309,7 @@ void hy_connection_release(connection *connection) {
         hy_tls_link_destroy(connection->tls);
         hy_endpoint_release(connection->endpoint);
         hy_loop_release(connection->loop);
-        free(connection->relay);
+        hy_relay_release(connection->relay);
         free(connection);
     }
 }

@@ -5,6 +5,7 @@
 #include <hydra/call.h>
 
 #include "rpc/core/endpoint.h"
+#include "rpc/core/http/relay.h"
 #include "rpc/loop/loop.h"
 #include "rpc/transport/address.h"
 #include "rpc/transport/tls.h"
@@ -15,6 +16,8 @@ typedef struct connection_events {
     void (*ready)(connection *connection); /* may be NULL */
     /* The socket is closed and the connection has left its owner's list. */
     void (*closed)(connection *connection, const hydra_status *reason);
+    /* A call that this end made has got its headers. May be NULL. */
+    void (*headers)(connection *connection);
 } connection_events;
 
 typedef enum connection_state {
@@ -25,21 +28,12 @@ typedef enum connection_state {
     CONNECTION_CLOSED,
 } connection_state;
 
-/* What the HTTP gateway says of the one request that a connection from it carries. */
-typedef struct relay {
-    hydra_peer peer;
-    hydra_status fault; /* unless it is HYDRA_OK, the answer to the call once that is admitted */
-    char address[ADDRESS_TEXT_SIZE];
-    char fingerprint[FINGERPRINT_TEXT_SIZE];
-    char name[];
-} relay;
-
 struct connection {
     /* The owner sets these. */
     const connection_events *events;
     void *owner;
     list link;
-    relay *relay; /* or NULL; freed with the connection */
+    relay *relay; /* a reference, if it comes from the HTTP gateway */
 
     /* Any thread may use these while it holds a reference. */
     atomic_int references;

@@ -153,7 +153,8 @@ static void on_attempt_closed(connection *connection, const hydra_status *reason
     hy_loop_defer(race->dialer->loop, &race->dialer->step);
 }
 
-static const connection_events attempt_events = {on_attempt_ready, on_attempt_closed};
+static const connection_events attempt_events = {.ready = on_attempt_ready,
+                                                 .closed = on_attempt_closed};
 
 static bool was_tried(const race *race, const candidate *server) {
     for (const attempt *each = race->attempts; each < race->attempts + race->attempt_count;

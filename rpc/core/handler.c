@@ -49,9 +49,7 @@ static bool admit(hydra_call *call, hydra_status *refusal) {
         }
         return false;
     }
-    const relay *relay = call->connection->relay;
-    if (relay && relay->fault.code != HYDRA_OK) {
-        hy_status_copy(refusal, &relay->fault);
+    if (call->connection->relay && !hy_relay_admit(call->connection->relay, refusal)) {
         return false;
     }
     if (!call->route) {
@@ -82,6 +80,9 @@ stream *hy_handler_accept(session *session, const call_head *head, hydra_status 
         hy_call_report_end(call, refusal);
         hy_call_release(call);
         return NULL;
+    }
+    if (connection->relay) {
+        hy_relay_invite(connection->relay);
     }
     hy_call_start_deadline(call);
     if (hy_call_receives_stream(call)) {
@@ -189,6 +190,15 @@ const hydra_metadata *hydra_call_metadata(const hydra_call *call) {
 
 hydra_metadata *hydra_call_headers(hydra_call *call) {
     return &call->headers;
+}
+
+void hydra_call_send_headers(hydra_call *call) {
+    if (!hy_call_is_client(call)) {
+        hy_call_retain(call);
+        hy_call_set(call, CALL_SENDS_HEADERS);
+        hy_call_nudge(call);
+        hy_call_release(call);
+    }
 }
 
 hydra_metadata *hydra_call_trailers(hydra_call *call) {

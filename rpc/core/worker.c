@@ -69,7 +69,7 @@ static void on_arrival(task *task) {
     } else {
         hy_log(server->endpoint, HYDRA_LOG_WARNING, "dropped a connection: %s", status.message);
         count_departure(worker);
-        free(arrival->relay);
+        hy_relay_release(arrival->relay);
     }
     free(arrival);
 }
@@ -89,7 +89,7 @@ void hy_workers_take_relayed(hydra_server *server, int fd, const socket_address 
     arrival *arrival = count < limit + MOST_REFUSALS_UNDER_WAY ? malloc(sizeof *arrival) : NULL;
     if (!arrival) {
         close(fd);
-        free(relay);
+        hy_relay_release(relay);
         return;
     }
     *arrival = (struct arrival){.worker = least_loaded(server),

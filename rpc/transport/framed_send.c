@@ -50,7 +50,7 @@ static bool make_status(stream *stream, frame *frame) {
 
 /* An answer's headers go before its first message or its status. */
 static bool start_answer(stream *stream) {
-    if (!stream->has_started && stream->metadata.size > 0) {
+    if (!stream->has_started && (stream->metadata.size > 0 || stream->hurries_headers)) {
         frame headers = {.type = FRAME_HEADERS, .id = stream->id};
         if (attach_metadata(stream, &headers, stream->metadata)) {
             hy_framed_emit(stream->session, &headers);
@@ -166,6 +166,9 @@ static list *place_in_bulk(session *session) {
 }
 
 void hy_framed_schedule(stream *stream) {
+    if (stream->hurries_headers && stream->session) {
+        start_answer(stream);
+    }
     session *session = stream->session;
     list *queue = session && !hy_list_is_linked(&stream->turn) ? queue_for(stream) : NULL;
     if (queue) {

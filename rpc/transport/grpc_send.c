@@ -159,7 +159,7 @@ void hy_grpc_schedule(stream *stream) {
         return;
     }
     if (!stream->is_ours && !stream->has_started &&
-        (stream->unsent.first || stream->metadata.size > 0)) {
+        (stream->unsent.first || stream->metadata.size > 0 || stream->hurries_headers)) {
         start_answer(stream);
     }
     if (stream->session && !stream->is_ours && stream->is_ending && !stream->unsent.first) {

@@ -54,6 +54,7 @@ typedef struct stream {
     size_t sent_bytes; /* of the first unsent parcel */
     int64_t send_window;
     bool has_started; /* its OPEN or headers are sent */
+    bool hurries_headers;
     bool is_ending;
     bool has_ended;
 
@@ -235,6 +236,9 @@ void hy_stream_queue(stream *stream, parcel *message);
 
 /* After the queued messages, half-closes a call of ours or sends an answer's status. */
 void hy_stream_end(stream *stream);
+
+/* Sends an answer's headers without waiting for its first message. */
+void hy_stream_send_headers(stream *stream);
 
 /* Closes the stream now, dropping what is queued, and tells the peer. */
 void hy_stream_reset(stream *stream, const hydra_status *status);

@@ -182,6 +182,11 @@ void hy_stream_queue(stream *stream, parcel *message) {
     }
 }
 
+void hy_stream_send_headers(stream *stream) {
+    stream->hurries_headers = true;
+    schedule(stream);
+}
+
 void hy_stream_end(stream *stream) {
     stream->is_ending = true;
     schedule(stream);

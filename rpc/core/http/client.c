@@ -62,10 +62,11 @@ static void on_patience_over(timer *patience) {
 static void count_memory(http_client *client) {
     gateway *gateway = client->gateway;
     size_t before_bytes = client->held_bytes;
-    client->held_bytes =
-        client->received_bytes + evbuffer_get_length(bufferevent_get_output(client->socket));
+    client->held_bytes = client->received_bytes + hy_http_head_cost(client) +
+                         evbuffer_get_length(bufferevent_get_output(client->socket));
     gateway->held_bytes += client->held_bytes - before_bytes;
-    if (client->held_bytes > before_bytes && client->held_bytes > FREE_BYTES &&
+    if (!client->is_cut_off && client->held_bytes > before_bytes &&
+        client->held_bytes > FREE_BYTES &&
         gateway->held_bytes + client->held_bytes > gateway->rules->budget.limit_bytes) {
         cut_off_for(client, "too much is waiting (max_buffered_bytes)");
     }
@@ -89,7 +90,9 @@ static void gather(http_client *client, size_t unparsed_bytes) {
 /* evhttp does not limit a chunk's size line, or what comes while a request is being answered. */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context) {
     http_client *client = context;
+    hy_http_head_watch(client, change->n_deleted);
     if (change->n_added == 0) {
+        count_memory(client);
         return;
     }
     if (client->received_bytes == 0 && !client->is_answering) {
@@ -256,6 +259,8 @@ static void on_answered(struct evhttp_request *request, void *context) {
     (void)request;
     http_client *client = context;
     client->is_answering = false;
+    hy_http_head_restart(client);
+    count_memory(client);
     restart_patience(client);
     if (client->gateway->is_draining) {
         hy_http_client_cut_off(client);

@@ -17,6 +17,9 @@
 /* For a connection that there was no memory to adopt. Others have timers of their own. */
 #define FALLBACK_TIMEOUT_SECONDS 10
 
+/* The threads for conversions that would hold up the gateway's own. */
+#define MOST_CONVERTERS 2
+
 /* evhttp keeps a listener's context for itself. */
 static _Thread_local gateway *this_gateway;
 
@@ -192,6 +195,7 @@ gateway *hy_gateway_create(hydra_server *server, const char *listen, hydra_statu
         return NULL;
     }
     gateway->server = server;
+    hy_pool_init(&gateway->converters, MOST_CONVERTERS);
     gateway->rest.expired = on_rested;
     hy_list_init(&gateway->clients);
     hy_task_init(&gateway->starting, on_start);
@@ -260,6 +264,7 @@ void hy_gateway_abort(gateway *gateway) {
 void hy_gateway_stop(gateway *gateway) {
     if (gateway && gateway->loop) {
         hy_loop_post(gateway->loop, &gateway->stopping);
+        hy_pool_stop(&gateway->converters); /* they hand their work back to the thread */
         hy_loop_end_thread(gateway->loop, true);
     }
 }
@@ -267,6 +272,7 @@ void hy_gateway_stop(gateway *gateway) {
 void hy_gateway_destroy(gateway *gateway) {
     if (gateway) {
         hy_listeners_close(gateway->listeners);
+        hy_pool_destroy(&gateway->converters);
         hy_buffer_free(&gateway->clients_by_fd);
         hydra_schema_destroy(gateway->schema);
         hy_endpoint_release(gateway->endpoint);

@@ -1,6 +1,6 @@
 /*
- * What the gateway's source files share. All of it is on the gateway's thread. evhttp's callbacks
- * are not "inside" the loop, so they only take notes and defer a task.
+ * What the gateway's source files share. All but a conversion is on the gateway's thread. evhttp's
+ * callbacks are not "inside" the loop, so they only take notes and defer a task.
  */
 #ifndef HYDRA_CORE_HTTP_PRIVATE_H
 #define HYDRA_CORE_HTTP_PRIVATE_H
@@ -12,6 +12,7 @@
 #include "rpc/base/metadata.h"
 #include "rpc/core/connection.h"
 #include "rpc/core/http/gateway.h"
+#include "rpc/core/pool.h"
 #include "rpc/core/server.h"
 
 /* In a stream, each message follows a byte of flags and a 4-byte size. */
@@ -33,6 +34,7 @@ struct gateway {
     size_t most_head_bytes;
     char address[ADDRESS_TEXT_SIZE];
 
+    pool converters;
     listeners *listeners;
     struct evhttp *http;
     buffer bound; /* of struct evhttp_bound_socket * */
@@ -49,6 +51,16 @@ struct gateway {
     task aborting;
     task stopping;
 };
+
+/* What evhttp has read of a request's line and headers. */
+typedef struct head_tally {
+    size_t line_count;
+    size_t text_bytes;    /* without the lines' ends */
+    size_t trailer_count; /* at most */
+    bool is_in_line;      /* it has taken a line's text, but not its end */
+    bool is_at_line_end;
+    bool is_whole;
+} head_tally;
 
 /* One HTTP connection. It has one request at a time. */
 typedef struct http_client {
@@ -70,6 +82,7 @@ typedef struct http_client {
     timer patience;
     size_t received_bytes; /* that no exchange has taken yet */
     size_t recent_bytes;   /* since the timer started */
+    head_tally head;
     size_t held_bytes;
 } http_client;
 
@@ -80,6 +93,25 @@ typedef struct http_form {
     bool is_stream;
 } http_form;
 
+/* One message on its way between HTTP's form and the wire's. */
+typedef struct conversion {
+    gateway *gateway;
+    const char *json_type; /* NULL unless HTTP's form is JSON */
+    bool is_reply;
+    bool is_packed;
+    slice bytes; /* the input, and then the result unless there is a fault */
+    hydra_status fault;
+    parcel *input; /* these two own what `bytes` points to, if it is not borrowed */
+    void *output;
+
+    /* While it is away on another thread, the gateway's may touch only these two. */
+    bool is_away;
+    atomic_bool is_unwanted;
+
+    task trip;
+    void (*finished)(struct conversion *conversion);
+} conversion;
+
 /* A request, and the call that is made for it. */
 typedef struct exchange {
     gateway *gateway;
@@ -89,18 +121,20 @@ typedef struct exchange {
     const hydra_schema_method *types; /* NULL if the schema lacks the method */
     hydra_metadata metadata;
     int64_t timeout_ms;
-    parcel *message;
+    conversion conversion; /* of the request, and then of each reply */
 
     /* What is wrong with the request. The worker says so, but only to a client that it admits. */
     hydra_status fault;
     int fault_http_code; /* or 0 for the usual one of the status */
 
+    relay *relay;
     connection *bridge;
     hydra_channel *channel;
     hydra_call *call;
     hydra_metadata headers;
     hydra_metadata trailers;
-    hydra_status bad_reply;
+    hydra_status result;
+    bool is_over; /* the call is, though a conversion may still be away */
     bool has_sent_head;
 } exchange;
 
@@ -111,6 +145,22 @@ void hy_gateway_review(gateway *gateway);
 struct bufferevent *hy_http_client_create(struct event_base *base, void *context);
 void hy_http_client_on_request(struct evhttp_request *request, void *gateway);
 void hy_http_client_cut_off(http_client *client);
+
+/* head.c: the first is for each change to the client's input. */
+void hy_http_head_watch(http_client *client, size_t taken_bytes);
+size_t hy_http_head_cost(const http_client *client);
+void hy_http_head_restart(http_client *client);
+
+/* conversion.c */
+
+/* Takes a copy of the input. */
+bool hy_conversion_keep(conversion *conversion, slice bytes, hydra_status *status);
+
+/* `finished` runs inside the gateway's loop, perhaps before this returns. */
+void hy_conversion_start(conversion *conversion, void (*finished)(struct conversion *));
+
+/* Frees its bytes, and makes it ready for the next message. */
+void hy_conversion_clear(conversion *conversion);
 
 /* exchange.c */
 void hy_exchange_start(http_client *client);
@@ -127,13 +177,14 @@ bool hy_http_header_is_binary(const char *name);
 
 /* response.c */
 
+/* Sends a stream's head, unless that has gone. This and the next fail only for lack of memory. */
+bool hy_exchange_start_stream(exchange *exchange);
+
 /* Sends one reply of a stream. `on_written` runs when the client has taken all so far. */
-bool hy_exchange_write_message(exchange *exchange, const hydra_raw_message *reply,
-                               void (*on_written)(struct evhttp_connection *, void *),
-                               hydra_status *status);
+bool hy_exchange_write_message(exchange *exchange, slice reply,
+                               void (*on_written)(struct evhttp_connection *, void *));
 
 /* Completes the answer, and takes the request from the client. `reply` may be NULL. */
-void hy_exchange_write_end(exchange *exchange, const hydra_raw_message *reply,
-                           const hydra_status *status);
+void hy_exchange_write_end(exchange *exchange, const slice *reply, const hydra_status *status);
 
 #endif

@@ -7,7 +7,6 @@
 #include "rpc/base/bytes.h"
 #include "rpc/base/status.h"
 #include "rpc/core/http/private.h"
-#include "rpc/transport/gzip.h"
 
 #define METRICS_PATH "/metrics"
 #define MOST_TIMEOUT_DIGITS 10
@@ -132,30 +131,6 @@ static bool check_method(exchange *exchange) {
                             "%s is served without its .proto file, so it has no JSON form", name);
 }
 
-static bool keep_message(exchange *exchange, slice bytes) {
-    gateway *gateway = exchange->gateway;
-    exchange->message = hy_parcel_create(&gateway->endpoint->budget, bytes.size, &exchange->fault);
-    if (exchange->message) {
-        hy_put_bytes(exchange->message->data, bytes.data, bytes.size);
-    }
-    return exchange->message != NULL;
-}
-
-static bool convert_message(exchange *exchange, slice text) {
-    if (!exchange->form->is_json || text.size == 0) {
-        return keep_message(exchange, text);
-    }
-    hydra_status *fault = &exchange->fault;
-    size_t size_bytes;
-    uint8_t *bytes = hydra_json_to_bytes(exchange->gateway->schema, exchange->types->request_type,
-                                         (const char *)text.data, text.size, &size_bytes,
-                                         &exchange->gateway->json, fault);
-    bool is_kept = bytes ? keep_message(exchange, (slice){bytes, size_bytes})
-                         : hydra_status_set(fault, fault->code, "bad request: %s", fault->message);
-    free(bytes);
-    return is_kept;
-}
-
 /* `is_packed` comes in as whether the headers name gzip. */
 static bool open_envelope(slice *body, bool *is_packed, hydra_status *status) {
     const uint8_t *head = hy_slice_take(body, ENVELOPE_HEAD_BYTES);
@@ -191,15 +166,10 @@ static bool read_message(exchange *exchange, struct evhttp_request *request) {
     if (is_stream && !open_envelope(&body, &is_packed, fault)) {
         return false;
     }
-    if (!is_packed || body.size == 0) {
-        return convert_message(exchange, body);
-    }
-    const gateway *gateway = exchange->gateway;
-    budget *budget = &gateway->endpoint->budget;
-    parcel *plain = hy_gzip_expand(budget, body, gateway->rules->settings.max_message_bytes, fault);
-    bool is_read = plain && convert_message(exchange, hy_parcel_bytes(plain));
-    hy_parcel_destroy(budget, plain);
-    return is_read;
+    conversion *conversion = &exchange->conversion;
+    conversion->is_packed = is_packed && body.size > 0;
+    conversion->json_type = exchange->form->is_json ? exchange->types->request_type : NULL;
+    return hy_conversion_keep(conversion, body, fault);
 }
 
 static const http_form *find_form(const char *content_type) {
@@ -270,7 +240,8 @@ bool hy_exchange_read(exchange *exchange, struct evhttp_request *request) {
         .name = strdup(is_metrics ? HYDRA_METRICS_METHOD : name),
         .request = &hydra_raw_message_descriptor,
         .reply = &hydra_raw_message_descriptor,
-        .flags = exchange->form->is_stream ? HYDRA_STREAMS_REPLIES : 0,
+        /* At this end requests stream, so that the call can open before its message is ready. */
+        .flags = HYDRA_STREAMS_REQUESTS | (exchange->form->is_stream ? HYDRA_STREAMS_REPLIES : 0),
     };
     if (!exchange->method.name) {
         return hy_status_out_of_memory(&exchange->fault);

@@ -196,15 +196,19 @@ static bool add_head(exchange *exchange, const char *content_type) {
            add_metadata(headers, "", &exchange->headers);
 }
 
+bool hy_exchange_start_stream(exchange *exchange) {
+    if (!exchange->has_sent_head && add_head(exchange, exchange->form->content_type)) {
+        exchange->has_sent_head = true;
+        evhttp_send_reply_start(exchange->client->request, HTTP_OK, NULL);
+    }
+    return exchange->has_sent_head;
+}
+
 static bool send_envelope(exchange *exchange, uint8_t flags, slice payload,
                           void (*on_written)(struct evhttp_connection *, void *)) {
     http_client *client = exchange->client;
-    if (!exchange->has_sent_head) {
-        if (!add_head(exchange, exchange->form->content_type)) {
-            return false;
-        }
-        exchange->has_sent_head = true;
-        evhttp_send_reply_start(client->request, HTTP_OK, NULL);
+    if (!hy_exchange_start_stream(exchange)) {
+        return false;
     }
     uint8_t head[ENVELOPE_HEAD_BYTES] = {flags};
     hy_put_u32(head + 1, (uint32_t)payload.size);
@@ -220,35 +224,9 @@ static bool send_envelope(exchange *exchange, uint8_t flags, slice payload,
     return is_made;
 }
 
-/* Gives the reply in the request's form. `*json` is for free(). */
-static bool convert_reply(const exchange *exchange, const hydra_raw_message *reply, slice *bytes,
-                          char **json, hydra_status *status) {
-    *bytes = (slice){reply->data, reply->size_bytes};
-    if (!exchange->form->is_json) {
-        return true;
-    }
-    hydra_status fault;
-    *json = hydra_json_from_bytes(exchange->gateway->schema, exchange->types->reply_type,
-                                  reply->data, reply->size_bytes, &exchange->gateway->json, &fault);
-    if (!*json) {
-        return hydra_status_set(
-            status, fault.code == HYDRA_RESOURCE_EXHAUSTED ? fault.code : HYDRA_INTERNAL,
-            "cannot write the reply as JSON: %s", fault.message);
-    }
-    *bytes = hy_slice_of_text(*json);
-    return true;
-}
-
-bool hy_exchange_write_message(exchange *exchange, const hydra_raw_message *reply,
-                               void (*on_written)(struct evhttp_connection *, void *),
-                               hydra_status *status) {
-    slice bytes;
-    char *json = NULL;
-    bool is_sent =
-        convert_reply(exchange, reply, &bytes, &json, status) &&
-        (send_envelope(exchange, 0, bytes, on_written) || hy_status_out_of_memory(status));
-    free(json);
-    return is_sent;
+bool hy_exchange_write_message(exchange *exchange, slice reply,
+                               void (*on_written)(struct evhttp_connection *, void *)) {
+    return send_envelope(exchange, 0, reply, on_written);
 }
 
 static struct evhttp_request *take_request(http_client *client) {
@@ -293,31 +271,18 @@ static bool send_error(exchange *exchange, int http_code, const hydra_status *st
     return is_sent;
 }
 
-static bool send_reply(exchange *exchange, const hydra_raw_message *reply) {
-    slice bytes;
-    char *json = NULL;
-    hydra_status fault;
-    bool is_sent = convert_reply(exchange, reply, &bytes, &json, &fault)
-                       ? send_whole(exchange, HTTP_OK, exchange->form->content_type, bytes)
-                       : send_error(exchange, codes[fault.code].http_code, &fault);
-    free(json);
-    return is_sent;
-}
-
-static bool send_end(exchange *exchange, const hydra_raw_message *reply,
-                     const hydra_status *status) {
+static bool send_end(exchange *exchange, const slice *reply, const hydra_status *status) {
     if (exchange->fault_http_code && status->code == exchange->fault.code) {
         return send_error(exchange, exchange->fault_http_code, status);
     }
     if (exchange->form->is_stream) {
         return end_stream(exchange, status);
     }
-    return reply ? send_reply(exchange, reply)
+    return reply ? send_whole(exchange, HTTP_OK, exchange->form->content_type, *reply)
                  : send_error(exchange, codes[known_code(status)].http_code, status);
 }
 
-void hy_exchange_write_end(exchange *exchange, const hydra_raw_message *reply,
-                           const hydra_status *status) {
+void hy_exchange_write_end(exchange *exchange, const slice *reply, const hydra_status *status) {
     if (!send_end(exchange, reply, status)) {
         hy_http_client_cut_off(exchange->client); /* out of memory */
     }

@@ -72,6 +72,12 @@ HYDRA_API const hydra_metadata *hydra_call_metadata(const hydra_call *call);
 HYDRA_API hydra_metadata *hydra_call_headers(hydra_call *call);
 HYDRA_API hydra_metadata *hydra_call_trailers(hydra_call *call);
 
+/*
+ * Sends the handler's headers now, even if there are none, for a stream whose first reply may be
+ * long in coming. Add none afterwards. It does nothing once they have gone.
+ */
+HYDRA_API void hydra_call_send_headers(hydra_call *call);
+
 /* The other end of a handler's connection. Later versions may add fields at the end. */
 typedef struct hydra_peer {
     const char *address;     /* "10.0.0.7:41234", "[::1]:41234" or "unix:PATH" */

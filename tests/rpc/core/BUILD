@@ -12,12 +12,14 @@ cc_library(
     srcs = [
         "certificates.c",
         "fleet.c",
+        "http_rig.c",
         "probe_service.c",
         "rig.c",
     ],
     hdrs = [
         "certificates.h",
         "fleet.h",
+        "http_rig.h",
         "probe_service.h",
         "rig.h",
     ],

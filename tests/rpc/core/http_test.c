@@ -1,91 +1,11 @@
 /* The HTTP gateway, over plain sockets. tests/system/test_http.py uses curl. */
-#include <arpa/inet.h>
-#include <errno.h>
 #include <openssl/ssl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "rpc/transport/gzip.h"
 #include "tests/rpc/core/certificates.h"
-#include "tests/rpc/core/rig.h"
-
-#define JSON "Content-Type: application/json\r\n"
-#define JSON_STREAM "Content-Type: application/connect+json\r\n"
-#define CLOSE "Connection: close\r\n"
-#define BYTES(literal) ((slice){(const uint8_t *)(literal), sizeof(literal) - 1})
-
-static char answer[64 * 1024];
-static size_t answer_bytes;
-
-#define assert_answer_has(literal)                                                                 \
-    do {                                                                                           \
-        if (!memmem(answer, answer_bytes, literal, sizeof(literal) - 1)) {                         \
-            fail_msg("no %s in: %s", #literal, answer);                                            \
-        }                                                                                          \
-    } while (0)
-
-static void start_gateway(hydra_server_options options) {
-    options.http = "127.0.0.1:0";
-    start_rig(&options, NULL);
-}
-
-static int dial(void) {
-    long port = strtol(strchr(hydra_server_http_address(server), ':') + 1, NULL, 10);
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)port),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    struct timeval patience = {.tv_sec = DEADLINE_SECONDS};
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    require(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
-    return fd;
-}
-
-static bool put(int fd, slice bytes) {
-    return send(fd, bytes.data, bytes.size, MSG_NOSIGNAL) == (ssize_t)bytes.size;
-}
-
-static int post_on(int fd, const char *method, const char *headers, slice body) {
-    char head[1024];
-    int size = snprintf(head, sizeof head,
-                        "POST /probe.Probe/%s HTTP/1.1\r\n%sContent-Length: %zu\r\n\r\n", method,
-                        headers, body.size);
-    require(put(fd, (slice){(uint8_t *)head, (size_t)size}) && put(fd, body));
-    return fd;
-}
-
-/* Reads until the server closes. Of a long answer, only the end is kept. */
-static void read_answer(int fd) {
-    answer_bytes = 0;
-    ssize_t size;
-    while ((size = recv(fd, answer + answer_bytes, sizeof answer - 1 - answer_bytes, 0)) > 0) {
-        answer_bytes += (size_t)size;
-        if (answer_bytes == sizeof answer - 1) {
-            memmove(answer, answer + answer_bytes - KIB, KIB);
-            answer_bytes = KIB;
-        }
-    }
-    require(size == 0 || errno == ECONNRESET);
-    answer[answer_bytes] = '\0';
-    close(fd);
-}
-
-static void post(const char *method, const char *headers, slice body) {
-    read_answer(post_on(dial(), method, headers, body));
-}
-
-static void ask(slice request) {
-    int fd = dial();
-    require(put(fd, request));
-    read_answer(fd);
-}
-
-static void assert_is_serving(void) {
-    post("Echo", CLOSE JSON, BYTES("{\"text\": \"alive\"}"));
-    assert_answer_has("\r\n\r\n{\"text\":\"alive\"}");
-}
+#include "tests/rpc/core/http_rig.h"
 
 static void unary_calls_carry_json_binary_and_metadata(void **state) {
     (void)state;
@@ -147,23 +67,41 @@ static void a_stream_ends_with_its_status(void **state) {
     assert_answer_has("must be one envelope");
 }
 
-/* 64 MiB could not wait in the 8 MiB that the gateway may hold. */
-static void a_slow_reader_pauses_its_stream(void **state) {
+static void hold_stream(probe_probe_spray_call *call, const Probe__Order *order, void *state) {
     (void)state;
-    start_gateway((hydra_server_options){.limits = &(hydra_limits){.max_buffered_bytes = 8 * MIB}});
-    int fd = post_on(dial(), "Spray", CLOSE "Content-Type: application/connect+proto\r\n",
-                     BYTES("\0\0\0\0\x07\x08\x80\x08\x10\x80\x80\x04"));
-    wait_until(probe.full_count > 0);
-    for (size_t before = 0; before != probe.sprayed_count;) {
-        before = probe.sprayed_count;
-        for (int i = 0; i < 20; i++) {
-            assert_is_serving();
-        }
+    if (order->count > 0) {
+        hydra_metadata_add(hydra_call_headers(call->base), "early", "yes");
     }
-    assert_in_range(probe.sprayed_count, 1, 1023);
-    read_answer(fd);
-    assert_answer_has("\2\0\0\0\x0f{\"metadata\":{}}");
-    assert_int_equal(probe.sprayed_count, 1024);
+    hydra_call_send_headers(call->base);
+    probe.parked[probe.parked_count] = call->base;
+    probe.parked_count++;
+}
+
+static void a_streams_head_goes_when_its_handler_sends_headers(void **state) {
+    (void)state;
+    server = hydra_server_create(
+        &(hydra_server_options){.listen = "127.0.0.1:0", .http = "127.0.0.1:0"}, NULL);
+    probe_probe_serve(server, &(probe_probe_handlers){.spray = hold_stream}, NULL);
+    require(hydra_server_start(server, NULL));
+    slice orders[] = {BYTES("\0\0\0\0\2{}"), BYTES("\0\0\0\0\x0b{\"count\":1}")};
+    for (size_t i = 0; i < COUNT(orders); i++) {
+        int fd = post_on(dial(), "Spray", CLOSE JSON_STREAM, orders[i]);
+        read_head(fd);
+        assert_answer_has("HTTP/1.1 200");
+        assert_int_equal(strstr(answer, "\r\nearly: yes\r\n") != NULL, i);
+        hydra_call_fail(take_parked(i), HYDRA_ABORTED, "late");
+        read_answer(fd);
+        assert_answer_has("\"message\":\"late\"}}");
+    }
+}
+
+static void a_large_reply_comes_as_json(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){0});
+    static char body[40 * KIB];
+    snprintf(body, sizeof body, "{\"text\":\"%040000d\"}", 7);
+    post("Echo", CLOSE JSON, hy_slice_of_text(body));
+    assert_non_null(strstr(answer, body));
 }
 
 static void a_client_that_goes_cancels_its_call(void **state) {
@@ -177,42 +115,6 @@ static void a_client_that_goes_cancels_its_call(void **state) {
     wait_until(probe.full_count > 0);
     close(fd);
     wait_until(probe.cancelled_count == 2);
-}
-
-static void post_gzip(size_t plain_bytes) {
-    static uint8_t plain[8 * MIB];
-    memset(plain, ' ', plain_bytes);
-    plain[0] = '{';
-    plain[plain_bytes - 1] = '}';
-    budget budget = {.limit_bytes = 64 * MIB};
-    parcel *packed = hy_gzip_compress(&budget, (slice){plain, plain_bytes}, NULL);
-    require(packed);
-    post("Echo", CLOSE JSON "Content-Encoding: gzip\r\n", hy_parcel_bytes(packed));
-    hy_parcel_destroy(&budget, packed);
-}
-
-static void oversized_requests_are_refused(void **state) {
-    (void)state;
-    start_gateway((hydra_server_options){.limits = &(hydra_limits){.max_message_bytes = 64 * KIB}});
-    post_gzip(60 * KIB);
-    assert_answer_has("HTTP/1.1 200");
-    post_gzip(8 * MIB);
-    assert_answer_has("max_message_bytes");
-    ask(BYTES("POST /probe.Probe/Echo HTTP/1.1\r\n" JSON "Content-Length: 99999\r\n\r\n"));
-    assert_answer_has("HTTP/1.1 413");
-
-    slice starts[] = {BYTES("POST / HTTP/1.1\r\nEndless: "),
-                      BYTES("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n")};
-    for (size_t i = 0; i < COUNT(starts); i++) {
-        int fd = dial();
-        require(put(fd, starts[i]));
-        memset(answer, '0', sizeof answer);
-        for (size_t count = 0; put(fd, (slice){(uint8_t *)answer, sizeof answer}); count++) {
-            require(count < 1024);
-        }
-        close(fd);
-    }
-    assert_is_serving();
 }
 
 static void long_bodies_arrive_whole_or_in_chunks(void **state) {
@@ -248,50 +150,6 @@ static void a_body_whose_end_is_unclear_cannot_hide_a_request(void **state) {
         assert_answer_has("HTTP/1.1 400"); /* from the gateway, or from a newer evhttp */
         assert_null(strstr(answer, "calls_total"));
     }
-}
-
-static void a_trickling_client_is_cut_off_while_others_are_served(void **state) {
-    (void)state;
-    start_gateway((hydra_server_options){.limits = &(hydra_limits){.slow_input_timeout_ms = 2000}});
-    int fd = dial();
-    require(put(fd, BYTES("POST /probe.Probe/Echo HTTP/1.1\r\nContent-Length: 999\r\n\r\n")));
-    for (int seconds = 0; poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) == 0; seconds++) {
-        require(seconds < DEADLINE_SECONDS);
-        put(fd, BYTES(" "));
-        assert_is_serving();
-    }
-    read_answer(fd);
-    assert_int_equal(answer_bytes, 0);
-}
-
-static void connections_over_the_limit_wait_their_turn(void **state) {
-    (void)state;
-    hydra_limits limits = {.max_connections = 1, .handshake_timeout_ms = HYDRA_OFF};
-    start_gateway((hydra_server_options){.limits = &limits});
-    int first = dial();
-    int second = post_on(dial(), "Echo", CLOSE JSON, BYTES("{}"));
-    assert_int_equal(poll(&(struct pollfd){second, POLLIN, 0}, 1, 200), 0);
-    close(first);
-    read_answer(second);
-    assert_answer_has("HTTP/1.1 200");
-}
-
-static bool admit_ann(hydra_call *call, hydra_status *refusal, void *context) {
-    (void)context;
-    return hydra_metadata_get(hydra_call_metadata(call), "ann", NULL) ||
-           hydra_status_set(refusal, HYDRA_UNAUTHENTICATED, "no %s", hydra_call_method(call));
-}
-
-static void admit_comes_before_metrics_and_any_fault(void **state) {
-    (void)state;
-    start_gateway((hydra_server_options){.admit = admit_ann});
-    post("Nothing", CLOSE JSON, BYTES("{"));
-    assert_answer_has("HTTP/1.1 401");
-    ask(BYTES("GET /metrics HTTP/1.0\r\n\r\n"));
-    assert_answer_has("no " HYDRA_METRICS_METHOD);
-    ask(BYTES("GET /metrics HTTP/1.0\r\nAnn: 1\r\n\r\n"));
-    assert_answer_has("text/plain; version=0.0.4");
-    assert_answer_has("calls_total{method=\"unknown\",code=\"UNAUTHENTICATED\"} 1\n");
 }
 
 static void a_shutdown_lets_open_calls_finish_until_the_grace_is_over(void **state) {
@@ -380,14 +238,11 @@ int main(void) {
         rig_test(errors_have_connects_codes),
         rig_test(status_details_are_listed),
         rig_test(a_stream_ends_with_its_status),
-        rig_test(a_slow_reader_pauses_its_stream),
+        rig_test(a_streams_head_goes_when_its_handler_sends_headers),
+        rig_test(a_large_reply_comes_as_json),
         rig_test(a_client_that_goes_cancels_its_call),
-        rig_test(oversized_requests_are_refused),
         rig_test(long_bodies_arrive_whole_or_in_chunks),
         rig_test(a_body_whose_end_is_unclear_cannot_hide_a_request),
-        rig_test(a_trickling_client_is_cut_off_while_others_are_served),
-        rig_test(connections_over_the_limit_wait_their_turn),
-        rig_test(admit_comes_before_metrics_and_any_fault),
         rig_test(a_shutdown_lets_open_calls_finish_until_the_grace_is_over),
         rig_test(a_server_is_destroyed_under_an_open_call),
         rig_test(https_demands_a_certificate_and_names_its_holder),

@@ -1,4 +1,5 @@
 /* Streaming calls and their flow control. */
+#include "rpc/core/call.h"
 #include "tests/rpc/core/rig.h"
 
 static probe_probe_spray_stream *order_spray(uint64_t count, uint64_t size, hydra_code code) {
@@ -236,6 +237,29 @@ static void a_send_after_the_close_is_refused(void **state) {
     assert_true(probe_probe_chat_close(stream, NULL));
 }
 
+static bool has_early_header(hydra_call *call) {
+    pthread_mutex_lock(&call->lock);
+    bool has_it = hydra_metadata_get(call->received_headers, "early", NULL) != NULL;
+    pthread_mutex_unlock(&call->lock);
+    return has_it;
+}
+
+static void headers_can_go_before_any_reply(void **state) {
+    (void)state;
+    start_rig(NULL, NULL);
+    hydra_metadata headers = {0};
+    probe_probe_ignore_stream *stream =
+        probe_probe_ignore(channel, &(hydra_call_options){.headers = &headers}, NULL);
+    hydra_call *handler = take_parked(0);
+    hydra_metadata_add(hydra_call_headers(handler), "early", "yes");
+    hydra_call_send_headers(handler);
+    wait_until(has_early_header(stream->base));
+    hydra_call_send_headers(handler);
+    hydra_call_finish(handler);
+    assert_true(probe_probe_ignore_close(stream, NULL));
+    hy_buffer_free(&headers.entries);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(replies_come_in_order_before_the_status),
@@ -247,6 +271,7 @@ int main(void) {
         rig_test(one_thread_writes_while_another_reads),
         rig_test(a_paused_reader_gets_every_reply_before_the_status),
         rig_test(a_send_after_the_close_is_refused),
+        rig_test(headers_can_go_before_any_reply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
