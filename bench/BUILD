@@ -1,3 +1,5 @@
+# The programs that bench/run measures.
+
 load("//codegen:defs.bzl", "hydra_proto_library")
 
 hydra_proto_library(
@@ -5,15 +7,41 @@ hydra_proto_library(
     srcs = ["echo.proto"],
 )
 
+# The encoded record, as the elements of a C array.
+genrule(
+    name = "record",
+    srcs = [
+        "echo.proto",
+        "record.txtpb",
+    ],
+    outs = ["record.inc"],
+    cmd = """
+        protoc --encode=bench.Record $(location echo.proto) <$(location record.txtpb) |
+            od -An -v -tu1 | sed -E 's/[0-9]+/&,/g' >$@
+    """,
+)
+
 cc_library(
     name = "harness",
-    srcs = ["harness.c"],
-    hdrs = ["harness.h"],
+    srcs = [
+        "arguments.c",
+        "harness.c",
+        "record.inc",
+    ],
+    hdrs = [
+        "arguments.h",
+        "harness.h",
+    ],
 )
 
 cc_binary(
     name = "rpc_echo",
-    srcs = ["rpc_echo.c"],
+    srcs = [
+        "rpc_client.c",
+        "rpc_echo.c",
+        "rpc_echo.h",
+        "rpc_server.c",
+    ],
     deps = [
         ":echo_proto",
         ":harness",
@@ -23,5 +51,39 @@ cc_binary(
 cc_binary(
     name = "bare_echo",
     srcs = ["bare_echo.c"],
+    deps = [":harness"],
+)
+
+GRPC_HEADERS = [
+    "echo.grpc.pb.h",
+    "echo.pb.h",
+]
+
+GRPC_SOURCES = [
+    "echo.grpc.pb.cc",
+    "echo.pb.cc",
+]
+
+genrule(
+    name = "grpc_sources",
+    srcs = ["echo.proto"],
+    outs = GRPC_HEADERS + GRPC_SOURCES,
+    cmd = """
+        protoc --plugin=protoc-gen-grpc="$$(command -v grpc_cpp_plugin)" \\
+            --cpp_out=$(GENDIR) --grpc_out=$(GENDIR) $<
+    """,
+)
+
+cc_binary(
+    name = "grpc_echo",
+    srcs = ["grpc_echo.cc"] + GRPC_HEADERS + GRPC_SOURCES,
+    copts = ["-std=c++17"],
+    linkopts = [
+        "-labsl_synchronization",
+        "-lgpr",
+        "-lgrpc",
+        "-lgrpc++",
+        "-lprotobuf",
+    ],
     deps = [":harness"],
 )

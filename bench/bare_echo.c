@@ -157,7 +157,7 @@ static void measure(int fd, const struct sockaddr_in *address, const arguments *
 }
 
 int main(int argc, char **argv) {
-    arguments arguments = read_arguments(argc, argv);
+    arguments arguments = read_arguments(argc, argv, 0);
     struct sockaddr_in address = {
         .sin_family = AF_INET,
         .sin_port = htons(arguments.port),

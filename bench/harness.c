@@ -1,63 +1,47 @@
-/* Arguments and timing for the echo benchmarks. */
+/* Messages and timing for the echo programs. */
 #include "bench/harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#define MOST_BYTES (15 * 1024 * 1024)
-#define MOST_DEPTH 100000
-#define MOST_SECONDS 3600
+#define MESSAGES_PER_LOOK 64
 
-static double read_number(const char *name, const char *text, double least, double most) {
-    char *end;
-    double value = strtod(text, &end);
-    if (end == text || *end != '\0' || !(value >= least && value <= most)) {
-        fprintf(stderr, "%s must be a number from %.10g to %.10g, not \"%s\"\n", name, least, most,
-                text);
-        exit(2);
-    }
-    return value;
-}
+const uint8_t ENCODED_RECORD[] = {
+#include "bench/record.inc"
+};
+const size_t ENCODED_RECORD_BYTES = sizeof ENCODED_RECORD;
 
-arguments read_arguments(int argc, char **argv) {
-    arguments read = {.is_server = argc == 3 && !strcmp(argv[1], "server")};
-    if (!read.is_server && !(argc == 6 && !strcmp(argv[1], "client"))) {
-        fprintf(stderr, "usage: %s server PORT\n       %s client PORT BYTES DEPTH SECONDS\n",
-                argv[0], argv[0]);
-        exit(2);
+void *reallocate(void *memory, size_t size_bytes) {
+    void *resized = realloc(memory, size_bytes ? size_bytes : 1);
+    if (!resized) {
+        perror("realloc");
+        exit(1);
     }
-    read.port = (uint16_t)read_number("PORT", argv[2], 0, UINT16_MAX);
-    if (!read.is_server) {
-        read.bytes = (size_t)read_number("BYTES", argv[3], 0, MOST_BYTES);
-        read.depth = (long)read_number("DEPTH", argv[4], 1, MOST_DEPTH);
-        read.seconds = read_number("SECONDS", argv[5], 0.001, MOST_SECONDS);
-    }
-    return read;
+    return resized;
 }
 
 uint8_t *make_payload(size_t size_bytes) {
-    uint8_t *payload = malloc(size_bytes + 1);
-    if (!payload) {
-        perror("malloc");
-        exit(1);
-    }
+    uint8_t *payload = reallocate(NULL, size_bytes);
     for (size_t i = 0; i < size_bytes; i++) {
         payload[i] = (uint8_t)(i * 31 + i / 251);
     }
     return payload;
 }
 
-static double now_seconds(void) {
+double now_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 void stopwatch_start(stopwatch *stopwatch, const arguments *arguments) {
-    *stopwatch = (struct stopwatch){.seconds = arguments->seconds,
-                                    .calls_per_look = (uint64_t)arguments->depth};
+    bool is_stream = arguments->flags & FLAG_STREAM;
+    *stopwatch = (struct stopwatch){
+        .seconds = arguments->seconds,
+        .unit = is_stream ? "messages" : "calls",
+        .calls_per_look = is_stream ? MESSAGES_PER_LOOK : (uint64_t)arguments->depth,
+    };
 }
 
 bool stopwatch_count(stopwatch *stopwatch) {
@@ -71,5 +55,24 @@ bool stopwatch_count(stopwatch *stopwatch) {
 }
 
 void stopwatch_print(const stopwatch *stopwatch) {
-    printf("%.0f calls/s\n", (double)stopwatch->calls / stopwatch->elapsed);
+    printf("%.0f %s/s\n", (double)stopwatch->calls / stopwatch->elapsed, stopwatch->unit);
+}
+
+void latencies_add(latencies *latencies, double seconds) {
+    if (latencies->count == latencies->capacity) {
+        latencies->capacity = 2 * latencies->capacity + 1;
+        latencies->seconds = reallocate(latencies->seconds, latencies->capacity * sizeof seconds);
+    }
+    latencies->seconds[latencies->count++] = seconds;
+}
+
+static int compare_seconds(const void *left, const void *right) {
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+void latencies_print(latencies *latencies) {
+    qsort(latencies->seconds, latencies->count, sizeof *latencies->seconds, compare_seconds);
+    printf("%.3f ms p50\n", 1e3 * latencies->seconds[latencies->count / 2]);
+    printf("%.3f ms p99\n", 1e3 * latencies->seconds[latencies->count * 99 / 100]);
 }

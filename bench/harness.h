@@ -1,28 +1,25 @@
-/* What the echo benchmarks share, so that they are run and timed alike. A failure exits. */
+/* What the echo programs share, so that they are loaded and timed alike. A failure exits. */
 #ifndef HYDRA_BENCH_HARNESS_H
 #define HYDRA_BENCH_HARNESS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "bench/arguments.h"
 
-typedef struct arguments {
-    bool is_server;
-    uint16_t port;
-    size_t bytes;
-    long depth;
-    double seconds;
-} arguments;
+/* record.txtpb, encoded. */
+extern const uint8_t ENCODED_RECORD[];
+extern const size_t ENCODED_RECORD_BYTES;
 
-/* Reads `server PORT` or `client PORT BYTES DEPTH SECONDS`. */
-arguments read_arguments(int argc, char **argv);
+/* As realloc(), but never NULL. */
+void *reallocate(void *memory, size_t size_bytes);
 
 /* Bytes that vary, for free(). */
 uint8_t *make_payload(size_t size_bytes);
 
-/* Counts calls for the given seconds, from the first reply, so that connecting is left out. */
+double now_seconds(void);
+
+/* Counts replies for the given seconds, from the first, so that connecting is left out. */
 typedef struct stopwatch {
     double seconds;
+    const char *unit;
     uint64_t calls_per_look; /* the clock is read this seldom, to stay out of the measurement */
     uint64_t calls;
     double started_at;
@@ -34,7 +31,19 @@ void stopwatch_start(stopwatch *stopwatch, const arguments *arguments);
 /* Counts one reply. Returns false once the time is up. */
 bool stopwatch_count(stopwatch *stopwatch);
 
-/* Prints calls per second. */
+/* Prints calls, or a stream's messages, per second. */
 void stopwatch_print(const stopwatch *stopwatch);
+
+/* How long each call took. Start with zeroes. */
+typedef struct latencies {
+    double *seconds; /* for free() */
+    size_t count;
+    size_t capacity;
+} latencies;
+
+void latencies_add(latencies *latencies, double seconds);
+
+/* Prints the median and the 99th percentile of at least one call. */
+void latencies_print(latencies *latencies);
 
 #endif

@@ -21,7 +21,23 @@ BUILD_PACKAGES=(
     zlib1g-dev
 )
 
+# gRPC C++, which the benchmarks compare with.
+PEER_PACKAGES=(
+    libgrpc++-dev
+    protobuf-compiler-grpc
+)
+
+BENCH_PACKAGES=(
+    "${PEER_PACKAGES[@]}"
+    iproute2
+    nghttp2-client
+    openssl
+    python3
+    util-linux
+)
+
 TEST_PACKAGES=(
+    "${BENCH_PACKAGES[@]}"
     curl
     dbus-daemon
     gcc-arm-none-eabi
@@ -52,6 +68,7 @@ FUZZ_PACKAGES=(
 )
 
 LINT_PACKAGES=(
+    "${PEER_PACKAGES[@]}"
     clang-format
     clang-tidy
     flake8
