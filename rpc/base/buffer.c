@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rpc/base/bytes.h"
+
 #define SMALLEST_CAPACITY 64
 
 bool hy_buffer_reserve(buffer *buffer, size_t extra_bytes) {
@@ -32,7 +34,7 @@ bool hy_buffer_append(buffer *buffer, const void *data, size_t size_bytes) {
     }
     uint8_t *end = hy_buffer_extend(buffer, size_bytes);
     if (end) {
-        memcpy(end, data, size_bytes);
+        hy_put_bytes(end, data, size_bytes);
     }
     return end != NULL;
 }

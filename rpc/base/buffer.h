@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PAGE_BYTES 4096
+
 typedef struct slice {
     const uint8_t *data;
     size_t size;

@@ -1,4 +1,4 @@
-/* Big-endian integers in byte strings. Each writer returns the position after what it wrote. */
+/* Big-endian integers and runs of bytes. Each writer returns the position after what it wrote. */
 #ifndef HYDRA_BASE_BYTES_H
 #define HYDRA_BASE_BYTES_H
 
@@ -23,8 +23,15 @@ static inline uint64_t hy_get_u64(const uint8_t *in) {
     return be64toh(value);
 }
 
+/* memcpy() copies up to this much with vector instructions, and more with the processor's own. */
+#define PLAIN_COPY_BYTES 2048
+
+void hy_copy_large(uint8_t *out, const uint8_t *data, size_t size_bytes);
+
 static inline uint8_t *hy_put_bytes(uint8_t *out, const void *data, size_t size_bytes) {
-    if (size_bytes > 0) {
+    if (size_bytes > PLAIN_COPY_BYTES) {
+        hy_copy_large(out, data, size_bytes);
+    } else if (size_bytes > 0) {
         memcpy(out, data, size_bytes);
     }
     return out + size_bytes;

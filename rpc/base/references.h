@@ -11,7 +11,9 @@ static inline void hy_reference_add(atomic_int *references) {
 
 /* Returns true if that was the last one. */
 static inline bool hy_reference_drop(atomic_int *references) {
-    return atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+    /* Only a holder can add a reference, so the last one needs no locked instruction. */
+    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+           atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
 }
 
 #endif

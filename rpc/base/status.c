@@ -56,7 +56,7 @@ bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text,
 void hy_status_set_untrusted(hydra_status *status, hydra_code code, slice text) {
     hy_status_set_text(status, code, text.data, text.size);
     uint8_t *next = (uint8_t *)status->message;
-    for (size_t left = strlen(status->message); left > 0;) {
+    for (size_t left = hy_status_text(status).size; left > 0;) {
         size_t size = hy_utf8_character_size((slice){next, left});
         if (size == 0 || (hy_utf8_is_control(next) && !strchr("\t\n\r", *next))) {
             size = 1;
@@ -85,10 +85,6 @@ bool hydra_status_set(hydra_status *status, hydra_code code, const char *format,
 
 bool hy_status_out_of_memory(hydra_status *status) {
     return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-}
-
-void hy_status_copy(hydra_status *to, const hydra_status *from) {
-    hy_status_set_text(to, from->code, from->message, strlen(from->message));
 }
 
 void hy_text_make_printable(char *text) {

@@ -4,6 +4,7 @@
 
 #include <hydra/status.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "rpc/base/buffer.h"
 
@@ -14,7 +15,21 @@ bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text,
 /* For a peer's text: bad UTF-8, and control characters other than white space, become '?'. */
 void hy_status_set_untrusted(hydra_status *status, hydra_code code, slice text);
 bool hy_status_out_of_memory(hydra_status *status);
-void hy_status_copy(hydra_status *to, const hydra_status *from);
+
+/* Most statuses have no text, and strlen() is slow on a byte that has just been written. */
+static inline slice hy_status_text(const hydra_status *status) {
+    const char *text = status->message;
+    return (slice){(const uint8_t *)text, text[0] ? strlen(text) : 0};
+}
+
+static inline void hy_status_copy(hydra_status *to, const hydra_status *from) {
+    if (from->message[0]) {
+        hy_status_set_text(to, from->code, from->message, strlen(from->message));
+    } else if (to) {
+        to->code = from->code;
+        to->message[0] = '\0';
+    }
+}
 
 static inline void hy_status_clear(hydra_status *status) {
     if (status) {

@@ -2,6 +2,7 @@
 #include <endian.h>
 #include <limits.h>
 
+#include "rpc/base/bytes.h"
 #include "rpc/base/utf8.h"
 #include "rpc/codec/decoder.h"
 
@@ -76,8 +77,7 @@ static bool decode_string(decoder *decoder, const ProtobufCFieldDescriptor *fiel
     if (!copy) {
         return false;
     }
-    memcpy(copy, text.data, text.size);
-    copy[text.size] = '\0';
+    *hy_put_bytes((uint8_t *)copy, text.data, text.size) = '\0';
     *value = copy;
     return true;
 }
@@ -89,7 +89,7 @@ static bool copy_bytes(decoder *decoder, slice bytes, uint8_t **copy, const fiel
     }
     *copy = hy_decoder_allocate(decoder, bytes.size, path);
     if (*copy) {
-        memcpy(*copy, bytes.data, bytes.size);
+        hy_put_bytes(*copy, bytes.data, bytes.size);
     }
     return *copy != NULL;
 }
@@ -209,7 +209,7 @@ static bool decode_packed(decoder *decoder, slice bytes, ProtobufCMessage *messa
     uint8_t *element = hy_field_element(message, field, *count);
     *count += extra;
     if (BYTE_ORDER == LITTLE_ENDIAN && hy_type_wire_type(type) != WIRE_VARINT) {
-        memcpy(element, bytes.data, extra * hy_type_size(type));
+        hy_put_bytes(element, bytes.data, extra * hy_type_size(type));
         return extra * hy_type_size(type) == bytes.size || malformed(decoder, path);
     }
     for (wire_reader packed = hy_wire_reader(bytes); packed.next != packed.end;) {

@@ -5,6 +5,7 @@
  */
 #include <endian.h>
 
+#include "rpc/base/bytes.h"
 #include "rpc/codec/codec.h"
 #include "rpc/codec/field.h"
 
@@ -119,7 +120,8 @@ size_t hy_encoded_size(const ProtobufCMessage *message) {
 static uint8_t *write_message(uint8_t *start, const ProtobufCMessage *message);
 
 static inline uint8_t *write_bytes(uint8_t *start, const void *data, size_t size_bytes) {
-    return size_bytes ? memcpy(start - size_bytes, data, size_bytes) : start;
+    hy_put_bytes(start - size_bytes, data, size_bytes);
+    return start - size_bytes;
 }
 
 static inline uint8_t *write_varint(uint8_t *start, uint64_t number) {
@@ -209,7 +211,7 @@ void hy_encode(const ProtobufCMessage *message, uint8_t *out, size_t size_bytes)
         return;
     }
     if (message->descriptor == &hydra_raw_message_descriptor) {
-        memcpy(out, ((const hydra_raw_message *)message)->data, size_bytes);
+        hy_put_bytes(out, ((const hydra_raw_message *)message)->data, size_bytes);
     } else {
         write_message(out + size_bytes, message);
     }

@@ -54,7 +54,8 @@ hydra_call *hy_call_create(hydra_loop *loop, endpoint *endpoint) {
     if (!call) {
         return NULL;
     }
-    memset(call, 0, offsetof(hydra_call, lock));
+    /* Compilers turn a memset() of this size into `rep stos`, which is several times slower. */
+    explicit_bzero(call, offsetof(hydra_call, lock));
     call->self = call;
     atomic_init(&call->references, 1);
     call->loop = loop;
@@ -90,19 +91,11 @@ void hy_call_release(hydra_call *call) {
     hy_channel_release(channel);
 }
 
-void hy_call_wake(hydra_call *call) {
-    if (hy_call_has(call, CALL_WATCHED)) {
-        /* A waiter that has just found nothing holds the lock until it sleeps. */
-        pthread_mutex_lock(&call->lock);
-        pthread_mutex_unlock(&call->lock);
-        pthread_cond_broadcast(&call->changed);
-    }
-}
-
-unsigned hy_call_set(hydra_call *call, unsigned flags) {
-    unsigned before = atomic_fetch_or(&call->flags, flags);
-    hy_call_wake(call);
-    return before;
+void hy_call_wake_watchers(hydra_call *call) {
+    /* A waiter that has just found nothing holds the lock until it sleeps. */
+    pthread_mutex_lock(&call->lock);
+    pthread_mutex_unlock(&call->lock);
+    pthread_cond_broadcast(&call->changed);
 }
 
 void hy_call_nudge(hydra_call *call) {
@@ -117,16 +110,23 @@ void hy_call_nudge(hydra_call *call) {
     }
 }
 
-void hy_call_end(hydra_call *call, const hydra_status *outcome) {
-    if (!(atomic_fetch_or(&call->flags, CALL_ENDING) & CALL_ENDING)) {
-        hy_call_retain(call);
-        hy_status_copy(&call->outcome, outcome);
-        if (hy_call_set(call, CALL_ENDED) & CALL_HAS_CHILDREN) {
-            hy_offspring_end(call);
-        }
-        hy_call_nudge(call);
-        hy_call_release(call);
+bool hy_call_decide(hydra_call *call, const hydra_status *outcome) {
+    if (atomic_fetch_or(&call->flags, CALL_ENDING) & CALL_ENDING) {
+        return false;
     }
+    hy_status_copy(&call->outcome, outcome);
+    if (hy_call_set(call, CALL_ENDED) & CALL_HAS_CHILDREN) {
+        hy_offspring_end(call);
+    }
+    return true;
+}
+
+void hy_call_end(hydra_call *call, const hydra_status *outcome) {
+    hy_call_retain(call);
+    if (hy_call_decide(call, outcome)) {
+        hy_call_nudge(call);
+    }
+    hy_call_release(call);
 }
 
 void hy_call_await_outcome(const hydra_call *call) {

@@ -150,14 +150,30 @@ static inline void hy_call_retain(hydra_call *call) {
     hy_reference_add(&call->references);
 }
 
+void hy_call_wake_watchers(hydra_call *call);
+
+static inline void hy_call_wake(hydra_call *call) {
+    if (hy_call_has(call, CALL_WATCHED)) {
+        hy_call_wake_watchers(call);
+    }
+}
+
 /* Sets flags, and wakes any thread that waits for them. Returns the flags from before. */
-unsigned hy_call_set(hydra_call *call, unsigned flags);
-void hy_call_wake(hydra_call *call);
+static inline unsigned hy_call_set(hydra_call *call, unsigned flags) {
+    unsigned before = atomic_fetch_or(&call->flags, flags);
+    if (before & CALL_WATCHED) {
+        hy_call_wake_watchers(call);
+    }
+    return before;
+}
 
 /* Makes the loop look at the call soon. */
 void hy_call_nudge(hydra_call *call);
 
-/* Decides how the call ends, unless that is decided, and has the loop tell the peer. */
+/* Decides how the call ends, or returns false if that is decided. For a holder of a reference. */
+bool hy_call_decide(hydra_call *call, const hydra_status *outcome);
+
+/* The same, and has the loop tell the peer. */
 void hy_call_end(hydra_call *call, const hydra_status *outcome);
 void hy_call_abort(hydra_call *call, hydra_code code, const char *format, ...) HYDRA_PRINTF(3, 4);
 

@@ -64,6 +64,8 @@ void hy_call_on_closed(stream *stream, const hydra_status *status, slice trailer
         hy_call_end(call, status);
         call->is_abandoned = call->is_started;
         call->connection->abandoned_count += call->is_abandoned;
+    } else {
+        call->connection->answered_at_us = 0;
     }
     hy_loop_defer(call->loop, &call->step);
 }
@@ -111,7 +113,7 @@ static void conclude_client(hydra_call *call) {
     }
     if (hy_call_has(call, CALL_INPUT_ENDED) &&
         (call->stream.held_bytes == 0 || !call->listener.takes_messages)) {
-        hy_call_end(call, &call->result);
+        hy_call_decide(call, &call->result);
     }
     if (hy_call_has(call, CALL_ENDED)) {
         settle(call, &call->outcome);

@@ -34,6 +34,7 @@ struct connection {
     void *owner;
     list link;
     relay *relay; /* a reference, if it comes from the HTTP gateway */
+    size_t worker_number; /* from 1 for a server's; otherwise 0 */
 
     /* Any thread may use these while it holds a reference. */
     atomic_int references;
@@ -62,6 +63,7 @@ struct connection {
     timer watchdog; /* for the handshake, keepalive or closing, by state */
     timer tending;
     int64_t heard_at_us;
+    int64_t answered_at_us; /* 0, or a time read since the last answer was sent */
     int64_t pong_due_us; /* 0 unless a ping is unanswered */
     struct pace {
         timer timer;

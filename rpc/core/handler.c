@@ -25,7 +25,7 @@ static bool name_unknown_method(hydra_call *call, slice method) {
 }
 
 static bool describe(hydra_call *call, const call_head *head) {
-    call->started_at_us = hy_now_us();
+    call->started_at_us = call->connection->heard_at_us;
     call->deadline_us = head->timeout_us >= 0 ? call->started_at_us + head->timeout_us : 0;
     call->route = hy_registry_find(call->endpoint->registry, head->method);
     if (call->route) {

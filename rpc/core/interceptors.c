@@ -57,15 +57,27 @@ bool hy_interceptors_start_client(const interceptors *all, hydra_call *call, hyd
     return true;
 }
 
+/* The calls that a connection answers in one turn share one reading of the clock. */
+static int64_t end_time_us(const hydra_call *call) {
+    connection *connection = call->connection;
+    if (!connection || !call->is_detached || hy_call_has(call, CALL_ENDING)) {
+        return hy_now_us();
+    }
+    if (connection->answered_at_us == 0) {
+        connection->answered_at_us = hy_now_us();
+    }
+    return connection->answered_at_us;
+}
+
 void hy_call_report_end(hydra_call *call, const hydra_status *status) {
     if (!call->interceptors) {
         return;
     }
-    int64_t elapsed_us = hy_now_us() - call->started_at_us;
+    int64_t elapsed_us = end_time_us(call) - call->started_at_us;
     if (!hy_call_is_client(call)) {
         tally *tallies =
             call->route ? call->route->tallies : call->endpoint->registry->unknown_tallies;
-        hy_tally_add(&tallies[call->loop->worker_number], status->code, elapsed_us);
+        hy_tally_add(tallies, call->connection->worker_number, status->code, elapsed_us);
     }
     while (call->intercepted_count > 0) {
         size_t i = --call->intercepted_count;

@@ -28,15 +28,25 @@ tally *hy_tallies_create(size_t count) {
     return tallies ? memset(tallies, 0, count * sizeof(tally)) : NULL;
 }
 
-void hy_tally_add(tally *tally, hydra_code code, int64_t elapsed_us) {
+static void add(_Atomic uint64_t *counter, uint64_t amount, bool is_shared) {
+    if (is_shared) {
+        atomic_fetch_add_explicit(counter, amount, memory_order_release);
+    } else {
+        uint64_t count = atomic_load_explicit(counter, memory_order_relaxed);
+        atomic_store_explicit(counter, count + amount, memory_order_release);
+    }
+}
+
+void hy_tally_add(tally *tallies, size_t worker_number, hydra_code code, int64_t elapsed_us) {
     size_t bucket = 0;
     while (elapsed_us > buckets[bucket].most_us) {
         bucket++;
     }
-    code = (unsigned)code < CODE_COUNT ? code : HYDRA_UNKNOWN;
-    atomic_fetch_add_explicit(&tally->total_us, (uint64_t)elapsed_us, memory_order_relaxed);
-    atomic_fetch_add_explicit(&tally->by_latency[bucket], 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&tally->by_code[code], 1, memory_order_release);
+    tally *own = &tallies[worker_number];
+    bool is_shared = worker_number == 0;
+    add(&own->total_us, (uint64_t)elapsed_us, is_shared);
+    add(&own->by_latency[bucket], 1, is_shared);
+    add(&own->by_code[(unsigned)code < CODE_COUNT ? code : HYDRA_UNKNOWN], 1, is_shared);
 }
 
 /* One method's tallies, added up. */

@@ -10,7 +10,7 @@
 #define LATENCY_BUCKET_COUNT 20
 #define CACHE_LINE_BYTES 64
 
-/* One method's ended calls on one worker. Loops that are not workers share a method's first. */
+/* One method's ended calls on one worker. Channels that serve share a method's first. */
 typedef struct tally {
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t total_us;
     _Atomic uint64_t by_code[CODE_COUNT];
@@ -20,7 +20,7 @@ typedef struct tally {
 /* Zeroed, for free(), or NULL. */
 tally *hy_tallies_create(size_t count);
 
-void hy_tally_add(tally *tally, hydra_code code, int64_t elapsed_us);
+void hy_tally_add(tally *tallies, size_t worker_number, hydra_code code, int64_t elapsed_us);
 
 struct registry;
 

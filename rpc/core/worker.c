@@ -59,6 +59,7 @@ static void on_arrival(task *task) {
     if (connection) {
         connection->events = &events;
         connection->owner = worker;
+        connection->worker_number = (size_t)(worker - server->workers) + 1;
         connection->relay = arrival->relay;
         if (arrival->relay) {
             hy_tls_link_destroy(connection->tls); /* the gateway has seen to that */
@@ -140,9 +141,6 @@ void hy_workers_abort(hydra_server *server) {
 void hy_worker_init(worker *worker, hydra_server *server, hydra_loop *loop) {
     worker->server = server;
     worker->loop = loop;
-    if (loop && !server->given_loop) {
-        loop->worker_number = (size_t)(worker - server->workers) + 1;
-    }
     hy_list_init(&worker->connections);
     hy_task_init(&worker->drain, on_drain);
     hy_task_init(&worker->abort, on_abort);

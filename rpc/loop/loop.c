@@ -47,10 +47,19 @@ static bool watch(hydra_loop *loop, watcher *watcher, int fd,
     return hy_watcher_want(watcher, true, false);
 }
 
+/* The kernel copies from the starts of pages, so the middle of one is a fast place: see bytes.c. */
+static bool allocate_scratch(hydra_loop *loop) {
+    uint8_t *memory = loop->scratch_memory =
+        aligned_alloc(PAGE_BYTES, 2 * LOOP_SCRATCH_BYTES + PAGE_BYTES);
+    if (memory) {
+        loop->scratch[0] = memory + PAGE_BYTES / 2;
+        loop->scratch[1] = loop->scratch[0] + LOOP_SCRATCH_BYTES;
+    }
+    return memory != NULL;
+}
+
 static bool equip(hydra_loop *loop) {
-    loop->scratch[0] = malloc(LOOP_SCRATCH_BYTES);
-    loop->scratch[1] = malloc(LOOP_SCRATCH_BYTES);
-    return loop->scratch[0] && loop->scratch[1] &&
+    return allocate_scratch(loop) &&
            watch(loop, &loop->wake, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), hy_loop_on_wake) &&
            watch(loop, &loop->clock, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                  hy_loop_on_clock);
@@ -122,8 +131,7 @@ void hy_loop_release(hydra_loop *loop) {
     if (loop->wake.fd >= 0) {
         close(loop->wake.fd);
     }
-    free(loop->scratch[0]);
-    free(loop->scratch[1]);
+    free(loop->scratch_memory);
     pthread_mutex_destroy(&loop->lock);
     free(loop);
 }

@@ -43,7 +43,6 @@ struct hydra_loop {
     atomic_bool stopping;
     pthread_t thread;
     bool has_thread;
-    size_t worker_number; /* from 1 among the threads of a server's workers; otherwise 0 */
 
     pthread_mutex_t lock; /* for the next three */
     list posted;
@@ -63,6 +62,7 @@ struct hydra_loop {
     int mirror_fd; /* an epoll descriptor with the same interests, for hydra_loop_fd() */
 
     /* Memory that connections and calls borrow, so that idle ones hold none. */
+    uint8_t *scratch_memory;
     uint8_t *scratch[2];
     buffer spare_buffers[LOOP_SPARE_BUFFERS];
     size_t spare_buffer_count;

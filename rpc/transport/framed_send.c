@@ -1,5 +1,6 @@
 /* Sending: turning streams' messages into frames, and choosing whose turn it is. */
 #include "rpc/base/bytes.h"
+#include "rpc/base/status.h"
 #include "rpc/base/thread.h"
 #include "rpc/transport/framed.h"
 
@@ -44,7 +45,7 @@ static bool make_open(stream *stream, frame *frame) {
 static bool make_status(stream *stream, frame *frame) {
     frame->type = FRAME_STATUS;
     frame->code = stream->status->code;
-    frame->text = hy_slice_of_text(stream->status->message);
+    frame->text = hy_status_text(stream->status);
     return attach_metadata(stream, frame, stream->trailers);
 }
 

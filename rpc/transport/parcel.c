@@ -1,9 +1,8 @@
 /* Parcels, their queues and their budget. */
 #include "rpc/transport/parcel.h"
 
-#include <string.h>
-
 #include "rpc/base/block.h"
+#include "rpc/base/bytes.h"
 #include "rpc/base/status.h"
 
 static size_t footprint(const parcel *parcel) {
@@ -63,7 +62,7 @@ bool hy_parcel_grow(budget *budget, parcel **resized, size_t capacity, hydra_sta
     }
     *grown = (parcel){.size = old ? old->size : 0, .capacity = capacity};
     if (old) {
-        memcpy(grown->data, old->data, old->size);
+        hy_put_bytes(grown->data, old->data, old->size);
         hy_block_free(old, footprint(old));
     }
     *resized = grown;
@@ -118,24 +117,4 @@ size_t hy_budget_free_bytes(budget *budget) {
 
 bool hy_budget_is_tight(budget *budget) {
     return whole_of(budget)->used_bytes > whole_of(budget)->limit_bytes / 4;
-}
-
-void hy_parcel_queue_push(parcel_queue *queue, parcel *parcel) {
-    parcel->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = parcel;
-    queue->last = parcel;
-}
-
-parcel *hy_parcel_queue_pop(parcel_queue *queue) {
-    parcel *first = queue->first;
-    if (first) {
-        queue->first = first->next;
-    }
-    return first;
-}
-
-void hy_parcel_queue_clear(parcel_queue *queue, budget *budget) {
-    while (queue->first) {
-        hy_parcel_destroy(budget, hy_parcel_queue_pop(queue));
-    }
 }

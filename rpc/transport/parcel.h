@@ -66,8 +66,24 @@ size_t hy_budget_free_bytes(budget *budget);
 /* Whether so much is used that other messages may have to wait. */
 bool hy_budget_is_tight(budget *budget);
 
-void hy_parcel_queue_push(parcel_queue *queue, parcel *parcel);
-parcel *hy_parcel_queue_pop(parcel_queue *queue);
-void hy_parcel_queue_clear(parcel_queue *queue, budget *budget);
+static inline void hy_parcel_queue_push(parcel_queue *queue, parcel *parcel) {
+    parcel->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = parcel;
+    queue->last = parcel;
+}
+
+static inline parcel *hy_parcel_queue_pop(parcel_queue *queue) {
+    parcel *first = queue->first;
+    if (first) {
+        queue->first = first->next;
+    }
+    return first;
+}
+
+static inline void hy_parcel_queue_clear(parcel_queue *queue, budget *budget) {
+    while (queue->first) {
+        hy_parcel_destroy(budget, hy_parcel_queue_pop(queue));
+    }
+}
 
 #endif
