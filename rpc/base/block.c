@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "rpc/base/reuse.h"
+#include "rpc/base/spares.h"
 
 #define SPARE_COUNT 8
 #define SMALLEST_SPARE_BYTES (64 * 1024)
@@ -18,7 +18,7 @@ typedef struct spare {
 } spare;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static spare spares[SPARE_COUNT];
+static spare kept_blocks[SPARE_COUNT];
 static size_t next_evicted;
 
 static bool is_worth_keeping(size_t size_bytes) {
@@ -29,7 +29,7 @@ void *hy_block_allocate(size_t size_bytes) {
     void *block = NULL;
     if (is_worth_keeping(size_bytes)) {
         pthread_mutex_lock(&lock);
-        for (spare *each = spares; !block && each < spares + SPARE_COUNT; each++) {
+        for (spare *each = kept_blocks; !block && each < kept_blocks + SPARE_COUNT; each++) {
             /* A much larger one would take memory that no limit counts. */
             if (each->size_bytes >= size_bytes && each->size_bytes <= size_bytes + size_bytes / 4) {
                 block = each->block;
@@ -38,26 +38,28 @@ void *hy_block_allocate(size_t size_bytes) {
         }
         pthread_mutex_unlock(&lock);
     }
-    return block ? block : malloc(size_bytes);
+    return block ? block : hy_spare_allocate(size_bytes);
 }
 
 static spare *choose_slot(void) {
-    for (spare *each = spares; each < spares + SPARE_COUNT; each++) {
+    for (spare *each = kept_blocks; each < kept_blocks + SPARE_COUNT; each++) {
         if (!each->block) {
             return each;
         }
     }
-    return &spares[next_evicted++ % SPARE_COUNT];
+    return &kept_blocks[next_evicted++ % SPARE_COUNT];
 }
 
 void hy_block_free(void *block, size_t size_bytes) {
-    if (block && is_worth_keeping(size_bytes)) {
-        spare kept = {block, malloc_usable_size(block)};
-        pthread_mutex_lock(&lock);
-        spare *slot = choose_slot();
-        block = slot->block;
-        *slot = kept;
-        pthread_mutex_unlock(&lock);
+    if (!block || !is_worth_keeping(size_bytes)) {
+        hy_spare_free(block, size_bytes);
+        return;
     }
-    free(block);
+    spare kept = {block, malloc_usable_size(block)};
+    pthread_mutex_lock(&lock);
+    spare *slot = choose_slot();
+    void *evicted = slot->block;
+    *slot = kept;
+    pthread_mutex_unlock(&lock);
+    free(evicted);
 }

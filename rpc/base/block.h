@@ -1,6 +1,7 @@
 /*
  * malloc() and free() for messages. malloc gives large blocks back to the kernel, so each large
  * message would fault all its pages in again. These keep a few for the next: 32 MiB at most.
+ * Small blocks come from the loop's spares.
  */
 #ifndef HYDRA_BASE_BLOCK_H
 #define HYDRA_BASE_BLOCK_H

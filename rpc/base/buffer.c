@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/spares.h"
 
 #define SMALLEST_CAPACITY 64
 
@@ -19,7 +20,8 @@ bool hy_buffer_reserve(buffer *buffer, size_t extra_bytes) {
     if (capacity < buffer->size + extra_bytes) {
         capacity = buffer->size + extra_bytes;
     }
-    uint8_t *data = realloc(buffer->data, capacity);
+    capacity = hy_spare_round(capacity);
+    uint8_t *data = buffer->data ? realloc(buffer->data, capacity) : hy_spare_allocate(capacity);
     if (!data) {
         return false;
     }
@@ -47,6 +49,6 @@ void hy_buffer_drop(buffer *buffer, size_t size_bytes) {
 }
 
 void hy_buffer_free(buffer *buffer) {
-    free(buffer->data);
+    hy_spare_free(buffer->data, buffer->capacity);
     *buffer = (struct buffer){0};
 }

@@ -4,13 +4,20 @@
 #include <stdlib.h>
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/spares.h"
 
 #define LONGEST_KEY 255
 #define BINARY_SUFFIX "-bin"
 
 static bool is_valid_key(const char *key, size_t length) {
-    return length > 0 && length <= LONGEST_KEY &&
-           strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == length;
+    for (size_t i = 0; i < length; i++) {
+        char each = key[i];
+        if (!((each >= 'a' && each <= 'z') || (each >= '0' && each <= '9') || each == '-' ||
+              each == '_' || each == '.')) {
+            return false;
+        }
+    }
+    return length > 0 && length <= LONGEST_KEY;
 }
 
 static bool is_binary_key(const char *key, size_t length) {
@@ -94,7 +101,7 @@ hydra_code hydra_metadata_add_bytes(hydra_metadata *metadata, const char *key, c
     /* Built apart, because `value` may lie in the list, which moves when it grows. */
     size_t key_size = strlen(lowered) + 1;
     size_t entry_size = key_size + sizeof(uint32_t) + size_bytes + 1;
-    uint8_t *entry = malloc(entry_size);
+    uint8_t *entry = hy_spare_allocate(entry_size);
     if (!entry) {
         return HYDRA_RESOURCE_EXHAUSTED;
     }
@@ -102,7 +109,7 @@ hydra_code hydra_metadata_add_bytes(hydra_metadata *metadata, const char *key, c
     out = hy_put_u32(out, (uint32_t)size_bytes);
     *hy_put_bytes(out, value, size_bytes) = '\0';
     bool added = hy_buffer_append(&metadata->entries, entry, entry_size);
-    free(entry);
+    hy_spare_free(entry, entry_size);
     return added ? HYDRA_OK : HYDRA_RESOURCE_EXHAUSTED;
 }
 

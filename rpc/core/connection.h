@@ -33,7 +33,7 @@ struct connection {
     const connection_events *events;
     void *owner;
     list link;
-    relay *relay; /* a reference, if it comes from the HTTP gateway */
+    relay *relay;         /* a reference, if it comes from the HTTP gateway */
     size_t worker_number; /* from 1 for a server's; otherwise 0 */
 
     /* Any thread may use these while it holds a reference. */
@@ -64,7 +64,7 @@ struct connection {
     timer tending;
     int64_t heard_at_us;
     int64_t answered_at_us; /* 0, or a time read since the last answer was sent */
-    int64_t pong_due_us; /* 0 unless a ping is unanswered */
+    int64_t pong_due_us;    /* 0 unless a ping is unanswered */
     struct pace {
         timer timer;
         bool was_unfinished; /* when the timer last ran; and these are since then */

@@ -128,6 +128,7 @@ void hy_loop_release(hydra_loop *loop) {
     for (size_t i = 0; i < loop->spare_buffer_count; i++) {
         hy_buffer_free(&loop->spare_buffers[i]);
     }
+    hy_spares_clear(&loop->spare_blocks);
     if (loop->wake.fd >= 0) {
         close(loop->wake.fd);
     }

@@ -14,6 +14,7 @@
 
 #include "rpc/base/buffer.h"
 #include "rpc/base/list.h"
+#include "rpc/base/spares.h"
 #include "rpc/base/timer_heap.h"
 
 #define LOOP_SCRATCH_BYTES (256 * 1024)
@@ -68,6 +69,7 @@ struct hydra_loop {
     size_t spare_buffer_count;
     list spare_calls; /* each is a block for free() that starts with its link */
     size_t spare_call_count;
+    spares spare_blocks;
 };
 
 /* ---- Any thread ---- */

@@ -9,6 +9,7 @@ hydra_loop *hy_loop_enter(hydra_loop *loop);
 
 static inline void hy_loop_leave(hydra_loop *outer) {
     hy_current_loop = outer;
+    hy_current_spares = outer ? &outer->spare_blocks : NULL;
 }
 
 void hy_loop_on_wake(watcher *wake, bool writable);

@@ -25,6 +25,7 @@ static pid_t this_thread(void) {
 hydra_loop *hy_loop_enter(hydra_loop *loop) {
     hydra_loop *outer = hy_current_loop;
     hy_current_loop = loop;
+    hy_current_spares = &loop->spare_blocks;
     atomic_store_explicit(&loop->driver, this_thread(), memory_order_relaxed);
     return outer;
 }

@@ -150,8 +150,9 @@ static bool create_peer(session *session) {
         hy_grpc_set_receive_callbacks(callbacks);
         hy_grpc_set_send_callbacks(callbacks);
         set_options(options, session->ours);
-        is_made = (session->is_dialer ? nghttp2_session_client_new2 : nghttp2_session_server_new2)(
-                      &peer, callbacks, session, options) == 0;
+        nghttp2_mem memory = hy_grpc_memory;
+        is_made = (session->is_dialer ? nghttp2_session_client_new3 : nghttp2_session_server_new3)(
+                      &peer, callbacks, session, options, &memory) == 0;
     }
     session->http2->peer = is_made ? peer : NULL;
     nghttp2_option_del(options);

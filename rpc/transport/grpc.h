@@ -28,6 +28,10 @@ typedef struct http2 {
 /* Fails the session if `result` is one of nghttp2's fatal errors. Returns whether it is none. */
 bool hy_grpc_check(session *session, ssize_t result);
 
+/* grpc_memory.c */
+
+extern const nghttp2_mem hy_grpc_memory;
+
 /* grpc_receive.c */
 
 void hy_grpc_set_receive_callbacks(nghttp2_session_callbacks *callbacks);

@@ -20,11 +20,11 @@ static const struct {
     int64_t microseconds;
 } timeout_units[] = {{'u', 1}, {'m', 1000}, {'S', 1000000}, {'M', 60000000}, {'H', 3600000000}};
 
-static bool equals(slice text, const char *expected) {
+static inline bool equals(slice text, const char *expected) {
     return text.size == strlen(expected) && !memcmp(text.data, expected, text.size);
 }
 
-static bool starts_with(slice text, const char *prefix) {
+static inline bool starts_with(slice text, const char *prefix) {
     return text.size >= strlen(prefix) && !memcmp(text.data, prefix, strlen(prefix));
 }
 
@@ -34,15 +34,11 @@ static bool is_binary(slice key) {
 }
 
 static bool is_transports_own(slice key) {
-    static const char *const names[] = {
-        "connection", "content-length",   "content-type",      "host",   "keep-alive",
-        "te",         "proxy-connection", "transfer-encoding", "upgrade"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (equals(key, names[i])) {
-            return true;
-        }
-    }
-    return starts_with(key, ":") || (starts_with(key, "grpc-") && !is_binary(key));
+    return starts_with(key, ":") || (starts_with(key, "grpc-") && !is_binary(key)) ||
+           equals(key, "content-type") || equals(key, "te") || equals(key, "content-length") ||
+           equals(key, "connection") || equals(key, "host") || equals(key, "keep-alive") ||
+           equals(key, "proxy-connection") || equals(key, "transfer-encoding") ||
+           equals(key, "upgrade");
 }
 
 static slice trimmed(slice text) {
@@ -241,8 +237,13 @@ void hy_grpc_head_status(const grpc_head *head, hydra_status *status) {
 static char *begin_field(grpc_fields *fields, slice name, size_t value_size) {
     nghttp2_nv field = {.namelen = name.size, .valuelen = value_size};
     uint8_t *text = hy_buffer_extend(&fields->text, name.size + value_size);
-    fields->is_out_of_memory |= !text || !hy_buffer_append(&fields->list, &field, sizeof field);
-    return fields->is_out_of_memory ? NULL : (char *)hy_put_bytes(text, name.data, name.size);
+    uint8_t *place = hy_buffer_extend(&fields->list, sizeof field);
+    if (!text || !place || fields->is_out_of_memory) {
+        fields->is_out_of_memory = true;
+        return NULL;
+    }
+    memcpy(place, &field, sizeof field);
+    return (char *)hy_put_bytes(text, name.data, name.size);
 }
 
 static void add_field(grpc_fields *fields, slice name, slice value) {
@@ -277,9 +278,11 @@ void hy_grpc_fields_add_timeout(grpc_fields *fields, int64_t timeout_us) {
 }
 
 void hy_grpc_fields_add_status(grpc_fields *fields, const hydra_status *status) {
+    unsigned code = (unsigned)status->code <= HYDRA_UNAUTHENTICATED ? status->code : HYDRA_UNKNOWN;
+    uint8_t digits[] = {'0' + code / 10, '0' + code % 10};
+    add_field(fields, hy_slice_of_text("grpc-status"),
+              digits[0] == '0' ? (slice){digits + 1, 1} : (slice){digits, 2});
     char text[3 * HYDRA_STATUS_MESSAGE_SIZE];
-    snprintf(text, sizeof text, "%d", status->code);
-    hy_grpc_fields_add(fields, "grpc-status", text);
     size_t size = 0;
     for (const uint8_t *next = (const uint8_t *)status->message; *next; next++) {
         /* HTTP/2 allows no space at either end of a value. */

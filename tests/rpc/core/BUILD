@@ -35,7 +35,27 @@ cc_library(
     srcs = [source],
     tags = ["threaded"],
     deps = [":rig"],
-) for source in glob(["*_test.c"])]
+) for source in glob(
+    ["*_test.c"],
+    exclude = ["allocation_test.c"],
+)]
+
+[cc_test(
+    name = name,
+    srcs = ["allocation_test.c"],
+    env = environment,
+    tags = ["replaces_malloc"],
+    deps = [":rig"],
+) for name, environment in [
+    (
+        "allocation_test",
+        {},
+    ),
+    (
+        "allocation_over_grpc_test",
+        {"RIG_USES_GRPC": "1"},
+    ),
+]]
 
 # Handlers and clients cannot tell which protocol carries a call.
 [cc_test(
