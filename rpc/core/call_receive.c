@@ -22,9 +22,10 @@ static ProtobufCMessage *decode_into(hydra_call *call, arena *arena, slice bytes
         hy_call_is_client(call) ? call->method->reply : call->method->request;
     const endpoint *endpoint = call->endpoint;
     hydra_status fault;
-    parcel *expanded = is_compressed ? hy_gzip_expand(call->budget, bytes,
-                                                      endpoint->settings.max_message_bytes, &fault)
-                                     : NULL;
+    parcel *expanded = is_compressed
+                           ? hy_gzip_expand_message(call->budget, bytes,
+                                                    endpoint->settings.max_message_bytes, &fault)
+                           : NULL;
     bytes = expanded ? hy_parcel_bytes(expanded) : bytes;
     ProtobufCMessage *message = NULL;
     if (expanded || !is_compressed) {

@@ -75,3 +75,12 @@ parcel *hy_gzip_expand(budget *budget, slice compressed, size_t limit_bytes, hyd
     inflateEnd(&zlib);
     return plain;
 }
+
+parcel *hy_gzip_expand_message(budget *budget, slice compressed, size_t limit_bytes,
+                               hydra_status *status) {
+    parcel *plain = hy_gzip_expand(budget, compressed, limit_bytes, status);
+    if (!plain && status && status->code == HYDRA_INVALID_ARGUMENT) {
+        status->code = HYDRA_INTERNAL;
+    }
+    return plain;
+}

@@ -1,4 +1,4 @@
-/* Compressing whole messages. Both return a new parcel, or NULL. */
+/* Compressing whole messages. Each returns a new parcel, or NULL. */
 #ifndef HYDRA_TRANSPORT_GZIP_H
 #define HYDRA_TRANSPORT_GZIP_H
 
@@ -11,5 +11,9 @@ parcel *hy_gzip_compress(budget *budget, slice plain, hydra_status *status);
  * answers damaged input with HYDRA_INVALID_ARGUMENT.
  */
 parcel *hy_gzip_expand(budget *budget, slice compressed, size_t limit_bytes, hydra_status *status);
+
+/* The same for a call's message, where damage is HYDRA_INTERNAL, as gRPC has it. */
+parcel *hy_gzip_expand_message(budget *budget, slice compressed, size_t limit_bytes,
+                               hydra_status *status);
 
 #endif

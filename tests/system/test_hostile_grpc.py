@@ -17,7 +17,7 @@ from interop import MESSAGE_PREFIX, connect, serving
 from support import DEADLINE_SECONDS, program
 
 MIB = 1 << 20
-RESOURCE_EXHAUSTED = b"8"
+RESOURCE_EXHAUSTED, INTERNAL = b"8", b"13"
 RESET_BURST = 10000
 SERVICE = "grpc.testing.TestService"
 
@@ -121,6 +121,15 @@ def test_a_small_gzip_body_may_not_expand_past_the_limit(peer, bystander):
     trailers = dict(peer.wait_for(h2.events.ResponseReceived).headers)
     assert trailers[b"grpc-status"] == RESOURCE_EXHAUSTED
     assert b"max_message_bytes" in trailers[b"grpc-message"]
+
+
+@pytest.mark.parametrize("packed", [b"plain", zlib.compress(b"")[:-1], zlib.compress(b"") + b"!"])
+def test_damaged_gzip_is_an_internal_error(peer, packed):
+    peer.http.send_headers(1, headers("UnaryCall", ("grpc-encoding", "gzip")))
+    peer.send_body(1, MESSAGE_PREFIX.pack(1, len(packed)) + packed)
+    trailers = dict(peer.wait_for(h2.events.ResponseReceived).headers)
+    assert trailers[b"grpc-status"] == INTERNAL
+    assert b"not valid gzip" in trailers[b"grpc-message"]
 
 
 @pytest.mark.parametrize("method", ["UnaryCall", "FullDuplexCall"])

@@ -25,6 +25,8 @@ def test_curl_calls_the_greeter_with_json_and_reads_its_metrics(spawn):
     status, body = curl(url, request={})
     assert (status, json.loads(body)) == (
         400, {"code": "invalid_argument", "message": "give a name to greet"})
+    status, body = curl(url, "-H", "Content-Encoding: gzip", request={"name": "Ada"})
+    assert status == 400 and "not valid gzip" in body
     status, body = curl(url, "-d", "{}")
     assert status == 415 and "Content-Type: application/json" in body
 
