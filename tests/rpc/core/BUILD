@@ -69,6 +69,7 @@ cc_library(
     "balance",
     "cancel",
     "compression",
+    "dns",
     "inherit",
     "limits",
     "peer",

@@ -72,14 +72,18 @@ static void count_log(hydra_log_level level, const char *message, void *context)
     failed_dial_count += strstr(message, "cannot connect") == message;
 }
 
+void open_logged_channel(const char *target, hydra_channel_options options) {
+    options.log = count_log;
+    channel = hydra_channel_open(target, &options, NULL);
+    require(channel);
+}
+
 void open_fleet_channel(hydra_channel_options options) {
     const char *scheme = is_over_grpc() ? "grpc://" : "";
     char target[FLEET_SIZE * (ADDRESS_SIZE + sizeof "grpc://")];
     snprintf(target, sizeof target, "%s%s,%s%s,%s%s", scheme, fleet[0].address, scheme,
              fleet[1].address, scheme, fleet[2].address);
-    options.log = count_log;
-    channel = hydra_channel_open(target, &options, NULL);
-    require(channel);
+    open_logged_channel(target, options);
 }
 
 hydra_call *take_parked_at(replica *holder, size_t index) {

@@ -31,6 +31,9 @@ void start_replica(replica *started, const hydra_limits *limits);
 /* Without grace. */
 void stop_replica(replica *stopped);
 
+/* Opens `channel`, and counts what it logs. */
+void open_logged_channel(const char *target, hydra_channel_options options);
+
 /* Opens `channel` to every replica, running or not. */
 void open_fleet_channel(hydra_channel_options options);
 
