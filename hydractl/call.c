@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hydractl/json_input.h"
 #include "hydractl/remote_schema.h"
 #include "hydractl/report.h"
+#include "hydractl/request_reader.h"
 #include "hydractl/schema_cache.h"
 
 typedef struct caller {
@@ -23,62 +23,16 @@ typedef struct caller {
     hydra_metadata *headers;
     hydra_metadata *trailers;
     hydra_call *call;
-
-    /* The sending thread's, while it runs. */
-    json_input *input; /* NULL for one empty request */
-    size_t request_count;
-    hydra_status input_failure;
+    request_reader requests; /* the sending thread's, while it runs */
 } caller;
 
 /* ---- Requests ---- */
 
-/* On JSON_INPUT_VALUE the request's data is for free(). */
-static json_input_result read_request(caller *caller, hydra_raw_message *request) {
-    const char *json;
-    size_t json_bytes;
-    hydra_status status;
-    json_input_result result = json_input_next(caller->input, &json, &json_bytes, &status);
-    caller->request_count++;
-    if (result == JSON_INPUT_VALUE) {
-        request->data =
-            hydra_json_to_bytes(caller->schema, caller->method->request_type, json, json_bytes,
-                                &request->size_bytes, &caller->json, &status);
-        result = request->data ? JSON_INPUT_VALUE : JSON_INPUT_FAILED;
-    }
-    if (result != JSON_INPUT_FAILED) {
-        return result;
-    }
-    const char *name = json_input_name(caller->input);
-    if (caller->method->streams_requests) {
-        hydra_status_set(&caller->input_failure, status.code, "%s, request %zu: %s", name,
-                         caller->request_count, status.message);
-    } else {
-        hydra_status_set(&caller->input_failure, status.code, "%s: %s", name, status.message);
-    }
-    return result;
-}
-
-static bool read_only_request(caller *caller, hydra_raw_message *request) {
-    const char *name = json_input_name(caller->input);
-    json_input_result result = read_request(caller, request);
-    if (result == JSON_INPUT_END) {
-        return hydra_status_set(&caller->input_failure, HYDRA_INVALID_ARGUMENT,
-                                "%s holds no request; an empty one is {}", name);
-    }
-    const char *json;
-    size_t json_bytes;
-    return result == JSON_INPUT_VALUE &&
-           (json_input_next(caller->input, &json, &json_bytes, NULL) == JSON_INPUT_END ||
-            hydra_status_set(&caller->input_failure, HYDRA_INVALID_ARGUMENT,
-                             "%s: more follows the first JSON value, but %s takes one request",
-                             name, caller->method->name));
-}
-
 static void *send_requests(void *context) {
     caller *caller = context;
-    hydra_raw_message request = HYDRA_RAW_MESSAGE_INIT;
+    hydra_raw_message request;
     json_input_result result;
-    while ((result = read_request(caller, &request)) == JSON_INPUT_VALUE) {
+    while ((result = request_reader_next(&caller->requests, &request)) == JSON_INPUT_VALUE) {
         bool sent = hydra_stub_send_wait(caller->call, &request.base);
         free((void *)request.data);
         if (!sent) {
@@ -144,7 +98,7 @@ static size_t send_and_print(caller *caller, hydra_status *failure) {
         return 0;
     }
     size_t count = print_replies(caller, failure);
-    json_input_interrupt(caller->input);
+    json_input_interrupt(caller->requests.input);
     pthread_join(sender, NULL);
     return count;
 }
@@ -174,8 +128,8 @@ static exit_status make_call(caller *caller, const ProtobufCMessage *request) {
     bool succeeded = hydra_stub_close(caller->call, NULL, &status);
     show_headers_once(caller);
     print_metadata("trailer", caller->trailers);
-    if (caller->input_failure.code != HYDRA_OK || failure.code != HYDRA_OK) {
-        return report_status(failure.code != HYDRA_OK ? &failure : &caller->input_failure);
+    if (caller->requests.failure.code != HYDRA_OK || failure.code != HYDRA_OK) {
+        return report_status(failure.code != HYDRA_OK ? &failure : &caller->requests.failure);
     }
     if (!succeeded) {
         return report_failure("%s: %s", hydra_code_name(status.code), status.message);
@@ -190,32 +144,28 @@ static exit_status call_with_input(caller *caller) {
     if (caller->method->streams_requests) {
         return make_call(caller, NULL);
     }
-    hydra_raw_message request = HYDRA_RAW_MESSAGE_INIT;
-    exit_status result = !caller->input || read_only_request(caller, &request)
+    hydra_raw_message request;
+    exit_status result = request_reader_only(&caller->requests, &request)
                              ? make_call(caller, &request.base)
-                             : report_status(&caller->input_failure);
+                             : report_status(&caller->requests.failure);
     free((void *)request.data);
     return result;
 }
 
-static bool prepare(caller *caller, const invocation *invocation, hydra_status *status) {
+static exit_status prepare_and_call(caller *caller, const char *source) {
     if (caller->verbose) {
         caller->headers = hydra_metadata_create();
         caller->trailers = hydra_metadata_create();
         if (!caller->headers || !caller->trailers) {
-            return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
+            return report_failure("out of memory");
         }
     }
-    const char *source = flag_value(invocation, "data");
-    if (!source && !caller->method->streams_requests) {
-        return true;
+    if (!source && caller->method->streams_requests) {
+        source = "@-";
     }
-    source = source ? source : "@-";
-    if (strcmp(source, "@-") == 0 && isatty(STDIN_FILENO)) {
-        report_note("type JSON for %s, and Ctrl-D to end", caller->method->request_type);
-    }
-    caller->input = json_input_open(source, status);
-    return caller->input != NULL;
+    return request_reader_open(&caller->requests, source)
+               ? call_with_input(caller)
+               : report_status(&caller->requests.failure);
 }
 
 static exit_status call_method(const invocation *invocation, const remote *remote,
@@ -232,10 +182,9 @@ static exit_status call_method(const invocation *invocation, const remote *remot
         .find_schema = schema_cache_find,
         .context = &cache,
     };
-    hydra_status status;
-    exit_status result =
-        prepare(&caller, invocation, &status) ? call_with_input(&caller) : report_status(&status);
-    json_input_close(caller.input);
+    caller.requests = (request_reader){.schema = schema, .method = method, .json = caller.json};
+    exit_status result = prepare_and_call(&caller, flag_value(invocation, "data"));
+    request_reader_close(&caller.requests);
     hydra_metadata_destroy(caller.headers);
     hydra_metadata_destroy(caller.trailers);
     schema_cache_free(&cache);
@@ -247,12 +196,7 @@ static exit_status call_remote(const invocation *invocation, const remote *remot
 }
 
 static exit_status run_call(const invocation *invocation) {
-    int position = 0;
-    flag_next(invocation, "data", &position);
-    if (flag_next(invocation, "data", &position)) {
-        return report_usage(invocation, "give -d once; for a stream, put several values in it");
-    }
-    return remote_run(invocation, call_remote);
+    return check_data_flag(invocation) ? remote_run(invocation, call_remote) : EXIT_USAGE;
 }
 
 static const flag call_flags[] = {

@@ -106,6 +106,9 @@ static void sleep_unless_cancelled(const hydra_call *call, int32_t left_us) {
 }
 
 static bool send_responses(hydra_call *call, const output_request *request, hydra_status *status) {
+    if (!check_wanted_status(request->response_status, status)) {
+        return false;
+    }
     for (size_t i = 0; i < request->n_response_parameters; i++) {
         const response_parameters *wanted = request->response_parameters[i];
         payload body;
@@ -120,7 +123,7 @@ static bool send_responses(hydra_call *call, const output_request *request, hydr
             return hydra_status_set(status, HYDRA_CANCELLED, "the call is over");
         }
     }
-    return check_wanted_status(request->response_status, status);
+    return true;
 }
 
 static void streaming_output_call(TEST(streaming_output_call_call) * call,

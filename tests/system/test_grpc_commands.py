@@ -1,11 +1,14 @@
 """hydractl against a server of another gRPC library, and hydractl bench."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 
+from clusters import process_status
 from interop import make_identity, serving
-from support import program, run
+from support import DEADLINE_SECONDS, program, run, wait_for
 
 SERVICE = "grpc.testing.TestService"
 UNARY = f"{SERVICE}/UnaryCall"
@@ -51,6 +54,13 @@ def test_call_makes_each_kind_of_call(grpcio, method, requests, replies):
     assert [json.loads(line) for line in lines] == replies
 
 
+@pytest.mark.parametrize("server", ["hydra", "grpcio"])
+def test_the_interop_servers_echo_a_status_instead_of_replies(request, server):
+    result = hydractl("call", request.getfixturevalue(server), f"{SERVICE}/FullDuplexCall", "-d",
+                      '{"responseStatus": {"code": 5}, "responseParameters": [{}]}', expect=1)
+    assert result.stdout == "" and "NOT_FOUND" in result.stderr
+
+
 def test_grpcs_checks_the_certificate(tmp_path):
     certificate, key = make_identity(tmp_path)
     with serving("grpcio", f"--certificate={certificate}", f"--key={key}") as server:
@@ -69,6 +79,47 @@ def test_bench_makes_as_many_calls_as_asked(request, server):
     assert 0 < latency["min"] <= latency["p50"] <= latency["p99"] <= latency["max"]
 
 
+THREE_REPLIES = {"responseParameters": [{"size": 3}] * 3}
+MORE_THAN_A_SEND_QUEUE = [{"payload": {"body": "AAAA" * 50000}}] * 10
+
+
+@pytest.mark.parametrize("server", ["hydra", "grpcio"])
+@pytest.mark.parametrize("method, requests, reply_count", [
+    ("StreamingInputCall", MORE_THAN_A_SEND_QUEUE, 1),
+    ("StreamingInputCall", [], 1),
+    ("StreamingOutputCall", [THREE_REPLIES], 3),
+    ("FullDuplexCall", [THREE_REPLIES, *MORE_THAN_A_SEND_QUEUE, THREE_REPLIES], 6),
+])
+def test_bench_measures_whole_streams(request, server, method, requests, reply_count):
+    result = json.loads(hydractl("bench", request.getfixturevalue(server), f"{SERVICE}/{method}",
+                                 "--json", "-c", "3", "-n", "10", "-d", "@-",
+                                 input="".join(map(json.dumps, requests))).stdout)
+    assert (result["calls"], result["failures"]) == (10, {})
+    assert result["requestsPerSecond"] * result["seconds"] == pytest.approx(10 * len(requests))
+    assert result["repliesPerSecond"] * result["seconds"] == pytest.approx(10 * reply_count)
+
+
+def test_bench_shows_message_rates_and_no_more_concurrency_than_calls(hydra):
+    text = hydractl("bench", hydra, f"{SERVICE}/FullDuplexCall", "-n", "3").stdout
+    assert "3 at a time" in text and "requests/s" in text and " 0 replies/s" in text
+
+
+def test_bench_holds_a_bounded_number_of_requests(hydra):
+    result = hydractl("bench", hydra, f"{SERVICE}/FullDuplexCall", "-d", "@-",
+                      input="{}" * 1000001, expect=1)
+    assert "at most 1000000 requests" in result.stderr
+
+
+def test_an_interrupted_bench_prints_its_results(hydra, spawn):
+    bench = spawn([program("hydractl/hydractl"), "bench", hydra, UNARY, "--json", "-n", str(10**9)],
+                  stdout=subprocess.PIPE)
+    wait_for(lambda: int(process_status(bench.pid)["SigCgt"], 16) >> (signal.SIGINT - 1) & 1,
+             "bench to start measuring")
+    bench.send_signal(signal.SIGINT)
+    result = json.loads(bench.communicate(timeout=DEADLINE_SECONDS)[0])
+    assert (bench.returncode, result["failures"]) == (0, {})
+
+
 def test_bench_stops_after_its_duration(hydra):
     text = hydractl("bench", hydra, UNARY, "--duration", "0.5").stdout
     assert "16 at a time" in text and "calls/s" in text and "p99" in text
@@ -83,11 +134,12 @@ def test_bench_counts_failures_apart(hydra):
 
 
 @pytest.mark.parametrize("words, status, text", [
-    ([f"{SERVICE}/FullDuplexCall"], 1, "only unary"),
+    ([f"{SERVICE}/FullDuplexCall", "-d", '{} {"colour": 1}'], 1, "-d, request 2"),
+    ([UNARY, "-d", "{}", "-d", "{}"], 2, "give -d once"),
     ([f"{SERVICE}/Missing"], 1, UNARY),
     ([UNARY, "-d", '{"colour": 1}'], 1, "colour"),
     ([UNARY, "-d", "{} {}"], 1, "more follows"),
-    ([UNARY, "-d", " "], 1, "exactly one request"),
+    ([UNARY, "-d", " "], 1, "holds no request"),
     ([UNARY, "-c", "0"], 2, "concurrency"),
 ])
 def test_bench_explains_bad_input(hydra, words, status, text):
