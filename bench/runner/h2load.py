@@ -1,0 +1,59 @@
+"""What a gRPC call costs each server, under one client that is neither's own."""
+
+import re
+import struct
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from .echo import DEEP, GRPC, HYDRA, SMALL_BYTES, Bench, Program, port_of
+from .processes import Command, Daemon, Failure, pinned, run
+from .table import Figures, Peer, Row, medians
+
+UNIT = "calls/CPU-s"
+LEAST_RATIO = 4
+WARM_UP_CALLS = 5000
+PAYLOAD = b"0123456789abcdef" * (SMALL_BYTES // 16)
+MESSAGE = bytes([0x0A, len(PAYLOAD)]) + PAYLOAD  # a bench.Payload
+BODY = struct.pack(">?I", False, len(MESSAGE)) + MESSAGE
+
+
+def _request(bench: Bench, server: Daemon) -> Command:
+    """Arguments that nghttp and h2load both take."""
+    body = bench.scratch / "request"
+    body.write_bytes(BODY)
+    return ["--data", body, "--header", "content-type: application/grpc", "--header",
+            "te: trailers", f"http://127.0.0.1:{port_of(server)}/bench.Echo/Echo"]
+
+
+def _check_one_call(request: Command) -> None:
+    frames = run(["nghttp", "--verbose", *request])
+    if "grpc-status: 0\n" not in frames or PAYLOAD.decode() not in frames:
+        raise Failure(f"a gRPC call was not echoed:\n{frames}")
+
+
+def _load(bench: Bench, request: Command, calls: int) -> None:
+    """h2load sees no gRPC status, but a failed call has no reply, so the bytes must add up."""
+    report = run(pinned(bench.client_cores, ["h2load", "--requests", calls,
+                                             "--max-concurrent-streams", DEEP, *request]))
+    counts = re.search(r" (\d+) succeeded,.* \((\d+)\) data", report, re.DOTALL)
+    if not counts or (int(counts[1]), int(counts[2])) != (calls, calls * len(BODY)):
+        raise Failure(f"not all of h2load's {calls} calls were echoed:\n{report}")
+
+
+def _trial(bench: Bench, program: Program) -> Figures:
+    with bench.server(program) as server:
+        request = _request(bench, server)
+        _check_one_call(request)
+        started = time.monotonic()
+        _load(bench, request, WARM_UP_CALLS)
+        calls = max(DEEP, round(WARM_UP_CALLS * bench.seconds / (time.monotonic() - started)))
+        cpu_before = server.cpu_seconds()
+        _load(bench, request, calls)
+        return {UNIT: calls / (server.cpu_seconds() - cpu_before)}
+
+
+def server_cost(bench: Bench) -> Iterator[Row]:
+    hydra, grpc = medians(bench.runs, partial(_trial, bench, HYDRA), partial(_trial, bench, GRPC))
+    yield Row("gRPC protocol under h2load", bench.cores, UNIT, hydra[UNIT],
+              Peer(GRPC.name, grpc[UNIT]), LEAST_RATIO)
