@@ -16,7 +16,18 @@
 #define PREFIX_BYTES sizeof(uint32_t)
 #define READ_BYTES (256 * 1024)
 
+/*
+ * AMD's Zen 3 copies many times more slowly to just past the source's offset in a page. The
+ * kernel's buffers and large allocations start near offset 0, so these keep away from it and from
+ * each other.
+ */
+#define PAGE_BYTES 4096
+#define INPUT_PAGE_OFFSET 2048
+#define OUTPUT_PAGE_OFFSET 1024
+
 typedef struct bytes {
+    size_t page_offset;
+    void *allocation;
     uint8_t *data;
     size_t start;
     size_t end;
@@ -39,6 +50,20 @@ static int check(int result, const char *what) {
     return result;
 }
 
+static void grow(bytes *bytes, size_t capacity) {
+    void *allocation;
+    errno = posix_memalign(&allocation, PAGE_BYTES, bytes->page_offset + capacity);
+    check(errno ? -1 : 0, "posix_memalign");
+    uint8_t *data = (uint8_t *)allocation + bytes->page_offset;
+    if (bytes->data) {
+        memcpy(data, bytes->data, bytes->end);
+    }
+    free(bytes->allocation);
+    bytes->allocation = allocation;
+    bytes->data = data;
+    bytes->capacity = capacity;
+}
+
 static uint8_t *make_room(bytes *bytes, size_t size) {
     if (bytes->start == bytes->end) {
         bytes->start = bytes->end = 0;
@@ -49,10 +74,7 @@ static uint8_t *make_room(bytes *bytes, size_t size) {
         bytes->start = 0;
     }
     if (bytes->capacity - bytes->end < size) {
-        bytes->capacity = 2 * (bytes->end + size);
-        uint8_t *grown = realloc(bytes->data, bytes->capacity);
-        check(grown ? 0 : -1, "realloc");
-        bytes->data = grown;
+        grow(bytes, 2 * (bytes->end + size));
     }
     return bytes->data + bytes->end;
 }
@@ -100,7 +122,10 @@ static bool exchange(peer *peer) {
 }
 
 static peer open_peer(int fd) {
-    peer opened = {.fd = fd, .epoll_fd = check(epoll_create1(0), "epoll_create1")};
+    peer opened = {.fd = fd,
+                   .epoll_fd = check(epoll_create1(0), "epoll_create1"),
+                   .input.page_offset = INPUT_PAGE_OFFSET,
+                   .output.page_offset = OUTPUT_PAGE_OFFSET};
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     check(epoll_ctl(opened.epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}),
           "epoll_ctl");
@@ -110,8 +135,8 @@ static peer open_peer(int fd) {
 static void close_peer(peer *peer) {
     close(peer->fd);
     close(peer->epoll_fd);
-    free(peer->input.data);
-    free(peer->output.data);
+    free(peer->input.allocation);
+    free(peer->output.allocation);
 }
 
 static void serve(int listener, struct sockaddr_in *address) {
