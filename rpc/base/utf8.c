@@ -38,8 +38,19 @@ static bool word_is_plain(const uint8_t *bytes) {
     return ((word | (word - EACH_BYTE(1))) & EACH_BYTE(0x80)) == 0;
 }
 
-size_t hy_utf8_span(slice text) {
+/* The last word overlaps the one before it, so that no byte is looked at alone. */
+static size_t plain_span(slice text) {
     size_t offset = 0;
+    while (text.size - offset >= sizeof(uint64_t) && word_is_plain(text.data + offset)) {
+        offset += sizeof(uint64_t);
+    }
+    bool ends_plain = offset > 0 && text.size - offset < sizeof(uint64_t) &&
+                      word_is_plain(text.data + text.size - sizeof(uint64_t));
+    return ends_plain ? text.size : offset;
+}
+
+size_t hy_utf8_span(slice text) {
+    size_t offset = plain_span(text);
     while (offset < text.size) {
         size_t left = text.size - offset;
         if (left >= sizeof(uint64_t) && word_is_plain(text.data + offset)) {

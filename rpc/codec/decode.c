@@ -16,7 +16,7 @@ static bool malformed(decoder *decoder, const field_path *path) {
 
 /* ---- Values ---- */
 
-static inline void store_varint(ProtobufCType type, uint64_t number, void *value) {
+SPECIALISED void store_varint(ProtobufCType type, uint64_t number, void *value) {
     uint32_t low = (uint32_t)number;
     switch (type) {
     case PROTOBUF_C_TYPE_INT64:
@@ -37,7 +37,7 @@ static inline void store_varint(ProtobufCType type, uint64_t number, void *value
     }
 }
 
-static inline bool read_number(wire_reader *reader, ProtobufCType type, void *value) {
+SPECIALISED bool read_number(wire_reader *reader, ProtobufCType type, void *value) {
     uint64_t number;
     slice bytes;
     if (hy_type_wire_type(type) == WIRE_VARINT) {
@@ -119,23 +119,29 @@ static bool decode_submessage(decoder *decoder, const ProtobufCFieldDescriptor *
     return decoded;
 }
 
-static inline bool decode_value(decoder *decoder, wire_reader *reader,
-                                const ProtobufCFieldDescriptor *field, void *value,
-                                const field_path *path) {
-    if (hy_type_wire_type(field->type) != WIRE_LENGTH) {
-        return read_number(reader, field->type, value) || malformed(decoder, path);
+SPECIALISED bool decode_typed_value(ProtobufCType type, decoder *decoder, wire_reader *reader,
+                                    const ProtobufCFieldDescriptor *field, void *value,
+                                    const field_path *path) {
+    if (hy_type_wire_type(type) != WIRE_LENGTH) {
+        return read_number(reader, type, value) || malformed(decoder, path);
     }
     slice bytes;
     if (!hy_wire_read_delimited(reader, &bytes)) {
         return malformed(decoder, path);
     }
-    if (field->type == PROTOBUF_C_TYPE_STRING) {
+    if (type == PROTOBUF_C_TYPE_STRING) {
         return decode_string(decoder, field, bytes, value, path);
     }
-    if (field->type == PROTOBUF_C_TYPE_BYTES) {
+    if (type == PROTOBUF_C_TYPE_BYTES) {
         return decode_bytes(decoder, field, bytes, value, path);
     }
     return decode_submessage(decoder, field, bytes, value, path);
+}
+
+SPECIALISED bool decode_value(decoder *decoder, wire_reader *reader,
+                              const ProtobufCFieldDescriptor *field, void *value,
+                              const field_path *path) {
+    RETURN_FOR_TYPE(field->type, decode_typed_value, decoder, reader, field, value, path)
 }
 
 /* ---- Fields ---- */
@@ -195,6 +201,20 @@ static size_t count_packed(slice bytes, ProtobufCType type) {
     return count;
 }
 
+SPECIALISED bool read_typed_numbers(ProtobufCType type, slice bytes, uint8_t *element) {
+    for (wire_reader packed = hy_wire_reader(bytes); packed.next != packed.end;) {
+        if (hy_type_wire_type(type) == WIRE_LENGTH || !read_number(&packed, type, element)) {
+            return false;
+        }
+        element += hy_type_size(type);
+    }
+    return true;
+}
+
+static bool read_numbers(ProtobufCType type, slice bytes, uint8_t *elements) {
+    RETURN_FOR_TYPE(type, read_typed_numbers, bytes, elements)
+}
+
 static bool decode_packed(decoder *decoder, slice bytes, ProtobufCMessage *message,
                           const ProtobufCFieldDescriptor *field, const field_path *path) {
     ProtobufCType type = field->type;
@@ -212,13 +232,7 @@ static bool decode_packed(decoder *decoder, slice bytes, ProtobufCMessage *messa
         hy_put_bytes(element, bytes.data, extra * hy_type_size(type));
         return extra * hy_type_size(type) == bytes.size || malformed(decoder, path);
     }
-    for (wire_reader packed = hy_wire_reader(bytes); packed.next != packed.end;) {
-        if (!read_number(&packed, type, element)) {
-            return malformed(decoder, path);
-        }
-        element += hy_type_size(type);
-    }
-    return true;
+    return read_numbers(type, bytes, element) || malformed(decoder, path);
 }
 
 /* Keeps all that follows the tag, as protobuf-c does. For a group that includes its end. */
@@ -269,9 +283,10 @@ static inline const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageD
 }
 
 /* A field whose wire type is not the declared one is either packed, or counts as unknown. */
-static bool decode_irregular(decoder *decoder, wire_reader *reader, uint32_t tag,
-                             ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
-                             const field_path *path) {
+__attribute__((noinline)) static bool decode_irregular(decoder *decoder, wire_reader *reader,
+                                                       uint32_t tag, ProtobufCMessage *message,
+                                                       const ProtobufCFieldDescriptor *field,
+                                                       const field_path *path) {
     if (!field || field->label != PROTOBUF_C_LABEL_REPEATED ||
         hy_wire_tag_type(tag) != WIRE_LENGTH) {
         return keep_unknown(decoder, reader, tag, message, path);

@@ -9,7 +9,7 @@
 #include "rpc/codec/codec.h"
 #include "rpc/codec/field.h"
 
-static inline uint64_t varint_of(ProtobufCType type, const void *value) {
+SPECIALISED uint64_t varint_of(ProtobufCType type, const void *value) {
     switch (type) {
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_UINT64:
@@ -28,7 +28,7 @@ static inline uint64_t varint_of(ProtobufCType type, const void *value) {
 }
 
 /* The content of a string or bytes value. A NULL string is an empty one. */
-static inline slice bytes_of(ProtobufCType type, const void *value) {
+SPECIALISED slice bytes_of(ProtobufCType type, const void *value) {
     if (type == PROTOBUF_C_TYPE_BYTES) {
         const ProtobufCBinaryData *bytes = value;
         return (slice){bytes->data, bytes->len};
@@ -37,28 +37,25 @@ static inline slice bytes_of(ProtobufCType type, const void *value) {
     return (slice){(const uint8_t *)text, text ? strlen(text) : 0};
 }
 
-static inline bool is_packed(const ProtobufCFieldDescriptor *field) {
-    return (field->flags & PROTOBUF_C_FIELD_FLAG_PACKED) &&
-           hy_type_wire_type(field->type) != WIRE_LENGTH;
+SPECIALISED bool is_packed(ProtobufCType type, const ProtobufCFieldDescriptor *field) {
+    return hy_type_wire_type(type) != WIRE_LENGTH && (field->flags & PROTOBUF_C_FIELD_FLAG_PACKED);
 }
 
 /* ---- Measuring ---- */
 
 static size_t message_size(const ProtobufCMessage *message);
 
-static inline size_t varint_size(uint64_t number) {
-    if (number < VARINT_CONTINUES) {
-        return 1;
-    }
-    unsigned highest_bit = 63 - (unsigned)__builtin_clzll(number);
-    return highest_bit / VARINT_PAYLOAD_BITS + 1;
+SPECIALISED size_t varint_size(uint64_t number) {
+    unsigned highest_bit = 63 ^ (unsigned)__builtin_clzll(number | 1);
+    return (highest_bit * 9 + 73) / 64; /* equals highest_bit / 7 + 1 */
 }
 
 static inline size_t tag_size(uint32_t number) {
-    return varint_size(hy_wire_tag(number, WIRE_VARINT));
+    uint32_t tag = hy_wire_tag(number, WIRE_VARINT);
+    return tag < VARINT_CONTINUES ? 1 : varint_size(tag);
 }
 
-static inline size_t value_size(ProtobufCType type, const void *value) {
+SPECIALISED size_t value_size(ProtobufCType type, const void *value) {
     if (hy_type_wire_type(type) == WIRE_VARINT) {
         return varint_size(varint_of(type, value));
     }
@@ -70,20 +67,32 @@ static inline size_t value_size(ProtobufCType type, const void *value) {
     return varint_size(size) + size;
 }
 
-static size_t repeated_size(const ProtobufCMessage *message,
-                            const ProtobufCFieldDescriptor *field) {
+SPECIALISED size_t repeated_size(ProtobufCType type, const ProtobufCMessage *message,
+                                 const ProtobufCFieldDescriptor *field) {
     size_t count = *hy_field_count(message, field);
-    wire_type wire = hy_type_wire_type(field->type);
+    const uint8_t *elements = hy_field_element(message, field, 0);
     size_t size = 0;
-    if (wire == WIRE_FIXED32 || wire == WIRE_FIXED64) {
-        size = count * hy_type_size(field->type);
-    } else {
-        for (size_t i = 0; i < count; i++) {
-            size += value_size(field->type, hy_field_element(message, field, i));
-        }
+    for (size_t i = 0; i < count; i++) {
+        size += value_size(type, elements + i * hy_type_size(type));
     }
     size_t tag_bytes = tag_size(field->id);
-    return size + (is_packed(field) ? tag_bytes + varint_size(size) : count * tag_bytes);
+    return size + (is_packed(type, field) ? tag_bytes + varint_size(size) : count * tag_bytes);
+}
+
+SPECIALISED size_t typed_field_size(ProtobufCType type, const ProtobufCMessage *message,
+                                    const ProtobufCFieldDescriptor *field) {
+    if (!hy_typed_field_is_set(type, message, field)) {
+        return 0;
+    }
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        return repeated_size(type, message, field);
+    }
+    return tag_size(field->id) + value_size(type, hy_field_member(message, field));
+}
+
+SPECIALISED size_t field_size(const ProtobufCMessage *message,
+                              const ProtobufCFieldDescriptor *field) {
+    RETURN_FOR_TYPE(field->type, typed_field_size, message, field)
 }
 
 /* A NULL message, as in an array or a chosen oneof, is an empty one. */
@@ -92,15 +101,9 @@ static size_t message_size(const ProtobufCMessage *message) {
         return 0;
     }
     size_t size = 0;
-    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        if (!hy_field_is_set(message, field)) {
-            continue;
-        }
-        size +=
-            field->label == PROTOBUF_C_LABEL_REPEATED
-                ? repeated_size(message, field)
-                : tag_size(field->id) + value_size(field->type, hy_field_member(message, field));
+    const ProtobufCFieldDescriptor *fields = message->descriptor->fields;
+    for (unsigned i = 0, count = message->descriptor->n_fields; i < count; i++) {
+        size += field_size(message, &fields[i]);
     }
     for (unsigned i = 0; i < message->n_unknown_fields; i++) {
         size += tag_size(message->unknown_fields[i].tag) + message->unknown_fields[i].len;
@@ -119,12 +122,16 @@ size_t hy_encoded_size(const ProtobufCMessage *message) {
 
 static uint8_t *write_message(uint8_t *start, const ProtobufCMessage *message);
 
-static inline uint8_t *write_bytes(uint8_t *start, const void *data, size_t size_bytes) {
+SPECIALISED uint8_t *write_bytes(uint8_t *start, const void *data, size_t size_bytes) {
     hy_put_bytes(start - size_bytes, data, size_bytes);
     return start - size_bytes;
 }
 
-static inline uint8_t *write_varint(uint8_t *start, uint64_t number) {
+SPECIALISED uint8_t *write_varint(uint8_t *start, uint64_t number) {
+    if (number < VARINT_CONTINUES) {
+        *--start = (uint8_t)number;
+        return start;
+    }
     start -= varint_size(number);
     uint8_t *next = start;
     for (; number >= VARINT_CONTINUES; number >>= VARINT_PAYLOAD_BITS) {
@@ -134,7 +141,7 @@ static inline uint8_t *write_varint(uint8_t *start, uint64_t number) {
     return start;
 }
 
-static inline uint8_t *write_value(uint8_t *end, ProtobufCType type, const void *value) {
+SPECIALISED uint8_t *write_value(uint8_t *end, ProtobufCType type, const void *value) {
     switch (hy_type_wire_type(type)) {
     case WIRE_VARINT:
         return write_varint(end, varint_of(type, value));
@@ -155,11 +162,8 @@ static inline uint8_t *write_value(uint8_t *end, ProtobufCType type, const void 
     return write_varint(start, (uint64_t)(end - start));
 }
 
-static uint8_t *write_packed(uint8_t *end, const ProtobufCMessage *message,
-                             const ProtobufCFieldDescriptor *field) {
-    ProtobufCType type = field->type;
-    size_t count = *hy_field_count(message, field);
-    const uint8_t *elements = hy_field_element(message, field, 0);
+SPECIALISED uint8_t *write_packed(ProtobufCType type, uint8_t *end, const uint8_t *elements,
+                                  size_t count) {
     uint8_t *start = end;
     if (BYTE_ORDER == LITTLE_ENDIAN && hy_type_wire_type(type) != WIRE_VARINT) {
         start = write_bytes(start, elements, count * hy_type_size(type));
@@ -168,24 +172,34 @@ static uint8_t *write_packed(uint8_t *end, const ProtobufCMessage *message,
             start = write_value(start, type, elements + i * hy_type_size(type));
         }
     }
-    start = write_varint(start, (uint64_t)(end - start));
-    return write_varint(start, hy_wire_tag(field->id, WIRE_LENGTH));
+    return write_varint(start, (uint64_t)(end - start));
 }
 
-static inline uint8_t *write_field(uint8_t *start, const ProtobufCMessage *message,
-                                   const ProtobufCFieldDescriptor *field) {
-    ProtobufCType type = field->type;
+SPECIALISED uint8_t *write_typed_field(ProtobufCType type, uint8_t *start,
+                                       const ProtobufCMessage *message,
+                                       const ProtobufCFieldDescriptor *field) {
+    if (!hy_typed_field_is_set(type, message, field)) {
+        return start;
+    }
     uint32_t tag = hy_wire_tag(field->id, hy_type_wire_type(type));
     if (field->label != PROTOBUF_C_LABEL_REPEATED) {
         return write_varint(write_value(start, type, hy_field_member(message, field)), tag);
     }
-    if (is_packed(field)) {
-        return write_packed(start, message, field);
+    size_t count = *hy_field_count(message, field);
+    const uint8_t *elements = hy_field_element(message, field, 0);
+    if (is_packed(type, field)) {
+        return write_varint(write_packed(type, start, elements, count),
+                            hy_wire_tag(field->id, WIRE_LENGTH));
     }
-    for (size_t i = *hy_field_count(message, field); i-- > 0;) {
-        start = write_varint(write_value(start, type, hy_field_element(message, field, i)), tag);
+    for (size_t i = count; i-- > 0;) {
+        start = write_varint(write_value(start, type, elements + i * hy_type_size(type)), tag);
     }
     return start;
+}
+
+SPECIALISED uint8_t *write_field(uint8_t *start, const ProtobufCMessage *message,
+                                 const ProtobufCFieldDescriptor *field) {
+    RETURN_FOR_TYPE(field->type, write_typed_field, start, message, field)
 }
 
 static uint8_t *write_message(uint8_t *start, const ProtobufCMessage *message) {
@@ -199,9 +213,7 @@ static uint8_t *write_message(uint8_t *start, const ProtobufCMessage *message) {
     }
     const ProtobufCFieldDescriptor *fields = message->descriptor->fields;
     for (unsigned i = message->descriptor->n_fields; i-- > 0;) {
-        if (hy_field_is_set(message, &fields[i])) {
-            start = write_field(start, message, &fields[i]);
-        }
+        start = write_field(start, message, &fields[i]);
     }
     return start;
 }

@@ -7,6 +7,45 @@
 
 #include "rpc/codec/wire.h"
 
+/* For a function whose type argument is a constant wherever speed matters. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+/*
+ * Returns function(T, ...), where T is a constant type that is stored and sent as `type` is. So the
+ * compiler makes a copy of a SPECIALISED function for each, with no further test of the type.
+ */
+#define RETURN_FOR_TYPE(type, function, ...)                                                       \
+    switch (type) {                                                                                \
+    case PROTOBUF_C_TYPE_INT32:                                                                    \
+    case PROTOBUF_C_TYPE_ENUM:                                                                     \
+        return function(PROTOBUF_C_TYPE_INT32, __VA_ARGS__);                                       \
+    case PROTOBUF_C_TYPE_SINT32:                                                                   \
+        return function(PROTOBUF_C_TYPE_SINT32, __VA_ARGS__);                                      \
+    case PROTOBUF_C_TYPE_UINT32:                                                                   \
+        return function(PROTOBUF_C_TYPE_UINT32, __VA_ARGS__);                                      \
+    case PROTOBUF_C_TYPE_BOOL:                                                                     \
+        return function(PROTOBUF_C_TYPE_BOOL, __VA_ARGS__);                                        \
+    case PROTOBUF_C_TYPE_INT64:                                                                    \
+    case PROTOBUF_C_TYPE_UINT64:                                                                   \
+        return function(PROTOBUF_C_TYPE_UINT64, __VA_ARGS__);                                      \
+    case PROTOBUF_C_TYPE_SINT64:                                                                   \
+        return function(PROTOBUF_C_TYPE_SINT64, __VA_ARGS__);                                      \
+    case PROTOBUF_C_TYPE_FIXED32:                                                                  \
+    case PROTOBUF_C_TYPE_SFIXED32:                                                                 \
+    case PROTOBUF_C_TYPE_FLOAT:                                                                    \
+        return function(PROTOBUF_C_TYPE_FIXED32, __VA_ARGS__);                                     \
+    case PROTOBUF_C_TYPE_FIXED64:                                                                  \
+    case PROTOBUF_C_TYPE_SFIXED64:                                                                 \
+    case PROTOBUF_C_TYPE_DOUBLE:                                                                   \
+        return function(PROTOBUF_C_TYPE_FIXED64, __VA_ARGS__);                                     \
+    case PROTOBUF_C_TYPE_STRING:                                                                   \
+        return function(PROTOBUF_C_TYPE_STRING, __VA_ARGS__);                                      \
+    case PROTOBUF_C_TYPE_BYTES:                                                                    \
+        return function(PROTOBUF_C_TYPE_BYTES, __VA_ARGS__);                                       \
+    default:                                                                                       \
+        return function(PROTOBUF_C_TYPE_MESSAGE, __VA_ARGS__);                                     \
+    }
+
 static inline void *hy_field_member(const ProtobufCMessage *message,
                                     const ProtobufCFieldDescriptor *field) {
     return (uint8_t *)message + field->offset;
@@ -84,7 +123,7 @@ static inline uint64_t hy_load_number(ProtobufCType type, const void *value) {
     return hy_type_size(type) == sizeof(uint32_t) ? hy_load_32(value) : hy_load_64(value);
 }
 
-static inline bool hy_value_is_zero(ProtobufCType type, const void *value) {
+SPECIALISED bool hy_value_is_zero(ProtobufCType type, const void *value) {
     switch (type) {
     case PROTOBUF_C_TYPE_STRING:
         return !*(char *const *)value || !**(char *const *)value;
@@ -97,15 +136,15 @@ static inline bool hy_value_is_zero(ProtobufCType type, const void *value) {
     }
 }
 
-/* Whether the field has something to send. */
-static inline bool hy_field_is_set(const ProtobufCMessage *message,
-                                   const ProtobufCFieldDescriptor *field) {
+/* Whether the field, which is of that type, has something to send. */
+SPECIALISED bool hy_typed_field_is_set(ProtobufCType type, const ProtobufCMessage *message,
+                                       const ProtobufCFieldDescriptor *field) {
     const void *member = hy_field_member(message, field);
     if (hy_field_in_oneof(field)) {
         return *hy_field_presence(message, field) == field->id;
     }
     if (field->label == PROTOBUF_C_LABEL_NONE) {
-        return !hy_value_is_zero(field->type, member);
+        return !hy_value_is_zero(type, member);
     }
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
         return *hy_field_count(message, field) > 0;
@@ -118,6 +157,11 @@ static inline bool hy_field_is_set(const ProtobufCMessage *message,
     }
     const void *pointer = *(void *const *)member;
     return pointer && pointer != field->default_value;
+}
+
+static inline bool hy_field_is_set(const ProtobufCMessage *message,
+                                   const ProtobufCFieldDescriptor *field) {
+    return hy_typed_field_is_set(field->type, message, field);
 }
 
 #endif
