@@ -13,7 +13,8 @@ static inline void hy_loop_leave(hydra_loop *outer) {
 }
 
 void hy_loop_on_wake(watcher *wake, bool writable);
-void hy_loop_on_deferred(int fd, short what, void *loop_pointer);
+void hy_loop_on_deferred(int fd, short what, void *loop);
+void hy_loop_on_ready(int fd, short what, void *watcher_pointer);
 void hy_loop_on_clock(watcher *clock, bool writable);
 
 /* Runs every task that is left, and from then on lets each poster run its own. */

@@ -85,17 +85,37 @@ void hy_loop_defer(hydra_loop *loop, task *task) {
     }
 }
 
-void hy_loop_on_deferred(int fd, short what, void *loop_pointer) {
-    (void)fd;
-    (void)what;
-    hydra_loop *loop = loop_pointer;
-    hydra_loop *outer = hy_loop_enter(loop);
-    for (int round = 0; round < DEFERRED_ROUNDS_PER_TURN; round++) {
+static void run_deferred(hydra_loop *loop) {
+    for (int round = 0; round < DEFERRED_ROUNDS_PER_TURN && !hy_list_is_empty(&loop->deferred);
+         round++) {
         run_deferred_round(loop);
     }
     loop->deferred_is_due = false;
     if (!hy_list_is_empty(&loop->deferred)) {
         hy_eventfd_signal(loop->wake.fd);
+    }
+}
+
+void hy_loop_on_deferred(int fd, short what, void *loop) {
+    (void)fd;
+    (void)what;
+    hydra_loop *outer = hy_loop_enter(loop);
+    run_deferred(loop);
+    hy_loop_leave(outer);
+}
+
+/* After the turn's only event the deferred tasks run at once, with no round through libevent. */
+void hy_loop_on_ready(int fd, short what, void *watcher_pointer) {
+    (void)fd;
+    watcher *watcher = watcher_pointer;
+    hydra_loop *loop = watcher->loop;
+    hydra_loop *outer = hy_loop_enter(loop);
+    bool ends_turn = !loop->deferred_is_due &&
+                     event_base_get_num_events(loop->base, EVENT_BASE_COUNT_ACTIVE) == 0;
+    loop->deferred_is_due |= ends_turn;
+    watcher->ready(watcher, what & EV_WRITE);
+    if (ends_turn) {
+        run_deferred(loop);
     }
     hy_loop_leave(outer);
 }

@@ -9,20 +9,14 @@
 
 #include "rpc/loop/private.h"
 
-static void on_event(int fd, short what, void *watcher_pointer) {
-    (void)fd;
-    watcher *watcher = watcher_pointer;
-    hydra_loop *outer = hy_loop_enter(watcher->loop);
-    watcher->ready(watcher, what & EV_WRITE);
-    hy_loop_leave(outer);
-}
-
 void hy_watcher_init(watcher *watcher, hydra_loop *loop, int fd,
                      void (*ready)(struct watcher *, bool)) {
     *watcher = (struct watcher){.loop = loop, .ready = ready, .fd = fd};
     hy_list_append(&loop->watchers, &watcher->link);
-    event_assign(&watcher->read_event, loop->base, fd, EV_READ | EV_PERSIST, on_event, watcher);
-    event_assign(&watcher->write_event, loop->base, fd, EV_WRITE | EV_PERSIST, on_event, watcher);
+    event_assign(&watcher->read_event, loop->base, fd, EV_READ | EV_PERSIST, hy_loop_on_ready,
+                 watcher);
+    event_assign(&watcher->write_event, loop->base, fd, EV_WRITE | EV_PERSIST, hy_loop_on_ready,
+                 watcher);
 }
 
 static bool mirror(int mirror_fd, const watcher *watcher) {
