@@ -1,65 +1,92 @@
 /* A few spare large blocks, shared by all threads. */
 #include "rpc/base/block.h"
 
-#include <malloc.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
+#include "rpc/base/buffer.h"
 #include "rpc/base/spares.h"
 
-#define SPARE_COUNT 8
-#define SMALLEST_SPARE_BYTES (64 * 1024)
-#define LARGEST_SPARE_BYTES (4 * 1024 * 1024)
+#define KEPT_COUNT 8
+#define SMALLEST_LARGE_BYTES (64 * 1024)
+#define LARGEST_KEPT_BYTES (4 * 1024 * 1024)
 
-typedef struct spare {
-    void *block;
+/* The kernel copies to and from the starts of pages, so data lies well away: see bytes.c. */
+#define DATA_OFFSET_BYTES (PAGE_BYTES / 4)
+
+typedef struct large_block {
     size_t size_bytes;
-} spare;
+    uint8_t padding[DATA_OFFSET_BYTES - sizeof(size_t)];
+    uint8_t data[];
+} large_block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static spare kept_blocks[SPARE_COUNT];
+static large_block *kept[KEPT_COUNT];
 static size_t next_evicted;
 
-static bool is_worth_keeping(size_t size_bytes) {
-    return REUSES_MEMORY && size_bytes >= SMALLEST_SPARE_BYTES && size_bytes <= LARGEST_SPARE_BYTES;
+static bool is_large(size_t size_bytes) {
+    return REUSES_MEMORY && size_bytes >= SMALLEST_LARGE_BYTES;
+}
+
+/* A much larger one would take memory that no limit counts. */
+static bool suits(const large_block *block, size_t size_bytes) {
+    return block && block->size_bytes >= size_bytes &&
+           block->size_bytes <= size_bytes + size_bytes / 4;
+}
+
+static large_block *take_kept(size_t size_bytes) {
+    large_block *taken = NULL;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; !taken && i < KEPT_COUNT; i++) {
+        if (suits(kept[i], size_bytes)) {
+            taken = kept[i];
+            kept[i] = NULL;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
+
+static large_block *create_large(size_t size_bytes) {
+    if (size_bytes > SIZE_MAX - 2 * PAGE_BYTES) {
+        return NULL;
+    }
+    size_t page_count = (sizeof(large_block) + size_bytes + PAGE_BYTES - 1) / PAGE_BYTES;
+    large_block *block = aligned_alloc(PAGE_BYTES, page_count * PAGE_BYTES);
+    if (block) {
+        block->size_bytes = page_count * PAGE_BYTES - sizeof *block;
+    }
+    return block;
 }
 
 void *hy_block_allocate(size_t size_bytes) {
-    void *block = NULL;
-    if (is_worth_keeping(size_bytes)) {
-        pthread_mutex_lock(&lock);
-        for (spare *each = kept_blocks; !block && each < kept_blocks + SPARE_COUNT; each++) {
-            /* A much larger one would take memory that no limit counts. */
-            if (each->size_bytes >= size_bytes && each->size_bytes <= size_bytes + size_bytes / 4) {
-                block = each->block;
-                *each = (spare){0};
-            }
-        }
-        pthread_mutex_unlock(&lock);
+    if (!is_large(size_bytes)) {
+        return hy_spare_allocate(size_bytes);
     }
-    return block ? block : hy_spare_allocate(size_bytes);
+    large_block *block = take_kept(size_bytes);
+    block = block ? block : create_large(size_bytes);
+    return block ? block->data : NULL;
 }
 
-static spare *choose_slot(void) {
-    for (spare *each = kept_blocks; each < kept_blocks + SPARE_COUNT; each++) {
-        if (!each->block) {
-            return each;
-        }
+/* Returns the block that had to make way, if any. */
+static large_block *keep(large_block *block) {
+    pthread_mutex_lock(&lock);
+    size_t slot = 0;
+    while (slot < KEPT_COUNT && kept[slot]) {
+        slot++;
     }
-    return &kept_blocks[next_evicted++ % SPARE_COUNT];
+    slot = slot < KEPT_COUNT ? slot : next_evicted++ % KEPT_COUNT;
+    large_block *evicted = kept[slot];
+    kept[slot] = block;
+    pthread_mutex_unlock(&lock);
+    return evicted;
 }
 
-void hy_block_free(void *block, size_t size_bytes) {
-    if (!block || !is_worth_keeping(size_bytes)) {
-        hy_spare_free(block, size_bytes);
+void hy_block_free(void *data, size_t size_bytes) {
+    if (!data || !is_large(size_bytes)) {
+        hy_spare_free(data, size_bytes);
         return;
     }
-    spare kept = {block, malloc_usable_size(block)};
-    pthread_mutex_lock(&lock);
-    spare *slot = choose_slot();
-    void *evicted = slot->block;
-    *slot = kept;
-    pthread_mutex_unlock(&lock);
-    free(evicted);
+    large_block *block = (large_block *)((uint8_t *)data - offsetof(large_block, data));
+    free(size_bytes <= LARGEST_KEPT_BYTES ? keep(block) : block);
 }

@@ -11,6 +11,6 @@
 void *hy_block_allocate(size_t size_bytes);
 
 /* `size_bytes` is what was asked for. */
-void hy_block_free(void *block, size_t size_bytes);
+void hy_block_free(void *data, size_t size_bytes);
 
 #endif

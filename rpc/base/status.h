@@ -14,7 +14,7 @@ bool hy_status_format(hydra_status *status, hydra_code code, const char *format,
 bool hy_status_set_text(hydra_status *status, hydra_code code, const void *text, size_t size_bytes);
 /* For a peer's text: bad UTF-8, and control characters other than white space, become '?'. */
 void hy_status_set_untrusted(hydra_status *status, hydra_code code, slice text);
-bool hy_status_out_of_memory(hydra_status *status);
+bool hy_status_out_of_memory(hydra_status *status) __attribute__((cold));
 
 /* Most statuses have no text, and strlen() is slow on a byte that has just been written. */
 static inline slice hy_status_text(const hydra_status *status) {

@@ -175,7 +175,8 @@ bool hy_call_decide(hydra_call *call, const hydra_status *outcome);
 
 /* The same, and has the loop tell the peer. */
 void hy_call_end(hydra_call *call, const hydra_status *outcome);
-void hy_call_abort(hydra_call *call, hydra_code code, const char *format, ...) HYDRA_PRINTF(3, 4);
+void hy_call_abort(hydra_call *call, hydra_code code, const char *format, ...) HYDRA_PRINTF(3, 4)
+    __attribute__((cold));
 
 /* For a call that is CALL_ENDING: another thread may be in the middle of copying its outcome. */
 void hy_call_await_outcome(const hydra_call *call);

@@ -20,7 +20,7 @@
 #define LINGER_US (2000 * MICROSECONDS_PER_MS)
 
 /* A peer that has reset the connection may have said why first. */
-#define MOST_READS_AFTER_RESET 64
+#define MOST_READS_AFTER_RESET 1024
 
 static connection *connection_of(session *session) {
     return CONTAINER_OF(session, connection, session);

@@ -8,6 +8,7 @@
 #include "rpc/base/references.h"
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
+#include "rpc/loop/loop.h"
 #include "rpc/transport/frame.h"
 #include "rpc/transport/tls.h"
 
@@ -21,7 +22,9 @@
 /* gRPC's servers cut off a client that pings more often than every five minutes. */
 #define GRPC_KEEPALIVE_INTERVAL_MS SECONDS(360)
 
-#define CHUNK_BYTES (64 * KIB)
+#define CHUNK_BYTES (256 * KIB)
+
+_Static_assert(CHUNK_BYTES + FRAME_HEADER_BYTES <= LOOP_SCRATCH_BYTES, "one read must fit a chunk");
 
 typedef struct limit_rule {
     const char *name;

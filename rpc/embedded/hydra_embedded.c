@@ -11,6 +11,7 @@
 #include <string.h>
 
 /* docs/protocol.md defines these. */
+#define LARGEST_WHOLE_MESSAGE (64 * 1024UL)
 enum frame_type {
     SETTINGS = 1,
     OPEN,
@@ -328,6 +329,7 @@ static bool begin_data(client *client, bool is_first) {
         return false;
     }
     uint32_t size_bytes = smaller(left, smaller(client->peer_chunk, client->credit - overhead));
+    size_bytes = smaller(size_bytes, LARGEST_WHOLE_MESSAGE);
     bool is_split = is_first && size_bytes < left;
     unsigned flags = is_first ? MESSAGE : CHUNK;
     put_header(client, DATA, is_split ? FIRST : flags, client->call_id,

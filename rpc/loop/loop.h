@@ -17,7 +17,7 @@
 #include "rpc/base/spares.h"
 #include "rpc/base/timer_heap.h"
 
-#define LOOP_SCRATCH_BYTES (256 * 1024)
+#define LOOP_SCRATCH_BYTES (260 * 1024)
 #define LOOP_SPARE_BUFFERS 16
 
 typedef struct task {

@@ -21,7 +21,9 @@
 #define LONGEST_METHOD_BYTES 1024
 #define LONGEST_TEXT_BYTES 1024
 
-/* A frame may be this much longer than its receiver's chunk and metadata limits together. */
+#define LARGEST_WHOLE_MESSAGE_BYTES (64 * 1024)
+
+/* A frame may be this much longer than the limits on its message bytes and metadata together. */
 #define FRAME_SLACK_BYTES 2048
 
 typedef enum frame_type {

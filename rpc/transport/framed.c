@@ -9,9 +9,6 @@
  */
 #define MOST_UNREAD_OUTPUT_BYTES (4 * 1024 * 1024)
 
-/* Larger chunks than this would only make small frames wait longer. */
-#define LARGEST_SENT_CHUNK_BYTES (64 * 1024)
-
 static uint8_t *append_frame(session *session, const frame *frame) {
     hy_session_announce_output(session);
     size_t size_bytes = hy_frame_size(frame);
@@ -147,7 +144,6 @@ void hy_framed_on_settings(session *session, const frame *frame) {
         hy_session_protocol_error(session, "SETTINGS need a window of 64 and a chunk of 1 or more");
         return;
     }
-    theirs->max_chunk_bytes = hy_min(theirs->max_chunk_bytes, LARGEST_SENT_CHUNK_BYTES);
     if (session->refusal) {
         hy_session_fail(session, session->refusal);
     } else if (!session->is_dialer) {
@@ -160,7 +156,7 @@ void hy_framed_on_settings(session *session, const frame *frame) {
 }
 
 static bool is_inside_frame(const session *session) {
-    return session->input.size > 0;
+    return session->input.size > 0 || session->chunk.left_bytes > 0;
 }
 
 static void ping(session *session) {

@@ -5,6 +5,11 @@
 #include "rpc/transport/frame.h"
 #include "rpc/transport/session_private.h"
 
+/* The most bytes of a message that may come whole in one frame. */
+static inline uint32_t hy_framed_whole_limit(const session_settings *receiver) {
+    return (uint32_t)hy_min(receiver->max_chunk_bytes, LARGEST_WHOLE_MESSAGE_BYTES);
+}
+
 /* framed.c */
 
 /* Adds a frame to the output. Returns where `rest` belongs, or NULL if the session has failed. */
@@ -16,7 +21,12 @@ void hy_framed_emit_status(session *session, frame_type type, uint64_t id,
 void hy_framed_on_preface(session *session, const uint8_t *preface);
 void hy_framed_on_settings(session *session, const frame *frame);
 
-/* framed_send.c and framed_receive.c: see `protocol` */
+/* framed_receive.c */
+
+/* A chunk comes as several frames, with `session->chunk` saying how much of it is left. */
+void hy_framed_on_frame(session *session, const frame *frame);
+
+/* framed_send.c and framed_input.c: see `protocol` */
 
 void hy_framed_fill(session *session);
 void hy_framed_schedule(stream *stream);

@@ -1,4 +1,4 @@
-/* Receiving: cutting bytes into frames, and checking that each may come when it does. */
+/* Receiving frames, and checking that each may come when it does. */
 #include <inttypes.h>
 
 #include "rpc/base/bytes.h"
@@ -23,17 +23,30 @@ static bool check_metadata(const session *session, slice metadata, hydra_status 
                             "the metadata is malformed, or has a character that is not allowed");
 }
 
+/* A chunk is judged whole, though the frame may be only its first piece. */
 static const char *check_data(const stream *stream, const frame *frame, int64_t cost) {
-    if (frame->rest.size > stream->session->ours->max_chunk_bytes) {
+    const session *session = stream->session;
+    size_t size_bytes = frame->rest.size + session->chunk.left_bytes;
+    bool is_whole = frame->flags & FLAG_MESSAGE;
+    bool continues = frame->flags & FLAG_CHUNK;
+    if (size_bytes >
+        (is_whole ? hy_framed_whole_limit(session->ours) : session->ours->max_chunk_bytes)) {
         return "a frame holds more message bytes than the chunk setting allows";
     }
-    if (cost > stream->receive_window) {
+    if (cost + (int64_t)session->chunk.left_bytes > stream->receive_window) {
         return "a stream has sent more than its credit";
     }
-    if (frame->flags & FLAG_CHUNK) {
-        return stream->partial ? NULL : "a chunk came with no message begun";
+    if (continues != (stream->partial != NULL)) {
+        return continues ? "a chunk came with no message begun" : "a message began inside another";
     }
-    return stream->partial ? "a message began inside another" : NULL;
+    if (is_whole) {
+        return NULL;
+    }
+    size_t missing_bytes =
+        continues ? stream->partial_total_bytes - stream->partial->size : frame->number;
+    return size_bytes == 0 || size_bytes > missing_bytes
+               ? "a chunk is empty or runs past the end of its message"
+               : NULL;
 }
 
 static void receive_data(stream *stream, const frame *frame) {
@@ -192,94 +205,18 @@ static void on_stream_frame(session *session, const frame *frame) {
     }
 }
 
-static void on_frame(session *session, slice bytes) {
-    frame frame;
-    const char *fault = hy_frame_parse(bytes, &frame);
-    if (fault) {
-        hy_session_protocol_error(session, "malformed frame: %s", fault);
-    } else if (frame.type == FRAME_GOAWAY) {
-        hy_session_on_goaway(session, frame.code, frame.id, frame.text);
-    } else if (frame.type == FRAME_SETTINGS) {
-        hy_framed_on_settings(session, &frame);
+void hy_framed_on_frame(session *session, const frame *frame) {
+    if (frame->type == FRAME_GOAWAY) {
+        hy_session_on_goaway(session, frame->code, frame->id, frame->text);
+    } else if (frame->type == FRAME_SETTINGS) {
+        hy_framed_on_settings(session, frame);
     } else if (session->state == SESSION_AWAITING_SETTINGS) {
         hy_session_protocol_error(session, "the first frame must be SETTINGS");
-    } else if (frame.type == FRAME_OPEN) {
-        on_open(session, &frame);
-    } else if (frame.type >= FRAME_HEADERS && frame.type <= FRAME_CANCEL) {
-        on_stream_frame(session, &frame);
-    } else if (frame.type == FRAME_PING) {
-        hy_framed_emit(session, &(struct frame){.type = FRAME_PONG, .id = frame.id});
-    }
-}
-
-/*
- * The size of the preface or frame that starts `bytes`, as far as they show it. Returns 0 if that
- * is too large, and the session has failed.
- */
-static size_t next_unit_size(session *session, slice bytes) {
-    if (session->state == SESSION_AWAITING_PREFACE) {
-        return PREFACE_BYTES;
-    }
-    if (bytes.size < FRAME_LENGTH_BYTES) {
-        return FRAME_LENGTH_BYTES;
-    }
-    uint32_t length = hy_get_u32(bytes.data);
-    const session_settings *ours = session->ours;
-    uint32_t limit = ours->max_chunk_bytes + ours->max_metadata_bytes + FRAME_SLACK_BYTES;
-    if (length <= limit) {
-        return FRAME_LENGTH_BYTES + (size_t)length;
-    }
-    hydra_status status;
-    hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
-                     "a frame of %u bytes is over the frame limit of %u; send large messages in "
-                     "chunks",
-                     length, limit);
-    hy_session_fail(session, &status);
-    return 0;
-}
-
-static void on_unit(session *session, const uint8_t *unit, size_t size_bytes) {
-    if (session->state == SESSION_AWAITING_PREFACE) {
-        hy_framed_on_preface(session, unit);
-    } else {
-        on_frame(session, (slice){unit + FRAME_LENGTH_BYTES, size_bytes - FRAME_LENGTH_BYTES});
-    }
-}
-
-/* Gathers a unit that spans reads, taking from `bytes` no more than belongs to it. */
-static void gather(session *session, slice *bytes) {
-    buffer *input = &session->input;
-    for (size_t wanted; (wanted = next_unit_size(session, (slice){input->data, input->size}));) {
-        if (input->size == wanted) {
-            on_unit(session, input->data, wanted);
-            input->size = 0;
-            return;
-        }
-        size_t size_bytes = hy_min(wanted - input->size, bytes->size);
-        if (size_bytes == 0) {
-            return;
-        }
-        if (!hy_buffer_reserve(input, wanted - input->size)) {
-            hy_session_out_of_memory(session);
-            return;
-        }
-        hy_buffer_append(input, hy_slice_take(bytes, size_bytes), size_bytes);
-    }
-}
-
-void hy_framed_receive(session *session, slice bytes) {
-    while (bytes.size > 0 && session->state != SESSION_FAILED && !session->http2) {
-        size_t size_bytes = session->input.size == 0 ? next_unit_size(session, bytes) : SIZE_MAX;
-        if (size_bytes > bytes.size) {
-            gather(session, &bytes);
-        } else if (size_bytes > 0) {
-            on_unit(session, hy_slice_take(&bytes, size_bytes), size_bytes);
-        }
-    }
-    if (session->input.data && session->input.size == 0) {
-        hy_buffer_free(&session->input);
-    }
-    if (session->http2) {
-        hy_session_receive(session, bytes); /* the preface turned out to be HTTP/2's */
+    } else if (frame->type == FRAME_OPEN) {
+        on_open(session, frame);
+    } else if (frame->type >= FRAME_HEADERS && frame->type <= FRAME_CANCEL) {
+        on_stream_frame(session, frame);
+    } else if (frame->type == FRAME_PING) {
+        hy_framed_emit(session, &(struct frame){.type = FRAME_PONG, .id = frame->id});
     }
 }

@@ -7,9 +7,12 @@
 /* Large messages take turns in groups of this size, since the peer must buffer each that begins. */
 #define INTERLEAVED_MESSAGES 8
 
+/* What the small frames get in each turn, and a large message at least. */
+#define TURN_BYTES (64 * 1024)
+
 static bool fits_one_frame(const stream *stream, size_t size_bytes) {
     const session_settings *theirs = &stream->session->theirs;
-    return size_bytes <= theirs->max_chunk_bytes && size_bytes <= theirs->max_message_bytes &&
+    return size_bytes <= hy_framed_whole_limit(theirs) && size_bytes <= theirs->max_message_bytes &&
            (int64_t)size_bytes + MESSAGE_OVERHEAD <= stream->send_window;
 }
 
@@ -109,6 +112,30 @@ static int64_t usable_credit(const stream *stream) {
     return stream->send_window - (stream->sent_bytes == 0 ? MESSAGE_OVERHEAD : 0);
 }
 
+/* A larger chunk than the output has room for would only make small frames wait longer. */
+static size_t next_chunk_size(const stream *stream) {
+    const session *session = stream->session;
+    size_t room_bytes = OUTPUT_HIGH_WATER_BYTES -
+                        hy_min(session->output.size, OUTPUT_HIGH_WATER_BYTES - TURN_BYTES);
+    size_t size_bytes = hy_min(stream->unsent.first->size - stream->sent_bytes, room_bytes);
+    return hy_min(hy_min(size_bytes, session->theirs.max_chunk_bytes),
+                  (size_t)usable_credit(stream));
+}
+
+/* Returns whether the chunk's bytes are lent, and so not in the output. */
+static bool emit_or_lend(session *session, const frame *chunk) {
+    if (!session->loan || chunk->rest.size < SMALLEST_LOAN_BYTES) {
+        hy_framed_emit(session, chunk);
+        return false;
+    }
+    if (!hy_framed_begin_frame(session, chunk)) {
+        return false;
+    }
+    session->output.size -= chunk->rest.size;
+    session->loan->bytes = chunk->rest;
+    return true;
+}
+
 static void emit_chunk(stream *stream) {
     session *session = stream->session;
     if (!stream->is_ours && !start_answer(stream)) {
@@ -116,9 +143,7 @@ static void emit_chunk(stream *stream) {
     }
     const parcel *first = stream->unsent.first;
     size_t total_bytes = first->size;
-    int64_t credit = usable_credit(stream);
-    size_t size_bytes = hy_min(total_bytes - stream->sent_bytes, session->theirs.max_chunk_bytes);
-    size_bytes = (int64_t)size_bytes <= credit ? size_bytes : (size_t)credit;
+    size_t size_bytes = next_chunk_size(stream);
     uint8_t first_flags = FLAG_FIRST | (first->is_compressed ? FLAG_COMPRESSED : 0);
     frame chunk = {
         .type = FRAME_DATA,
@@ -127,12 +152,17 @@ static void emit_chunk(stream *stream) {
         .number = (uint32_t)total_bytes,
         .rest = {first->data + stream->sent_bytes, size_bytes},
     };
-    stream->send_window = credit - (int64_t)size_bytes;
+    stream->send_window = usable_credit(stream) - (int64_t)size_bytes;
     stream->sent_bytes += size_bytes;
-    hy_framed_emit(session, &chunk);
+    bool is_lent = emit_or_lend(session, &chunk);
     if (stream->session && stream->sent_bytes == total_bytes) {
         stream->sent_bytes = 0;
-        hy_parcel_destroy(session->budget, hy_parcel_queue_pop(&stream->unsent));
+        parcel *spent = hy_parcel_queue_pop(&stream->unsent);
+        if (is_lent) {
+            session->loan->spent = spent;
+        } else {
+            hy_parcel_destroy(session->budget, spent);
+        }
         session->events->sent(stream, total_bytes);
     }
 }
@@ -197,10 +227,16 @@ static bool take_turn(list *queue) {
     return true;
 }
 
+static bool may_add_frames(const session *session) {
+    bool has_turns = !hy_list_is_empty(&session->small) || !hy_list_is_empty(&session->bulk) ||
+                     !hy_list_is_empty(&session->unopened);
+    return has_turns && hy_session_has_room(session) &&
+           !(session->loan && session->loan->bytes.size > 0);
+}
+
 void hy_framed_fill(session *session) {
-    for (bool progress = true; progress && hy_session_has_room(session);) {
-        /* Small frames get as many bytes as one chunk does, so neither kind starves the other. */
-        size_t small_limit = session->output.size + session->theirs.max_chunk_bytes;
+    for (bool progress = true; progress && may_add_frames(session);) {
+        size_t small_limit = session->output.size + TURN_BYTES;
         progress = false;
         for (bool more = true; more && session->output.size < small_limit;) {
             more = hy_session_may_open(session) && take_turn(&session->unopened);

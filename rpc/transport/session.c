@@ -5,6 +5,13 @@
 #include "rpc/base/status.h"
 #include "rpc/transport/session_private.h"
 
+/*
+ * The answers to one read leave together. Were it to take all that has come, the two ends would
+ * work on one great batch in turn, each idle while the other has it.
+ */
+#define MESSAGES_PER_READ 64
+#define SMALLEST_READ_BYTES ((size_t)24 * 1024)
+
 /* What holds for a setting that the peer leaves out. */
 static const session_settings default_settings = {
     .window_bytes = 256 * 1024,
@@ -66,6 +73,17 @@ void hy_session_receive(session *session, slice bytes) {
     }
 }
 
+size_t hy_session_read_size(const session *session) {
+    size_t message_bytes = session->latest_message_bytes;
+    /* The less of a large message comes with its start, the more can land where it belongs. */
+    bool expects_large_start = message_bytes > session->ours->window_bytes && !session->http2 &&
+                               session->reservation_count == 0 && session->chunk.left_bytes == 0;
+    if (expects_large_start || message_bytes < SMALLEST_READ_BYTES / MESSAGES_PER_READ) {
+        return SMALLEST_READ_BYTES;
+    }
+    return hy_min(message_bytes, SIZE_MAX / MESSAGES_PER_READ) * MESSAGES_PER_READ;
+}
+
 void hy_session_fill(session *session) {
     session->has_announced_output = true; /* the caller is about to send it */
     session->protocol->fill(session);
@@ -74,6 +92,26 @@ void hy_session_fill(session *session) {
         session->protocol->fill(session);
     }
     session->has_announced_output = false;
+}
+
+loan hy_session_fill_lending(session *session) {
+    loan made = {0};
+    session->loan = &made;
+    hy_session_fill(session);
+    session->loan = NULL;
+    return made;
+}
+
+/* The output has had room for the loan since that was made. */
+void hy_session_end_loan(session *session, const loan *loan, size_t sent_bytes) {
+    size_t own_bytes = hy_min(sent_bytes, session->output.size);
+    hy_buffer_drop(&session->output, own_bytes);
+    if (loan->bytes.size > 0) {
+        slice unsent = loan->bytes;
+        hy_slice_take(&unsent, sent_bytes - own_bytes);
+        hy_buffer_append(&session->output, unsent.data, unsent.size);
+        hy_parcel_destroy(session->budget, loan->spent);
+    }
 }
 
 bool hy_session_awaits_rest(const session *session) {

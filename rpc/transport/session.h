@@ -15,6 +15,9 @@ typedef struct session session;
 
 #define GRPC_PREFIX_BYTES 5
 
+/* A shorter chunk is copied, so that the frames after it can share its write. */
+#define SMALLEST_LOAN_BYTES (32 * 1024)
+
 /* Unsent answers may take this fraction of the room that the budget has left. */
 #define BACKLOG_DIVISOR 8
 
@@ -108,6 +111,19 @@ typedef enum session_state {
     SESSION_FAILED,
 } session_state;
 
+/* Bytes to send after the output, which are still in their message. Zeroed, it is empty. */
+typedef struct loan {
+    slice bytes;
+    parcel *spent; /* the message, if they are its last */
+} loan;
+
+/* A place inside a large message, where the next bytes belong if they are what is expected. */
+typedef struct landing {
+    size_t header_bytes; /* these come first, and belong elsewhere */
+    uint8_t *data;       /* NULL if there is no such place */
+    size_t size_bytes;   /* at most our max_chunk_bytes */
+} landing;
+
 struct session {
     /* The owner may read these, and takes what it has sent out of `output`. */
     session_state state;
@@ -133,6 +149,12 @@ struct session {
     bool drains_when_idle;
     bool has_announced_output;
     buffer input; /* the start of a frame whose end has not come */
+    struct open_chunk {
+        uint64_t id;       /* of the latest chunk's call */
+        size_t left_bytes; /* that have yet to come */
+        bool is_last;
+    } chunk;
+    loan *loan; /* during hy_session_fill_lending() */
 
     list streams;
     stream **buckets;
@@ -151,6 +173,7 @@ struct session {
     size_t progress_bytes; /* of reserved messages, since they were last looked at */
     int64_t progress_due_us;
     uint64_t received_count; /* messages that have come whole */
+    size_t latest_message_bytes;
 };
 
 /* A message that is not encoded yet, so that it can be encoded straight into the output. */
@@ -178,8 +201,27 @@ void hy_session_destroy(session *session);
 
 void hy_session_receive(session *session, slice bytes);
 
+/* How much the owner had best read at once. */
+size_t hy_session_read_size(const session *session);
+
+/* For an owner that can read straight into a message. It holds until the session is next used. */
+landing hy_session_landing(const session *session);
+
+/*
+ * As hy_session_receive(), for a read that put the landing's header into `scratch` and the rest at
+ * its `data`. `scratch` must have room for it all.
+ */
+void hy_session_receive_landed(session *session, const landing *place, uint8_t *scratch,
+                               size_t size_bytes);
+
 /* Moves waiting messages into `output`, until it holds enough for one write. */
 void hy_session_fill(session *session);
+
+/* The same, but it may lend a large chunk. The loan must end before the session is next used. */
+loan hy_session_fill_lending(session *session);
+
+/* Takes what was sent off the output and the loan, and moves the loan's rest into the output. */
+void hy_session_end_loan(session *session, const loan *loan, size_t sent_bytes);
 
 /*
  * Looks after half-received messages. Returns when it wants to be called again, or 0 for not

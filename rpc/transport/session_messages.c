@@ -111,6 +111,7 @@ void hy_stream_deliver(stream *stream, slice bytes, parcel *owner) {
 bool hy_stream_begin_message(stream *stream, size_t total_bytes, bool is_compressed) {
     stream->partial_total_bytes = total_bytes;
     stream->message_is_compressed = is_compressed;
+    stream->session->latest_message_bytes = total_bytes;
     uint32_t limit_bytes = stream->session->ours->max_message_bytes;
     if (total_bytes <= limit_bytes) {
         return true;
@@ -127,10 +128,6 @@ bool hy_stream_begin_message(stream *stream, size_t total_bytes, bool is_compres
 void hy_stream_add_chunk(stream *stream, slice chunk) {
     session *session = stream->session;
     size_t had_bytes = stream->partial ? stream->partial->size : 0;
-    if (chunk.size == 0 || chunk.size > stream->partial_total_bytes - had_bytes) {
-        hy_session_protocol_error(session, "a chunk is empty or runs past the end of its message");
-        return;
-    }
     size_t size_bytes = had_bytes + chunk.size;
     size_t credit_bytes = stream->receive_window > 0 ? (size_t)stream->receive_window : 0;
     size_t capacity =
@@ -141,7 +138,9 @@ void hy_stream_add_chunk(stream *stream, slice chunk) {
         hy_stream_reset(stream, &status);
         return;
     }
-    hy_put_bytes(stream->partial->data + had_bytes, chunk.data, chunk.size);
+    if (chunk.data != stream->partial->data + had_bytes) { /* unless it has landed there */
+        hy_put_bytes(stream->partial->data + had_bytes, chunk.data, chunk.size);
+    }
     stream->partial->size = size_bytes;
     session->progress_bytes += stream->is_reserved ? chunk.size : 0;
     if (size_bytes == stream->partial_total_bytes) {

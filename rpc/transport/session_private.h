@@ -41,8 +41,9 @@ static inline bool hy_session_has_room(const session *session) {
 /* The peer has gone away: gracefully, having accepted calls up to `last_id`, if `code` is OK. */
 void hy_session_on_goaway(session *session, hydra_code code, uint64_t last_id, slice reason);
 
-void hy_session_protocol_error(session *session, const char *format, ...) HYDRA_PRINTF(2, 3);
-void hy_session_out_of_memory(session *session);
+void hy_session_protocol_error(session *session, const char *format, ...) HYDRA_PRINTF(2, 3)
+    __attribute__((cold));
+void hy_session_out_of_memory(session *session) __attribute__((cold));
 
 /* session_streams.c: the table of streams */
 
@@ -74,6 +75,7 @@ void hy_stream_close(stream *stream, const hydra_status *status, slice trailers)
 /* Returns false if the message is too large. Follow it with the whole message, or with chunks. */
 bool hy_stream_begin_message(stream *stream, size_t total_bytes, bool is_compressed);
 void hy_stream_deliver(stream *stream, slice bytes, parcel *owner);
+/* The chunk is not empty, and does not run past the end of its message. */
 void hy_stream_add_chunk(stream *stream, slice chunk);
 
 /* Gives the peer whatever credit is due, after it has used some. */
