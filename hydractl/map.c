@@ -26,39 +26,34 @@
 
 typedef struct watch {
     map_job *job;
-    Hydra__V1__WatchJobRequest request; /* always says where to carry on from */
+    Hydra__V1__WatchJobRequest request;
+    Hydra__V1__WatchPlace place;
+    int64_t finished_count;
     int64_t failed_count;
     int failures; /* of the connection, in a row */
     int write_error;
 } watch;
 
-static void report_failed_task(const Hydra__V1__TaskEvent *event) {
+static void report_failed_task(const Hydra__V1__Result *result) {
     char entry[SHOWN_ENTRY_SIZE];
-    char *cause = outcome_describe(event->progress->outcome);
-    report_note("task %" PRId64 " (%s) on %s: %s", event->task,
-                escape_bytes(event->entry.data, event->entry.len, entry, sizeof entry), event->node,
-                cause);
+    char *cause = outcome_describe(result->outcome);
+    report_note("task %" PRId64 " (%s) on %s: %s", result->task_id,
+                escape_bytes(result->entry.data, result->entry.len, entry, sizeof entry),
+                result->node, cause);
     free(cause);
 }
 
 static bool show_event(watch *watch, const Hydra__V1__TaskEvent *event) {
-    const Hydra__V1__Progress *progress = event->progress;
-    if (!progress) {
-        return true;
-    }
-    if (!hy_write_all(STDOUT_FILENO, progress->output.data, progress->output.len)) {
+    if (!hy_write_all(STDOUT_FILENO, event->output.data, event->output.len)) {
         watch->write_error = errno;
         return false;
     }
-    hy_write_all(STDERR_FILENO, progress->error_output.data, progress->error_output.len);
-    watch->request.skip_bytes += (int64_t)(progress->output.len + progress->error_output.len);
-    if (progress->outcome) {
-        watch->request.skip_tasks++;
-        watch->request.skip_bytes = 0;
-        if (!outcome_succeeded(progress->outcome)) {
-            watch->failed_count++;
-            report_failed_task(event);
-        }
+    hy_write_all(STDERR_FILENO, event->error_output.data, event->error_output.len);
+    watch->place = *event->place;
+    watch->finished_count += event->result != NULL;
+    if (event->result && !outcome_succeeded(event->result->outcome)) {
+        watch->failed_count++;
+        report_failed_task(event->result);
     }
     return true;
 }
@@ -94,6 +89,8 @@ static bool watch_to_end(watch *watch, hydra_status *status) {
 
 static exit_status print_results(map_job *job, bool keep_order) {
     watch watch = {.job = job, .request = HYDRA__V1__WATCH_JOB_REQUEST__INIT};
+    hydra__v1__watch_place__init(&watch.place);
+    watch.request.place = &watch.place;
     watch.request.job_id = job->id;
     watch.request.keep_order = keep_order;
     hydra_status status;
@@ -106,7 +103,7 @@ static exit_status print_results(map_job *job, bool keep_order) {
     }
     if (watch.failed_count > 0) {
         return report_failure("%" PRId64 " of %" PRId64 " tasks failed", watch.failed_count,
-                              watch.request.skip_tasks);
+                              watch.finished_count);
     }
     return job->input_failed ? EXIT_FAILED : EXIT_OK;
 }

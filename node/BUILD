@@ -1,5 +1,13 @@
 # hydra-node.
 
+load("//codegen:defs.bzl", "hydra_proto_library")
+
+hydra_proto_library(
+    name = "slot_proto",
+    srcs = ["slot.proto"],
+    deps = ["//proto"],
+)
+
 cc_binary(
     name = "hydra-node",
     srcs = ["main.c"],
@@ -15,5 +23,8 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//tests/node:__pkg__"],
-    deps = ["//cluster/program"],
+    deps = [
+        ":slot_proto",
+        "//cluster/program",
+    ],
 )

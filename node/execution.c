@@ -91,10 +91,7 @@ static void send_remainder(run *run) {
             }
         }
     }
-    Hydra__V1__Outcome outcome = outcome_with_reason(run->outcome.kind, run->outcome.reason);
-    outcome.code = run->outcome.code;
-    outcome.wall_ms = run->outcome.wall_ms;
-    outcome.cpu_ms = run->outcome.cpu_ms;
+    Hydra__V1__Outcome outcome = slot_outcome_message(&run->outcome);
     Hydra__V1__Progress progress = HYDRA__V1__PROGRESS__INIT;
     progress.outcome = &outcome;
     send_progress(run, &progress);
@@ -157,10 +154,12 @@ static bool open_pipe(run *run, int index, struct event_base *base, int *write_e
 }
 
 static bool start(run *run, node *node, const Hydra__V1__Process *process, hydra_status *status) {
-    int write_ends[OUTPUT_PIPE_COUNT] = {-1, -1};
+    int write_ends[SLOT_STREAM_COUNT] = {-1, -1, -1, -1};
+    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
+    order.process = (Hydra__V1__Process *)process;
     if (open_pipe(run, 0, node->loop.base, &write_ends[0], status) &&
         open_pipe(run, 1, node->loop.base, &write_ends[1], status)) {
-        run->slot = slots_run(node->slots, process, write_ends, on_ended, run, status);
+        run->slot = slots_run(node->slots, &order, write_ends, on_ended, run, status);
     }
     for (int i = 0; i < OUTPUT_PIPE_COUNT && write_ends[i] >= 0; i++) {
         close(write_ends[i]);

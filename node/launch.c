@@ -1,75 +1,149 @@
-/* Starting a task's first process. */
+/*
+ * Starting a task's first process. The child shares the supervisor's memory until it runs the
+ * program, which is much cheaper than copying it, so all that allocates is done beforehand.
+ */
 #include "node/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cluster/files.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/process.h"
 #include "cluster/program/text.h"
 
 #define SHOWN_PROGRAM_SIZE 256
 
-static bool set_environment(const Hydra__V1__Process *process, const char *directory) {
-    bool ok = setenv("PWD", directory, true) == 0;
-    for (size_t i = 0; ok && i < process->n_environment; i++) {
-        ok = putenv(copy_bytes(process->environment[i].data, process->environment[i].len)) == 0;
+/* For a script with no "#!", execvp() puts a pointer to each argument on the stack. */
+#define CHILD_STACK_BYTES (PROCESS_MAX_BYTES / 2 * sizeof(char *) + 64 * 1024)
+
+typedef struct child {
+    char **arguments;
+    char **environment;
+    const char *directory;
+    const int *streams;
+    int error; /* set if the program could not be run */
+} child;
+
+static char **copy_words(const ProtobufCBinaryData *words, size_t count) {
+    char **copies = allocate(count + 1, sizeof *copies);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = copy_bytes(words[i].data, words[i].len);
     }
-    return ok;
+    return copies;
 }
 
-/* Returns only if it fails, with `errno` set. */
-static void become(const Hydra__V1__Process *process, const char *directory,
-                   const int pipes[OUTPUT_PIPE_COUNT]) {
+static void free_words(char **words) {
+    for (char **word = words; *word; word++) {
+        free(*word);
+    }
+    free(words);
+}
+
+/* `environment` has room for one more. */
+static void set_variable(char **environment, char *pair) {
+    size_t name_size = strcspn(pair, "=") + 1;
+    while (*environment && strncmp(*environment, pair, name_size) != 0) {
+        environment++;
+    }
+    *environment = pair;
+}
+
+/* It borrows its strings. */
+static char **make_environment(char *working_directory, char **pairs, size_t pair_count) {
+    size_t inherited_count = 0;
+    while (environ[inherited_count]) {
+        inherited_count++;
+    }
+    char **environment = allocate(inherited_count + pair_count + 2, sizeof *environment);
+    memcpy(environment, environ, inherited_count * sizeof *environment);
+    set_variable(environment, working_directory);
+    for (size_t i = 0; i < pair_count; i++) {
+        set_variable(environment, pairs[i]);
+    }
+    return environment;
+}
+
+static bool take_streams(const int streams[SLOT_STREAM_COUNT]) {
+    int input = streams[SLOT_INPUT];
+    return dup2(streams[SLOT_OUTPUT], STDOUT_FILENO) >= 0 &&
+           dup2(streams[SLOT_ERROR_OUTPUT], STDERR_FILENO) >= 0 &&
+           (input < 0 || (dup2(input, STDIN_FILENO) >= 0 &&
+                          (!isatty(input) || ioctl(input, TIOCSCTTY, 0) == 0)));
+}
+
+static int become(void *context) {
+    child *child = context;
     sigset_t none;
     sigemptyset(&none);
-    if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
-        sigprocmask(SIG_SETMASK, &none, NULL) != 0 || dup2(pipes[0], STDOUT_FILENO) < 0 ||
-        dup2(pipes[1], STDERR_FILENO) < 0 || chdir(directory) != 0 ||
-        !set_environment(process, directory)) {
-        return;
+    if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && take_streams(child->streams) &&
+        chdir(child->directory) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        execvp(child->arguments[0], child->arguments);
     }
-    char **arguments = allocate(process->n_arguments + 1, sizeof *arguments);
-    size_t count = 0;
-    do {
-        arguments[count] =
-            copy_bytes(process->arguments[count].data, process->arguments[count].len);
-    } while (++count < process->n_arguments);
-    execvp(arguments[0], arguments);
+    child->error = errno;
+    return EXIT_FAILURE;
 }
 
-static pid_t fail(const Hydra__V1__Process *process, int error, hydra_status *status) {
+/* The program is looked up on the task's own PATH, which execvp() takes from `environ`. */
+static pid_t start_child(child *child) {
+    static alignas(max_align_t) char stack[CHILD_STACK_BYTES];
+    char **own_environment = environ;
+    environ = child->environment;
+    pid_t started = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, child);
+    environ = own_environment;
+    if (started < 0) {
+        child->error = errno;
+    } else if (child->error) {
+        waitpid(started, NULL, 0);
+    }
+    return child->error ? -1 : started;
+}
+
+static const char *advise(const Hydra__Node__Order *order, const char *program, int error) {
+    if (error == E2BIG) {
+        return " (Linux allows 128 KiB in one word)";
+    }
+    if (error != ENOENT) {
+        return "";
+    }
+    bool is_in_unit = order->unit_directory.len > 0 && program[0] != '/' && strchr(program, '/');
+    return is_in_unit ? " in the unit (did deploy.sh build it?)"
+                      : " (is it installed on this node?)";
+}
+
+static void explain(const Hydra__Node__Order *order, const child *child, hydra_status *status) {
     char program[SHOWN_PROGRAM_SIZE];
-    escape_bytes(process->arguments[0].data, process->arguments[0].len, program, sizeof program);
-    hydra_status_set(status, HYDRA_FAILED_PRECONDITION, "cannot run \"%s\": %s%s", program,
-                     strerror(error), error == ENOENT ? " (is it installed on this node?)" : "");
-    return -1;
+    escape_text(child->arguments[0], program, sizeof program);
+    bool is_nodes_fault = child->error == EAGAIN || child->error == ENOMEM;
+    hydra_status_set(status, is_nodes_fault ? HYDRA_RESOURCE_EXHAUSTED : HYDRA_FAILED_PRECONDITION,
+                     "cannot run \"%s\": %s%s", program, strerror(child->error),
+                     advise(order, program, child->error));
 }
 
-pid_t launch(const Hydra__V1__Process *process, const char *directory,
-             const int pipes[OUTPUT_PIPE_COUNT], hydra_status *status) {
-    /* The child writes its `errno` here. A successful exec closes it instead. */
-    int news[2];
-    if (pipe2(news, O_CLOEXEC) != 0) {
-        return fail(process, errno, status);
+pid_t launch(const Hydra__Node__Order *order, const char *directory,
+             const int streams[SLOT_STREAM_COUNT], hydra_status *status) {
+    const Hydra__V1__Process *process = order->process;
+    char *working_directory = format_text("PWD=%s", directory);
+    char **pairs = copy_words(process->environment, process->n_environment);
+    child child = {
+        .arguments = copy_words(process->arguments, process->n_arguments),
+        .environment = make_environment(working_directory, pairs, process->n_environment),
+        .directory = directory,
+        .streams = streams,
+    };
+    pid_t started = start_child(&child);
+    if (started < 0) {
+        explain(order, &child, status);
     }
-    pid_t child = fork();
-    if (child == 0) {
-        become(process, directory, pipes);
-        int error = errno;
-        hy_write_all(news[1], &error, sizeof error);
-        _exit(EXIT_FAILURE);
-    }
-    int error = child < 0 ? errno : 0;
-    close(news[1]);
-    if (child > 0 && read(news[0], &error, sizeof error) == sizeof error) {
-        waitpid(child, NULL, 0);
-    }
-    close(news[0]);
-    return error ? fail(process, error, status) : child;
+    free_words(child.arguments);
+    free(child.environment);
+    free_words(pairs);
+    free(working_directory);
+    return started;
 }

@@ -7,10 +7,11 @@
 #include "node/slot_protocol.h"
 
 /*
- * Starts the process in `directory`, as the leader of a new session, with no input. Returns its id
- * once the program is running, or -1 with a status that says why it is not.
+ * Starts the order's process in `directory`, as the leader of a new session. Returns its id once
+ * the program is running, or -1 with a status that says why it is not. That is
+ * HYDRA_RESOURCE_EXHAUSTED if the machine is short of processes or memory.
  */
-pid_t launch(const Hydra__V1__Process *process, const char *directory,
-             const int pipes[OUTPUT_PIPE_COUNT], hydra_status *status);
+pid_t launch(const Hydra__Node__Order *order, const char *directory,
+             const int streams[SLOT_STREAM_COUNT], hydra_status *status);
 
 #endif

@@ -1,4 +1,4 @@
-/* An order is a size, which carries the pipes, and then an encoded Process. Size 0 is a stop. */
+/* An order is a head, which carries the descriptors, and then an encoded Order. */
 #include "node/slot_protocol.h"
 
 #include <errno.h>
@@ -6,13 +6,25 @@
 #include <sys/socket.h>
 
 #include "cluster/program/memory.h"
+#include "cluster/program/process.h"
 
-#define PIPES_BYTES (OUTPUT_PIPE_COUNT * sizeof(int))
+typedef struct order_head {
+    size_t size_bytes; /* 0 for a stop */
+    size_t present;    /* a bit for each stream that comes with it */
+} order_head;
 
-typedef union pipe_control {
-    char space[CMSG_SPACE(PIPES_BYTES)];
+typedef union stream_control {
+    char space[CMSG_SPACE(SLOT_STREAM_COUNT * sizeof(int))];
     struct cmsghdr header;
-} pipe_control;
+} stream_control;
+
+Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome) {
+    Hydra__V1__Outcome message = outcome_with_reason(outcome->kind, outcome->reason);
+    message.code = outcome->code;
+    message.wall_ms = outcome->wall_ms;
+    message.cpu_ms = outcome->cpu_ms;
+    return message;
+}
 
 static bool send_all(int socket, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
@@ -36,59 +48,70 @@ static bool receive_all(int socket, void *data, size_t size) {
     return true;
 }
 
-static struct msghdr make_header(struct iovec *data, pipe_control *control) {
-    return (struct msghdr){
-        .msg_iov = data,
-        .msg_iovlen = 1,
-        .msg_control = control->space,
-        .msg_controllen = sizeof control->space,
-    };
-}
-
-bool slot_send_process(int socket, const Hydra__V1__Process *process,
-                       const int pipes[OUTPUT_PIPE_COUNT]) {
-    size_t size;
-    uint8_t *encoded = must(hydra_message_encode(&process->base, &size, NULL));
-    pipe_control control = {{0}};
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    control.header.cmsg_len = CMSG_LEN(PIPES_BYTES);
-    memcpy(CMSG_DATA(&control.header), pipes, PIPES_BYTES);
-    struct iovec data = {&size, sizeof size};
-    struct msghdr header = make_header(&data, &control);
-    bool ok =
-        sendmsg(socket, &header, MSG_NOSIGNAL) == sizeof size && send_all(socket, encoded, size);
+bool slot_send_order(int socket, const Hydra__Node__Order *order,
+                     const int streams[SLOT_STREAM_COUNT]) {
+    order_head head = {0};
+    uint8_t *encoded = must(hydra_message_encode(&order->base, &head.size_bytes, NULL));
+    stream_control control = {.header = {.cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    size_t streams_bytes = 0;
+    for (int i = 0; i < SLOT_STREAM_COUNT; i++) {
+        if (streams[i] >= 0) {
+            head.present |= 1U << i;
+            memcpy(CMSG_DATA(&control.header) + streams_bytes, &streams[i], sizeof(int));
+            streams_bytes += sizeof(int);
+        }
+    }
+    control.header.cmsg_len = CMSG_LEN(streams_bytes);
+    struct iovec parts[] = {{&head, sizeof head}, {encoded, head.size_bytes}};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = COUNT_OF(parts),
+                             .msg_control = control.space,
+                             .msg_controllen = CMSG_SPACE(streams_bytes)};
+    ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL) - (ssize_t)sizeof head;
+    bool ok = sent >= 0 && send_all(socket, encoded + sent, head.size_bytes - (size_t)sent);
     free(encoded);
     return ok;
 }
 
 bool slot_send_stop(int socket) {
-    size_t size = 0;
-    return send_all(socket, &size, sizeof size);
+    return send_all(socket, &(order_head){0}, sizeof(order_head));
 }
 
-bool slot_receive_order(int socket, Hydra__V1__Process **process, int pipes[OUTPUT_PIPE_COUNT]) {
-    *process = NULL;
-    size_t size;
-    pipe_control control = {{0}};
-    struct iovec data = {&size, sizeof size};
-    struct msghdr header = make_header(&data, &control);
-    if (recvmsg(socket, &header, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof size) {
+static bool take_streams(const stream_control *control, size_t present,
+                         int streams[SLOT_STREAM_COUNT]) {
+    size_t streams_bytes = 0;
+    for (int i = 0; i < SLOT_STREAM_COUNT; i++) {
+        streams[i] = -1;
+        if (present & 1U << i) {
+            memcpy(&streams[i], CMSG_DATA(&control->header) + streams_bytes, sizeof(int));
+            streams_bytes += sizeof(int);
+        }
+    }
+    return control->header.cmsg_len == CMSG_LEN(streams_bytes);
+}
+
+bool slot_receive_order(int socket, Hydra__Node__Order **order, int streams[SLOT_STREAM_COUNT]) {
+    *order = NULL;
+    order_head head;
+    stream_control control = {{0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){&head, sizeof head},
+                             .msg_iovlen = 1,
+                             .msg_control = control.space,
+                             .msg_controllen = sizeof control.space};
+    if (recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof head) {
         return false;
     }
-    if (size == 0) {
+    if (head.size_bytes == 0) {
         return true;
     }
-    if (control.header.cmsg_len != CMSG_LEN(PIPES_BYTES)) {
-        return false;
-    }
-    memcpy(pipes, CMSG_DATA(&control.header), PIPES_BYTES);
-    uint8_t *encoded = allocate(size, 1);
-    if (receive_all(socket, encoded, size)) {
-        *process = hydra_message_decode(&hydra__v1__process__descriptor, encoded, size, NULL);
+    uint8_t *encoded = allocate(head.size_bytes, 1);
+    if (take_streams(&control, head.present, streams) &&
+        receive_all(socket, encoded, head.size_bytes)) {
+        *order =
+            hydra_message_decode(&hydra__node__order__descriptor, encoded, head.size_bytes, NULL);
     }
     free(encoded);
-    return *process != NULL;
+    return *order != NULL;
 }
 
 bool slot_send_outcome(int socket, const slot_outcome *outcome) {

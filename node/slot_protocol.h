@@ -7,16 +7,24 @@
 
 #include <hydra/status.h>
 
-#include "hydra/v1/process.pb-c.h"
+#include "node/slot.pb-c.h"
 
 /* The supervisor's argv[0], and its end of the socket. Its argv[1] holds private directories. */
 #define SUPERVISOR_NAME "hydra-slot"
 #define SUPERVISOR_SOCKET 3
 
-/* Standard output, then standard error. */
+/* An order's descriptors. Those that may be absent are then -1. */
+typedef enum slot_stream {
+    SLOT_OUTPUT,
+    SLOT_ERROR_OUTPUT,
+    SLOT_FILES, /* gets the archive of the order's `outputs`; absent if it has none */
+    SLOT_INPUT, /* absent for /dev/null. A terminal becomes the controlling one */
+    SLOT_STREAM_COUNT,
+} slot_stream;
+
 #define OUTPUT_PIPE_COUNT 2
 
-/* The supervisor answers each process with one of these, once the whole tree has ended. */
+/* The supervisor answers each order with one of these, once the whole tree has ended. */
 typedef struct slot_outcome {
     Hydra__V1__Outcome__Kind kind;
     int code;
@@ -25,16 +33,19 @@ typedef struct slot_outcome {
     char reason[HYDRA_STATUS_MESSAGE_SIZE];
 } slot_outcome;
 
+/* It borrows the reason. */
+Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome);
+
 /* All of these block, and return false if the other end has gone. */
 
-bool slot_send_process(int socket, const Hydra__V1__Process *process,
-                       const int pipes[OUTPUT_PIPE_COUNT]);
+bool slot_send_order(int socket, const Hydra__Node__Order *order,
+                     const int streams[SLOT_STREAM_COUNT]);
 
 /* Asks for the running process to be ended. An idle supervisor ignores it. */
 bool slot_send_stop(int socket);
 
-/* `*process` is NULL for a stop; otherwise it and the pipes are the caller's. */
-bool slot_receive_order(int socket, Hydra__V1__Process **process, int pipes[OUTPUT_PIPE_COUNT]);
+/* `*order` is NULL for a stop; otherwise it and the streams are the caller's. */
+bool slot_receive_order(int socket, Hydra__Node__Order **order, int streams[SLOT_STREAM_COUNT]);
 
 bool slot_send_outcome(int socket, const slot_outcome *outcome);
 bool slot_receive_outcome(int socket, slot_outcome *outcome);

@@ -188,8 +188,8 @@ void slots_destroy(slot_pool *pool) {
     free(pool);
 }
 
-slot *slots_run(slot_pool *pool, const Hydra__V1__Process *process,
-                const int pipes[OUTPUT_PIPE_COUNT], slot_callback *done, void *context,
+slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
+                const int streams[SLOT_STREAM_COUNT], slot_callback *done, void *context,
                 hydra_status *status) {
     if (count_wanted(pool) >= pool->cpus + SPARE_SLOTS) {
         hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
@@ -206,7 +206,7 @@ slot *slots_run(slot_pool *pool, const Hydra__V1__Process *process,
     slot->is_busy = true;
     slot->done = done;
     slot->context = context;
-    if (!slot_send_process(slot->socket, process, pipes)) {
+    if (!slot_send_order(slot->socket, order, streams)) {
         shutdown(slot->socket, SHUT_RDWR); /* on_readable() reports it */
     }
     return slot;

@@ -21,9 +21,9 @@ void slots_destroy(slot_pool *pool);
 /* Runs when the process and all its descendants have ended. The slot is no longer the caller's. */
 typedef void slot_callback(const slot_outcome *outcome, void *context);
 
-/* The pipes stay the caller's, to close. If it returns NULL, `done` never runs. */
-slot *slots_run(slot_pool *pool, const Hydra__V1__Process *process,
-                const int pipes[OUTPUT_PIPE_COUNT], slot_callback *done, void *context,
+/* The descriptors stay the caller's, to close. If it returns NULL, `done` never runs. */
+slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
+                const int streams[SLOT_STREAM_COUNT], slot_callback *done, void *context,
                 hydra_status *status);
 
 /* Ends the process. Its callback will not run. */

@@ -98,18 +98,31 @@ static void supervise(const supervisor *supervisor, pid_t leader, int64_t timeou
     }
 }
 
-static bool choose_directory(const supervisor *supervisor, ProtobufCBinaryData wanted,
-                             path *directory, bool *is_private, hydra_status *status) {
+static bool find_shared_directory(const Hydra__Node__Order *order, path *directory) {
+    ProtobufCBinaryData wanted = order->process->directory;
     struct stat found;
-    if (wanted.len > 0 && hy_path_format(directory, NULL, "%.*s", (int)wanted.len, wanted.data) &&
-        stat(directory->text, &found) == 0 && S_ISDIR(found.st_mode) &&
-        access(directory->text, X_OK) == 0) {
+    return order->unit_directory.len == 0 && order->n_input_archives == 0 && wanted.len > 0 &&
+           hy_path_format(directory, NULL, "%.*s", (int)wanted.len, wanted.data) &&
+           stat(directory->text, &found) == 0 && S_ISDIR(found.st_mode) &&
+           access(directory->text, X_OK) == 0;
+}
+
+static bool create_private_directory(const supervisor *supervisor, path *directory,
+                                     hydra_status *status) {
+    if (hy_directory_create(supervisor->work_directory, status) &&
+        hy_path_format(directory, status, "%s/XXXXXX", supervisor->work_directory) &&
+        (mkdtemp(directory->text) || hy_file_error(status, "create", directory->text))) {
         return true;
     }
-    *is_private = hy_directory_create(supervisor->work_directory, status) &&
-                  hy_path_format(directory, status, "%s/XXXXXX", supervisor->work_directory) &&
-                  (mkdtemp(directory->text) || hy_file_error(status, "create", directory->text));
-    return *is_private;
+    status->code = HYDRA_RESOURCE_EXHAUSTED;
+    return false;
+}
+
+static void set_failure(slot_outcome *outcome, Hydra__V1__Outcome__Kind kind,
+                        const hydra_status *status) {
+    bool is_nodes_fault = status->code == HYDRA_RESOURCE_EXHAUSTED;
+    outcome->kind = is_nodes_fault ? HYDRA__V1__OUTCOME__KIND__NODE_FAULT : kind;
+    escape_text(status->message, outcome->reason, sizeof outcome->reason);
 }
 
 static int64_t children_cpu_ms(void) {
@@ -118,27 +131,34 @@ static int64_t children_cpu_ms(void) {
     return timeval_as_ms(usage.ru_utime) + timeval_as_ms(usage.ru_stime);
 }
 
-static slot_outcome run(const supervisor *supervisor, const Hydra__V1__Process *process,
-                        const int pipes[OUTPUT_PIPE_COUNT]) {
-    slot_outcome outcome = {.kind = HYDRA__V1__OUTCOME__KIND__NOT_STARTED};
+static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order,
+                   const char *directory, const int streams[SLOT_STREAM_COUNT],
+                   slot_outcome *outcome) {
     int64_t start_ms = monotonic_ms();
     int64_t cpu_before_ms = children_cpu_ms();
-    path directory;
-    bool is_private = false;
     hydra_status status;
-    pid_t leader =
-        choose_directory(supervisor, process->directory, &directory, &is_private, &status)
-            ? launch(process, directory.text, pipes, &status)
-            : -1;
-    if (leader > 0) {
-        supervise(supervisor, leader, process->timeout_ms, &outcome);
-    } else {
-        escape_text(status.message, outcome.reason, sizeof outcome.reason);
+    pid_t leader = launch(order, directory, streams, &status);
+    if (leader < 0) {
+        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+        return;
     }
-    outcome.wall_ms = monotonic_ms() - start_ms;
-    outcome.cpu_ms = children_cpu_ms() - cpu_before_ms;
-    if (is_private) {
+    supervise(supervisor, leader, order->process->timeout_ms, outcome);
+    outcome->wall_ms = monotonic_ms() - start_ms;
+    outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
+}
+
+static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *order,
+                        const int streams[SLOT_STREAM_COUNT]) {
+    slot_outcome outcome = {0};
+    path directory;
+    hydra_status status;
+    if (find_shared_directory(order, &directory)) {
+        run_in(supervisor, order, directory.text, streams, &outcome);
+    } else if (create_private_directory(supervisor, &directory, &status)) {
+        run_in(supervisor, order, directory.text, streams, &outcome);
         remove_tree(directory.text);
+    } else {
+        set_failure(&outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
     }
     return outcome;
 }
@@ -159,19 +179,26 @@ static bool prepare(supervisor *supervisor) {
            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
+static void close_streams(const int streams[SLOT_STREAM_COUNT]) {
+    for (int i = 0; i < SLOT_STREAM_COUNT; i++) {
+        if (streams[i] >= 0) {
+            close(streams[i]);
+        }
+    }
+}
+
 int supervisor_run(const char *work_directory) {
     supervisor supervisor = {.work_directory = work_directory};
     if (!prepare(&supervisor)) {
         return EXIT_FAILURE;
     }
-    Hydra__V1__Process *process;
-    int pipes[OUTPUT_PIPE_COUNT];
-    while (slot_receive_order(SUPERVISOR_SOCKET, &process, pipes)) {
-        if (process) {
-            slot_outcome outcome = run(&supervisor, process, pipes);
-            hydra_message_free(process);
-            close(pipes[0]);
-            close(pipes[1]);
+    Hydra__Node__Order *order;
+    int streams[SLOT_STREAM_COUNT];
+    while (slot_receive_order(SUPERVISOR_SOCKET, &order, streams)) {
+        if (order) {
+            slot_outcome outcome = run(&supervisor, order, streams);
+            hydra_message_free(order);
+            close_streams(streams);
             slot_send_outcome(SUPERVISOR_SOCKET, &outcome);
         }
     }

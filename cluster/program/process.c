@@ -64,9 +64,10 @@ char *outcome_describe(const Hydra__V1__Outcome *outcome) {
         return format_text("killed by signal %d (%s)", outcome->code, strsignal(outcome->code));
     case HYDRA__V1__OUTCOME__KIND__TIMED_OUT:
         return copy_text("timed out");
-    case HYDRA__V1__OUTCOME__KIND__NOT_STARTED:
-        return copy_text(outcome->reason);
-    default:
+    case HYDRA__V1__OUTCOME__KIND__KIND_UNSPECIFIED:
+    case HYDRA__V1__OUTCOME__KIND__UNKNOWN:
         return format_text("outcome unknown: %s", outcome->reason);
+    default:
+        return copy_text(outcome->reason);
     }
 }

@@ -86,20 +86,24 @@ static bool send_chunk(watcher *watcher) {
         return false;
     }
     task_result *result = &watcher->result;
-    Hydra__V1__Progress progress = HYDRA__V1__PROGRESS__INIT;
-    progress.output = pieces[STANDARD_OUTPUT];
-    progress.error_output = pieces[STANDARD_ERROR];
     Hydra__V1__TaskEvent event = HYDRA__V1__TASK_EVENT__INIT;
-    event.task = result->output.attempt.task;
-    event.progress = &progress;
-
-    size_t size = progress.output.len + progress.error_output.len;
+    event.output = pieces[STANDARD_OUTPUT];
+    event.error_output = pieces[STANDARD_ERROR];
+    event.task_id = result->output.attempt.task;
+    size_t size = event.output.len + event.error_output.len;
     bool is_last = size < OUTPUT_CHUNK_BYTES;
+    Hydra__V1__WatchPlace place = HYDRA__V1__WATCH_PLACE__INIT;
+    place.after = watcher->sent_tasks + is_last;
+    place.output_bytes = is_last ? 0 : watcher->sent_bytes + (int64_t)size;
+    event.place = &place;
+    Hydra__V1__Result recorded = HYDRA__V1__RESULT__INIT;
     if (is_last) {
-        progress.outcome = result->outcome;
-        event.entry = text_as_bytes(result->entry);
-        event.node = result->node;
-        event.attempt = result->output.attempt.number;
+        recorded.task = recorded.task_id = event.task_id;
+        recorded.outcome = result->outcome;
+        recorded.entry = text_as_bytes(result->entry);
+        recorded.node = result->node;
+        recorded.attempt = result->output.attempt.number;
+        event.result = &recorded;
     }
     if (hydra_v1_computation_watch_job_send(watcher->call, &event) != HYDRA_SENT) {
         watcher->is_full = true;
@@ -171,21 +175,14 @@ void handle_watch_job(hydra_v1_computation_watch_job_call *call,
     if (!accept_job(manager, call->base, request->job_id, &job)) {
         return;
     }
-    if (request->skip_tasks < 0 || request->skip_tasks > job.finished_count ||
-        request->skip_bytes < 0) {
-        hydra_call_fail(call->base, HYDRA_OUT_OF_RANGE,
-                        "skip_tasks must be from 0 to %" PRId64 ", and skip_bytes at least 0",
-                        job.finished_count);
-        return;
-    }
     watcher *watcher = allocate(1, sizeof *watcher);
     *watcher = (struct watcher){
         .manager = manager,
         .call = call,
         .job = job.id,
         .keep_order = request->keep_order,
-        .sent_tasks = request->skip_tasks,
-        .sent_bytes = request->skip_bytes,
+        .sent_tasks = request->place ? request->place->after : 0,
+        .sent_bytes = request->place ? request->place->output_bytes : 0,
     };
     LIST_INSERT_HEAD(&manager->watchers, watcher, link);
     hydra_v1_computation_watch_job_listen(call, &events, watcher);

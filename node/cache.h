@@ -1,0 +1,29 @@
+/* The node's copies of units and input files. Each is fetched once, and a unit is built once. */
+#ifndef HYDRA_NODE_CACHE_H
+#define HYDRA_NODE_CACHE_H
+
+#include "hydra/v1/attempt.pb-c.h"
+#include "node/node.h"
+
+/* One task's claim on its supplies, which stay in the cache until it is released. */
+typedef struct provision provision;
+
+/*
+ * Runs once, and never inside cache_provide(). `failure` is NULL if all is there. Otherwise its
+ * kind is BUILD_FAILED, with the end of deploy.sh's output in `log`; NODE_FAULT, if trying again
+ * later may work; or NOT_STARTED. While the manager is away it goes on waiting.
+ */
+typedef void provision_callback(const Hydra__V1__Outcome *failure, ProtobufCBinaryData log,
+                                void *context);
+
+/* `supplies` is copied. `generation` is the job's: a new one makes a failed build run again. */
+provision *cache_provide(node *node, const Hydra__V1__Supplies *supplies, int64_t job,
+                         int32_t generation, provision_callback *ready, void *context);
+
+/* Once all is there: sets the order's unit directory and input archives, which it borrows. */
+void provision_describe(const provision *provision, Hydra__Node__Order *order);
+
+/* At any time, its callback included; that will not run afterwards. Accepts NULL. */
+void provision_release(provision *provision);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * What a task finds in its directory, and what is taken from there. For a supervisor, so both may
+ * block. They fail with HYDRA_RESOURCE_EXHAUSTED if the node is at fault, as when its disk is full.
+ */
+#ifndef HYDRA_NODE_WORKSPACE_H
+#define HYDRA_NODE_WORKSPACE_H
+
+#include <hydra/status.h>
+
+#include "node/slot.pb-c.h"
+
+/* Puts the order's unit and input files into an empty directory. */
+bool workspace_fill(const Hydra__Node__Order *order, const char *directory, hydra_status *status);
+
+/*
+ * Writes an archive of what the order's `outputs` match beneath the directory. A glob that matches
+ * nothing is HYDRA_NOT_FOUND, and the archive then still holds the rest.
+ */
+bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
+                    hydra_status *status);
+
+#endif
