@@ -16,6 +16,8 @@ typedef struct node {
     int64_t id;
     char name[HYDRA_NODE_NAME_SIZE];
     bool removed;
+    bool is_drained;                         /* it gets no new tasks */
+    char problem[HYDRA_STATUS_MESSAGE_SIZE]; /* why it cannot do its part just now, or empty */
 
     /* As of its last connection. */
     char instance[NODE_TEXT_SIZE];
