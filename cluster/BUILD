@@ -11,14 +11,22 @@ cc_library(
 # The library itself, with the headers that only Hydra's own programs may use.
 cc_library(
     name = "internal",
-    srcs = glob(["*.c"]),
+    srcs = glob([
+        "*.c",
+        "archive/*.c",
+    ]),
     hdrs = glob([
         "*.h",
+        "archive/*.h",
         "include/hydra/*.h",
     ]),
     copts = ["-fvisibility=hidden"],
     includes = ["include"],
-    linkopts = ["-lcrypto"],
+    linkopts = [
+        "-larchive",
+        "-lcrypto",
+        "-lzstd",
+    ],
     visibility = [
         "//cluster/program:__pkg__",
         "//tests/cluster:__pkg__",

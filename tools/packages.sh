@@ -6,6 +6,7 @@ BUILD_PACKAGES=(
     bazel-rules-java
     build-essential
     grpc-proto
+    libarchive-dev
     libavahi-client-dev
     libevent-dev
     libjansson-dev
@@ -15,6 +16,7 @@ BUILD_PACKAGES=(
     libprotoc-dev
     libsqlite3-dev
     libssl-dev
+    libzstd-dev
     pkgconf
     protobuf-c-compiler
     protobuf-compiler
