@@ -116,8 +116,8 @@ static bool write_contents(extraction *extraction, const place *place, int fd) {
             return hy_archive_damaged(extraction->reader, extraction->status);
         }
         int64_t hole = offset > end ? offset - end : 0;
-        if (!hy_tally_add(&extraction->tally, 0, hole, extraction->status) ||
-            !hy_tally_add(&extraction->tally, 0, (int64_t)size, extraction->status)) {
+        if (!hy_archive_count(&extraction->tally, 0, hole, extraction->status) ||
+            !hy_archive_count(&extraction->tally, 0, (int64_t)size, extraction->status)) {
             return false;
         }
         if (hole > 0 && (ftruncate(fd, offset) != 0 || lseek(fd, 0, SEEK_END) < 0)) {
@@ -217,7 +217,7 @@ static bool write_entries(extraction *extraction) {
             return hy_archive_damaged(extraction->reader, extraction->status);
         }
         place place;
-        if (!hy_tally_add(&extraction->tally, 1, 0, extraction->status) ||
+        if (!hy_archive_count(&extraction->tally, 1, 0, extraction->status) ||
             !find_place(extraction, archive_entry_pathname(entry), &place)) {
             return false;
         }

@@ -38,7 +38,8 @@ bool hy_entry_name_clean(const char *name, path *clean, hydra_status *status) {
     return depth <= TREE_MAX_DEPTH || refuse_name(name, "has more than 256 components", status);
 }
 
-bool hy_tally_add(archive_tally *tally, int64_t entries, int64_t size_bytes, hydra_status *status) {
+bool hy_archive_count(archive_tally *tally, int64_t entries, int64_t size_bytes,
+                      hydra_status *status) {
     if (size_bytes < 0 || size_bytes > ARCHIVE_MAX_BYTES - tally->size_bytes) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "an archive may hold at most 1 TiB: send it in parts");

@@ -28,7 +28,8 @@ typedef struct archive_tally {
     int64_t size_bytes;
 } archive_tally;
 
-bool hy_tally_add(archive_tally *tally, int64_t entries, int64_t size_bytes, hydra_status *status);
+bool hy_archive_count(archive_tally *tally, int64_t entries, int64_t size_bytes,
+                      hydra_status *status);
 
 bool hy_digest_text_check(const char *text, hydra_status *status);
 

@@ -78,7 +78,7 @@ static bool explain_failure(packer *packer, hydra_status *status) {
 
 static bool write_header(packer *packer, int64_t size_bytes, hydra_status *status) {
     archive_entry_set_size(packer->header, size_bytes);
-    return hy_tally_add(&packer->tally, 1, size_bytes, status) &&
+    return hy_archive_count(&packer->tally, 1, size_bytes, status) &&
            (archive_write_header(packer->tar, packer->header) >= ARCHIVE_WARN ||
             explain_failure(packer, status));
 }

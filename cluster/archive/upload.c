@@ -101,7 +101,7 @@ static bool send_held(hydra_uploader *uploader, const bool *is_missing, hydra_st
 bool hydra_uploader_flush(hydra_uploader *uploader, hydra_status *status) {
     size_t count = uploader->held_count;
     char *digests[BATCH_ARCHIVES];
-    bool is_missing[BATCH_ARCHIVES];
+    bool is_missing[BATCH_ARCHIVES] = {0};
     for (size_t i = 0; i < count; i++) {
         digests[i] = uploader->held[i].digest.text;
     }
