@@ -256,6 +256,7 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     connection->watchdog.expired = on_watchdog;
     connection->tending.expired = on_tending_due;
     connection->peer.address = connection->address;
+    connection->peer.process_id = peer->any.sa_family == AF_UNIX ? hy_socket_peer_process(fd) : 0;
     hy_socket_address_format(peer, connection->address);
     hy_list_init(&connection->link);
     hy_list_init(&connection->postponed);

@@ -93,6 +93,12 @@ int hy_socket_error(int fd) {
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0 ? errno : error;
 }
 
+pid_t hy_socket_peer_process(int fd) {
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? 0 : peer.pid;
+}
+
 size_t hy_socket_unsent_bytes(int fd) {
     int size_bytes = 0;
     ioctl(fd, SIOCOUTQ, &size_bytes);

@@ -15,6 +15,9 @@ int hy_socket_connect(const socket_address *address);
 /* The socket's pending error number, or 0. */
 int hy_socket_error(int fd);
 
+/* The process at the other end of a Unix socket, or 0 if it cannot be seen from here. */
+pid_t hy_socket_peer_process(int fd);
+
 /* The bytes that the kernel has taken and the peer has not acknowledged. */
 size_t hy_socket_unsent_bytes(int fd);
 

@@ -84,6 +84,7 @@ typedef struct hydra_peer {
     const char *name;        /* the first DNS name, else the common name, of its certificate */
     const char *fingerprint; /* that certificate's SHA-256, as 64 hex digits */
     bool encrypted;          /* `name` and `fingerprint` are NULL unless TLS verified the peer */
+    int64_t process_id;      /* of the process that connected to a Unix socket; otherwise 0 */
 } hydra_peer;
 
 /* Lives as long as the call. */
