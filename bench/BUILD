@@ -54,6 +54,15 @@ cc_binary(
     deps = [":harness"],
 )
 
+cc_binary(
+    name = "skeleton_items",
+    srcs = ["skeleton_items.c"],
+    deps = [
+        ":echo_proto",
+        "//cluster",
+    ],
+)
+
 GRPC_HEADERS = [
     "echo.grpc.pb.h",
     "echo.pb.h",

@@ -14,11 +14,13 @@ cc_library(
     srcs = glob([
         "*.c",
         "archive/*.c",
+        "skeleton/*.c",
     ]),
     hdrs = glob([
         "*.h",
         "archive/*.h",
         "include/hydra/*.h",
+        "skeleton/*.h",
     ]),
     copts = ["-fvisibility=hidden"],
     includes = ["include"],

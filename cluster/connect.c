@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cluster/files.h"
+#include "cluster/options.h"
 
 #define TARGET_SIZE                                                                                \
     (sizeof "mdns:" MANAGER_MDNS_PREFIX "," + CLUSTER_ID_SIZE + TOKEN_ADDRESSES_SIZE)
@@ -57,17 +58,23 @@ static hydra_metadata *make_authorization(const token *token, hydra_status *stat
     return metadata;
 }
 
-hydra_channel *hy_manager_dial_as_bearer(const token *token, const char *address, hydra_loop *loop,
-                                         hydra_status *status) {
+static hydra_channel *dial_as_bearer(const token *token, const char *address,
+                                     hydra_channel_options options, hydra_status *status) {
     char fingerprint[HEX_SIZE(DIGEST_BYTES)];
     hydra_tls_options trust = hy_manager_tls_options(token, fingerprint);
     hydra_tls *tls = hydra_tls_create(&trust, status);
     hydra_metadata *metadata = tls ? make_authorization(token, status) : NULL;
-    hydra_channel_options options = {.tls = tls, .metadata = metadata, .loop = loop};
+    options.tls = tls;
+    options.metadata = metadata;
     hydra_channel *channel = metadata ? hy_manager_dial(token, address, options, status) : NULL;
     hydra_metadata_destroy(metadata);
     hydra_tls_destroy(tls);
     return channel;
+}
+
+hydra_channel *hy_manager_dial_as_bearer(const token *token, const char *address, hydra_loop *loop,
+                                         hydra_status *status) {
+    return dial_as_bearer(token, address, (hydra_channel_options){.loop = loop}, status);
 }
 
 static bool read_stored_token(token *token, hydra_status *status) {
@@ -122,31 +129,20 @@ void hy_token_prefer_address(token *token, const char *address) {
     }
 }
 
-/* A program built with newer headers may pass a longer struct, but not set what is new in it. */
-static bool copy_options(hydra_cluster_options *copy, const void *options, size_t size,
-                         hydra_status *status) {
-    *copy = (hydra_cluster_options){0};
-    if (!options) {
-        return true;
+hydra_channel *hy_cluster_connect(const hydra_cluster_options *options, hydra_server *server,
+                                  hydra_status *status) {
+    token token = {0};
+    if (!hy_current_token(options, &token, status)) {
+        return NULL;
     }
-    for (size_t i = sizeof *copy; i < size; i++) {
-        if (((const uint8_t *)options)[i]) {
-            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                    "an option needs a libhydra-cluster newer than " HYDRA_VERSION);
-        }
-    }
-    memcpy(copy, options, size < sizeof *copy ? size : sizeof *copy);
-    return true;
+    return dial_as_bearer(&token, hy_current_address(options->manager),
+                          (hydra_channel_options){.loop = options->loop, .server = server}, status);
 }
 
 hydra_channel *hydra_cluster_connect_sized(const hydra_cluster_options *options,
                                            size_t options_size, hydra_status *status) {
     hydra_cluster_options chosen;
-    token token = {0};
-    if (!copy_options(&chosen, options, options_size, status) ||
-        !hy_current_token(&chosen, &token, status)) {
-        return NULL;
-    }
-    return hy_manager_dial_as_bearer(&token, hy_current_address(chosen.manager), chosen.loop,
-                                     status);
+    return hy_cluster_options_read(&chosen, sizeof chosen, options, options_size, status)
+               ? hy_cluster_connect(&chosen, NULL, status)
+               : NULL;
 }

@@ -31,6 +31,10 @@ hydra_channel *hy_manager_dial(const token *token, const char *address,
 hydra_channel *hy_manager_dial_as_bearer(const token *token, const char *address, hydra_loop *loop,
                                          hydra_status *status);
 
+/* As hydra_cluster_connect(). The manager may call `server` back, unless it is NULL. */
+hydra_channel *hy_cluster_connect(const hydra_cluster_options *options, hydra_server *server,
+                                  hydra_status *status);
+
 /* The token and the address that hydra_cluster_connect() would use. */
 bool hy_current_token(const hydra_cluster_options *options, token *token, hydra_status *status);
 const char *hy_current_address(const char *chosen);

@@ -14,6 +14,7 @@ cc_library(
     srcs = [name + ".c"],
     deps = [":support"],
 ) for name in [
+    "flow_test",
     "nodeset_test",
     "program_test",
     "token_test",

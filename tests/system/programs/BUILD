@@ -31,3 +31,9 @@ hydra_proto_library(
     "replica_load",
     "replica_server",
 ]]
+
+cc_binary(
+    name = "skeleton_probe",
+    srcs = ["skeleton_probe.c"],
+    deps = ["//cluster"],
+)

@@ -1,0 +1,26 @@
+# Each program is both a run's client and its worker, so it needs nodes that share its files, such
+# as those of "hydractl up". "hydractl unit new" writes programs that any node builds for itself.
+
+load("//codegen:defs.bzl", "hydra_proto_library")
+
+hydra_proto_library(
+    name = "items_proto",
+    srcs = ["items.proto"],
+)
+
+[cc_binary(
+    name = name,
+    srcs = [
+        name + ".c",
+        "roles.c",
+        "roles.h",
+    ],
+    deps = [
+        ":items_proto",
+        "//cluster",
+    ],
+) for name in [
+    "collatz",
+    "word_count",
+    "anagram_keys",
+]]
