@@ -14,7 +14,7 @@ cc_library(
     srcs = glob(
         ["*.c"],
         exclude = ["main.c"],
-    ),
+    ) + ["//hydractl/templates:embedded"],
     hdrs = glob(["*.h"]),
     linkopts = [
         "-lcrypto",

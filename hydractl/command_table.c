@@ -9,6 +9,7 @@ extern const command exec_command;
 extern const command map_command;
 extern const command job_list_command;
 extern const command job_cancel_command;
+extern const command unit_new_command;
 extern const command token_command;
 extern const command token_list_command;
 extern const command token_revoke_command;
@@ -31,6 +32,7 @@ const command *const command_table[] = {
     &map_command,
     &job_list_command,
     &job_cancel_command,
+    &unit_new_command,
     &token_command,
     &token_list_command,
     &token_revoke_command,

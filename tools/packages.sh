@@ -59,6 +59,7 @@ TEST_PACKAGES=(
     python3-h2
     python3-protobuf
     python3-pytest
+    python3-venv
     util-linux
 )
 
