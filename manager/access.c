@@ -38,6 +38,10 @@ static const struct {
     {"hydra.v1.Computation/CancelJob", PEOPLE},
     {"hydra.v1.Computation/WatchJob", PEOPLE},
 
+    {"hydra.v1.Storage/FindArchives", PEOPLE},
+    {"hydra.v1.Storage/PutArchives", PEOPLE},
+    {"hydra.v1.Storage/GetArchive", NODE},
+
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
     {"hydra.v1.Monitoring/SendReport", NODE},

@@ -1,13 +1,39 @@
-/* The units and input files that people have put in Storage, by owner and digest. */
+/*
+ * The units and input files that people have put in Storage, by owner and digest. Each is a file
+ * beside the database, whose time says when it was last wanted.
+ */
 #ifndef HYDRA_MANAGER_ARCHIVES_H
 #define HYDRA_MANAGER_ARCHIVES_H
 
+#include "cluster/archive/format.h"
 #include "manager/manager.h"
+
+/* Drops unfinished uploads, and from now on sweeps away what no job uses. */
+void archives_start(manager *manager);
+void archives_stop(manager *manager);
 
 /*
  * For a job that is about to use an archive: keeps it from being swept meanwhile. Fails if the
  * digest is malformed or the owner has no such archive.
  */
 bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_status *status);
+
+/* A descriptor to read it from, or -1. */
+int archives_open(const manager *manager, int64_t owner, const char *digest, hydra_status *status);
+
+/* Archives on their way in. These functions block, and may be used on any thread. */
+typedef struct intake intake;
+
+intake *intake_create(manager *manager, int64_t owner);
+
+/* Removes what was not committed. */
+void intake_destroy(intake *intake);
+
+/* Checks the archive before this one against its digest, and starts another. */
+bool intake_begin(intake *intake, const char *digest, hydra_status *status);
+bool intake_write(intake *intake, ProtobufCBinaryData data, hydra_status *status);
+
+/* Checks the last archive, and returns once all are on disk under their digests. */
+bool intake_commit(intake *intake, hydra_status *status);
 
 #endif

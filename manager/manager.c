@@ -9,6 +9,7 @@
 #include "cluster/program/memory.h"
 #include "manager/access.h"
 #include "manager/addresses.h"
+#include "manager/archives.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
@@ -113,6 +114,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     management_serve(manager);
     computation_serve(manager);
     monitoring_serve(manager);
+    storage_serve(manager);
     return hydra_server_start(manager->server, status);
 }
 
@@ -166,6 +168,7 @@ static void clean_up(manager *manager) {
     hydra_server_destroy(manager->server);
     manager->server = NULL;
     daemon_loop_drain(&manager->loop);
+    archives_stop(manager);
 
     jobs_free(manager);
     nodes_free(manager);

@@ -15,6 +15,7 @@ typedef struct manager {
     authority authority;
     daemon_loop loop;
     store *store;
+    struct archives *archives;
 
     hydra_server *server;
     hydra_tls *tls;

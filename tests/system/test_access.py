@@ -14,6 +14,7 @@ from support import DEADLINE_SECONDS, program, run
 REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
              "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION}
+FOR_USERS |= {"FindArchives", "PutArchives"}
 
 
 @pytest.fixture
