@@ -5,6 +5,15 @@
 #include "hydra/v1/attempt.pb-c.h"
 #include "node/node.h"
 
+typedef struct cache cache;
+
+/* It touches nothing until a task has supplies. */
+cache *cache_create(node *node);
+
+/* Both accept NULL. Stop it before the channel and the slots go, and release every provision. */
+void cache_stop(cache *cache);
+void cache_destroy(cache *cache);
+
 /* One task's claim on its supplies, which stay in the cache until it is released. */
 typedef struct provision provision;
 

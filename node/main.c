@@ -8,6 +8,7 @@
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "node/helper.h"
 #include "node/node.h"
 #include "node/probes.h"
 #include "node/supervisor.h"
@@ -98,6 +99,9 @@ static char *take_token_from_environment(void) {
 int main(int argc, char **argv) {
     if (argc == 2 && !strcmp(argv[0], SUPERVISOR_NAME)) {
         return supervisor_run(argv[1]);
+    }
+    if (argc > 1 && !strcmp(argv[1], HELPER_FLAG)) {
+        return helper_main(argc - 2, argv + 2);
     }
     struct utsname machine = {0};
     uname(&machine);

@@ -9,6 +9,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "hydra/v1/node.hydra.h"
+#include "node/cache.h"
 #include "node/execution.h"
 #include "node/join.h"
 #include "node/probes.h"
@@ -140,12 +141,14 @@ static bool start(node *node, hydra_status *status) {
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;
     }
+    node->cache = cache_create(node);
     node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
     return node->session != NULL;
 }
 
 static void clean_up(node *node) {
+    cache_stop(node->cache);
     session_stop(node->session);
     hydra_channel_destroy(node->channel);
     hydra_server_destroy(node->server);
@@ -153,6 +156,7 @@ static void clean_up(node *node) {
 
     session_destroy(node->session);
     slots_destroy(node->slots);
+    cache_destroy(node->cache);
     daemon_loop_close(&node->loop);
     hydra_tls_destroy(node->tls);
     identity_free(&node->identity);

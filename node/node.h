@@ -11,6 +11,7 @@
 typedef struct node_options {
     const char *name;
     int cpus;
+    int64_t cache_bytes;    /* 0 for the default */
     const char *manager;    /* may be NULL */
     const char *token_file; /* may be NULL */
     char *token;            /* used if there is no file; may be NULL. It is wiped once read */
@@ -21,6 +22,7 @@ typedef struct node {
     identity identity;
     daemon_loop loop;
     slot_pool *slots;
+    struct cache *cache;
     hydra_tls *tls;
     hydra_server *server;
     hydra_channel *channel;

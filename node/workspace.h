@@ -19,4 +19,7 @@ bool workspace_fill(const Hydra__Node__Order *order, const char *directory, hydr
 bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
                     hydra_status *status);
 
+/* Unpacks a file of the cache. One that is damaged is removed, and that is HYDRA_UNAVAILABLE. */
+bool unpack_cached(const char *archive, const char *directory, hydra_status *status);
+
 #endif

@@ -1,0 +1,53 @@
+/* The cache's items: archives, and built units. One is in memory only while it is claimed. */
+#ifndef HYDRA_NODE_CACHE_ITEMS_H
+#define HYDRA_NODE_CACHE_ITEMS_H
+
+#include <sys/queue.h>
+
+#include "node/node.h"
+
+#define BUILD_LOG_BYTES 4096
+
+typedef struct item_set item_set;
+typedef struct item item;
+
+typedef enum item_kind {
+    ARCHIVE_ITEM,
+    UNIT_ITEM
+} item_kind;
+
+/* Why an item is not there, as cache.h's callback gives it. */
+typedef struct item_failure {
+    Hydra__V1__Outcome__Kind kind;
+    char reason[HYDRA_STATUS_MESSAGE_SIZE];
+    size_t log_bytes;
+    uint8_t log[BUILD_LOG_BYTES];
+} item_failure;
+
+/* Keeps an item from being evicted. The claimant sets the first two members. */
+typedef struct claim {
+    /* Ends a wait; `failure` is NULL if the item is there. It may drop no claim but its own. */
+    void (*settled)(const item_failure *failure, void *context);
+    void *context;
+
+    item *item;
+    bool is_waiting;
+    LIST_ENTRY(claim) link;
+} claim;
+
+item_set *items_create(node *node);
+
+/* Ends every fetch, build and sweep. Claims that wait will wait for ever. */
+void items_stop(item_set *items);
+void items_destroy(item_set *items);
+
+/* Fetches or builds the item unless it is there; `is_waiting` says which. */
+void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest);
+
+/* The archive's file, or the unit's $HYDRA_UNIT. It lives as long as the claim. */
+const char *claim_path(const claim *claim);
+
+/* Work that nobody else waits for is ended. Harmless for a claim that is not held. */
+void claim_drop(claim *claim);
+
+#endif

@@ -1,0 +1,19 @@
+/* The helper that empties the cache's trash, measures the rest, and lists it oldest first. */
+#ifndef HYDRA_NODE_SWEEP_H
+#define HYDRA_NODE_SWEEP_H
+
+#include "node/cache_layout.h"
+#include "node/helper.h"
+
+/* Its output. The first record has no name, and the size of the whole cache. */
+typedef struct sweep_record {
+    char name[ITEM_NAME_SIZE];
+    int64_t size_bytes;
+} sweep_record;
+
+_Static_assert(HELPER_CHUNK_BYTES % sizeof(sweep_record) == 0, "a chunk holds whole records");
+
+/* Takes the cache's directory, and a size in bytes. It lists nothing if the cache is no larger. */
+helper_task sweep_cache;
+
+#endif

@@ -1,0 +1,163 @@
+/*
+ * Collecting a task's output files. Each directory is opened from the one before and never through
+ * a link, so a glob reaches only what lies beneath the task's directory.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cluster/archive/pack.h"
+#include "cluster/program/memory.h"
+#include "node/workspace.h"
+
+#define ANY_DIRECTORIES "**"
+
+typedef struct search {
+    int root;
+    name_list found;
+    hydra_status *status;
+} search;
+
+/* ---- Matching ---- */
+
+static bool search_in(search *search, int directory, const char *prefix, const char *pattern);
+
+/* `rest` is what is left of the glob after `leaf`. */
+static bool follow(search *search, int directory, const char *prefix, const char *leaf,
+                   const char *rest) {
+    path name;
+    if (!hy_path_format(&name, search->status, "%s%s%s", prefix, leaf, rest[0] ? "/" : "")) {
+        return false;
+    }
+    if (!rest[0]) {
+        struct stat facts;
+        archive_tally tally = {.entries = (int64_t)search->found.count};
+        return fstatat(directory, leaf, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
+               (hy_archive_count(&tally, 1, 0, search->status) &&
+                hy_names_add(&search->found, name.text, search->status));
+    }
+    int inner = hy_directory_open(directory, leaf);
+    if (inner < 0) {
+        return true;
+    }
+    bool ok = hy_entry_name_clean(name.text, &(path){0}, search->status) &&
+              search_in(search, inner, name.text, rest);
+    close(inner);
+    return ok;
+}
+
+/* A name matches itself too, since a placeholder's value may look like a pattern. */
+static bool follow_matches(search *search, int directory, const char *prefix, const char *wanted,
+                           const char *rest) {
+    name_list leaves = {0};
+    bool ok = hy_names_read(&leaves, directory) ||
+              hy_file_error(search->status, "read", prefix[0] ? prefix : "the task's directory");
+    for (size_t i = 0; ok && i < leaves.count; i++) {
+        const char *leaf = leaves.names[i];
+        if (!strcmp(wanted, leaf) || fnmatch(wanted, leaf, FNM_PERIOD) == 0) {
+            ok = follow(search, directory, prefix, leaf, rest);
+        }
+    }
+    hy_names_free(&leaves);
+    return ok;
+}
+
+static bool search_in(search *search, int directory, const char *prefix, const char *pattern) {
+    size_t length = strcspn(pattern, "/");
+    char *wanted = copy_bytes(pattern, length);
+    const char *rest = pattern + length + (pattern[length] == '/');
+    bool ok;
+    if (!strcmp(wanted, ANY_DIRECTORIES) && rest[0]) {
+        ok = search_in(search, directory, prefix, rest) &&
+             follow_matches(search, directory, prefix, "*", pattern);
+    } else if (strpbrk(wanted, "*?[\\")) {
+        ok = follow_matches(search, directory, prefix, wanted, rest);
+    } else {
+        ok = follow(search, directory, prefix, wanted, rest);
+    }
+    free(wanted);
+    return ok;
+}
+
+/* If the glob matches nothing, and is the first that does not, it says so in `missing`. */
+static bool expand(search *search, ProtobufCBinaryData glob, hydra_status *missing) {
+    char *text = copy_bytes(glob.data, glob.len);
+    size_t count_before = search->found.count;
+    path pattern;
+    bool ok = hy_entry_name_clean(text, &pattern, search->status) &&
+              search_in(search, search->root, "", pattern.text[0] ? pattern.text : ".");
+    if (ok && search->found.count == count_before && missing->code == HYDRA_OK) {
+        hydra_status_set(missing, HYDRA_NOT_FOUND, "no file in its directory matches \"%.300s\"",
+                         text);
+    }
+    free(text);
+    return ok;
+}
+
+/* ---- Packing ---- */
+
+static bool add_match(packer *packer, int root, const char *name, hydra_status *status) {
+    char *parts = copy_text(name);
+    char *leaf = parts;
+    int parent = dup(root);
+    for (char *slash; parent >= 0 && (slash = strchr(leaf, '/')); leaf = slash + 1) {
+        *slash = '\0';
+        int inner = hy_directory_open(parent, leaf);
+        close(parent);
+        parent = inner;
+    }
+    pack_item item = {.parent = parent, .path = leaf, .name = name};
+    bool ok =
+        parent >= 0 ? hy_packer_add(packer, &item, status) : hy_file_error(status, "read", name);
+    if (parent >= 0) {
+        close(parent);
+    }
+    free(parts);
+    return ok;
+}
+
+static bool lies_within(const char *name, const char *outer) {
+    size_t length = strlen(outer);
+    return !strncmp(name, outer, length) && (!name[length] || name[length] == '/');
+}
+
+static bool add_matches(packer *packer, const void *context, hydra_status *status) {
+    const search *search = context;
+    const char *last = NULL;
+    for (size_t i = 0; i < search->found.count; i++) {
+        const char *name = search->found.names[i];
+        if (!last || !lies_within(name, last)) {
+            if (!add_match(packer, search->root, name, status)) {
+                return false;
+            }
+            last = name;
+        }
+    }
+    return true;
+}
+
+bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
+                    hydra_status *status) {
+    search search = {.root = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .status = status};
+    hydra_status missing = {0};
+    bool ok = true;
+    if (search.root < 0) {
+        hy_file_error(&missing, "open", directory);
+    }
+    for (size_t i = 0; ok && search.root >= 0 && i < order->n_outputs; i++) {
+        ok = expand(&search, order->outputs[i], &missing);
+    }
+    hy_names_sort(&search.found);
+    ok = ok && hy_pack(add_matches, &search, PACK_TO_KEEP, hy_descriptor_sink(&archive), status);
+    hy_names_free(&search.found);
+    if (search.root >= 0) {
+        close(search.root);
+    }
+    if (!ok && status->code == HYDRA_NOT_FOUND) {
+        status->code = HYDRA_ABORTED; /* a match vanished, and the archive is not whole */
+    }
+    return ok && (missing.code == HYDRA_OK ||
+                  hydra_status_set(status, missing.code, "%s", missing.message));
+}
