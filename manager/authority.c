@@ -1,7 +1,9 @@
 /* The cluster's certificate authority. */
 #include "manager/authority.h"
 
+#include <openssl/hmac.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
@@ -87,13 +89,22 @@ bool authority_create(const char *file, hydra_status *status) {
     return ok;
 }
 
+digest authority_vouch(const authority *authority, const void *data, size_t size_bytes) {
+    digest mac;
+    const digest *key = &authority->vouching_key;
+    must(HMAC(EVP_sha256(), key->bytes, sizeof key->bytes, data, size_bytes, mac.bytes, NULL));
+    return mac;
+}
+
+/* The file holds the private key, so its hash is as secret as that is. */
 bool authority_load(authority *authority, const char *file, hydra_status *status) {
     *authority = (struct authority){0};
     char *text = hy_file_read(file, status);
     if (!text) {
         return false;
     }
-    authority->key = key_from_pem(text, NULL);
+    bool is_hashed = hy_digest(text, strlen(text), &authority->vouching_key, NULL);
+    authority->key = is_hashed ? key_from_pem(text, NULL) : NULL;
     authority->certificate = certificate_from_pem(text, NULL);
     hy_secret_free(text);
     if (!authority->key || !authority->certificate ||

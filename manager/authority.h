@@ -13,6 +13,7 @@ typedef struct authority {
     X509 *certificate;
     char *certificate_pem;
     digest fingerprint;
+    digest vouching_key;
     char cluster_id[CLUSTER_ID_SIZE]; /* the start of the fingerprint */
 } authority;
 
@@ -32,5 +33,8 @@ typedef enum certificate_use {
 /* A certificate for `key` under the DNS name `name`, in PEM, for free(). */
 char *authority_issue(const authority *authority, EVP_PKEY *key, const char *name,
                       certificate_use use, hydra_status *status);
+
+/* An HMAC that only this authority can make, the same after every restart. */
+digest authority_vouch(const authority *authority, const void *data, size_t size_bytes);
 
 #endif

@@ -1,224 +1,175 @@
-/* The jobs that have tasks to run, and the dispatching of those tasks. */
+/* The list of active jobs, and how one waits for others. */
 #include "manager/jobs.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
-#include "manager/scheduler/scheduler.h"
+#include "manager/retention.h"
 #include "manager/services/services.h"
 #include "manager/task.h"
 
-/* More waits for the next turn of the loop, so that calls are answered meanwhile. */
-#define PLACEMENTS_PER_TURN 256
+/* The index of the job with this id, or of the place where it belongs. */
+static size_t find_place(const manager *manager, int64_t id) {
+    size_t low = 0;
+    for (size_t high = manager->job_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (manager->jobs[middle]->record.id < id) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
 
-#define READ_RETRY_MS 1000
+job *jobs_find(const manager *manager, int64_t id) {
+    size_t place = find_place(manager, id);
+    bool is_there = place < manager->job_count && manager->jobs[place]->record.id == id;
+    return is_there ? manager->jobs[place] : NULL;
+}
+
+/* ---- Jobs that come after others ---- */
+
+/* One that has been forgotten did not stop this job while it was known, so it holds nothing up. */
+static void check_prerequisites(job *job) {
+    job->awaited_job = 0;
+    for (size_t i = job->spec->n_after; i-- > 0;) {
+        int64_t id = job->spec->after[i];
+        job_record other;
+        hydra_status status;
+        if (!store_get_job(job->manager->store, id, &other, &status)) {
+            job->awaited_job = status.code == HYDRA_NOT_FOUND ? job->awaited_job : id;
+        } else if (other.ended_ms == 0) {
+            job->awaited_job = id;
+        } else if (job_record_state(&other) != HYDRA__V1__JOB__STATE__SUCCEEDED) {
+            char reason[JOB_SUMMARY_SIZE];
+            snprintf(reason, sizeof reason, "it comes after job %" PRId64 ", which %s", id,
+                     other.stop == STOPPED_BY_CANCEL ? "was cancelled" : "failed");
+            job_stop_for(job, reason);
+        }
+    }
+}
+
+static bool comes_after(const job *job, int64_t id) {
+    for (size_t i = 0; i < job->spec->n_after; i++) {
+        if (job->spec->after[i] == id) {
+            return true;
+        }
+    }
+    return false;
+}
 
 /* ---- The list ---- */
 
-/* The index of the job with this id, or of the place where it belongs. */
-static size_t find_place(const manager *manager, int64_t id) {
-    size_t place = 0;
-    while (place < manager->job_count && manager->jobs[place]->id < id) {
-        place++;
+static bool add_job(manager *manager, const job_record *record, bool is_new, hydra_status *status) {
+    Hydra__V1__JobSpec *spec = store_get_job_spec(manager->store, record->id, status);
+    if (!spec) {
+        return false;
     }
-    return place;
-}
-
-static job *find_job(const manager *manager, int64_t id) {
-    size_t place = find_place(manager, id);
-    return place < manager->job_count && manager->jobs[place]->id == id ? manager->jobs[place]
-                                                                        : NULL;
-}
-
-static void add_job(manager *manager, const Hydra__V1__Job *record) {
-    job *job = allocate(1, sizeof *job);
-    job->manager = manager;
-    job->id = record->id;
-    job->task_count = record->task_count;
-    job->waiting_count = record->task_count - record->finished_count;
-    TAILQ_INIT(&job->lost);
-    TAILQ_INIT(&job->started);
-
-    size_t place = find_place(manager, job->id);
+    job *job = job_create(manager, record, spec, is_new);
+    size_t place = find_place(manager, record->id);
     manager->jobs = grow(manager->jobs, manager->job_count, sizeof job);
     memmove(manager->jobs + place + 1, manager->jobs + place,
             (manager->job_count++ - place) * sizeof job);
     manager->jobs[place] = job;
-}
-
-static void destroy_tasks(task_list *list) {
-    for (task *next = TAILQ_FIRST(list); next;) {
-        task *task = next;
-        next = TAILQ_NEXT(task, link);
-        task_destroy(task);
-    }
-    TAILQ_INIT(list);
-}
-
-static void destroy_job(job *job) {
-    destroy_tasks(&job->lost);
-    destroy_tasks(&job->started);
-    hydra_message_free(job->spec);
-    free(job);
-}
-
-static void drop_idle_jobs(manager *manager) {
-    size_t kept = 0;
-    for (size_t i = 0; i < manager->job_count; i++) {
-        job *job = manager->jobs[i];
-        if (job->waiting_count == 0 && job->started_count == 0) {
-            destroy_job(job);
-        } else {
-            manager->jobs[kept++] = job;
-        }
-    }
-    manager->job_count = kept;
-}
-
-/* ---- Dispatching ---- */
-
-static task *take_task(job *job, hydra_status *status) {
-    task *task = TAILQ_FIRST(&job->lost);
-    if (task) {
-        TAILQ_REMOVE(&job->lost, task, link);
-        return task;
-    }
-    store *store = job->manager->store;
-    if (!job->spec) {
-        job->spec = store_get_job_spec(store, job->id, status);
-    }
-    attempt_id last;
-    char *entry = job->spec
-                      ? store_next_unfinished_task(store, job->id, job->last_taken, &last, status)
-                      : NULL;
-    if (!entry) {
-        return NULL;
-    }
-    job->last_taken = last.task;
-    return task_create(job, last, entry);
-}
-
-static bool start_task(job *job, node *node) {
-    hydra_status status;
-    task *task = take_task(job, &status);
-    if (!task) {
-        log_error("cannot read job %" PRId64 "'s next task: %s", job->id, status.message);
-        return false;
-    }
-    job->waiting_count--;
-    job->started_count++;
-    TAILQ_INSERT_TAIL(&job->started, task, link);
-    task_start(task, node);
+    check_prerequisites(job);
+    job_release_more_if_due(job);
     return true;
 }
 
-static size_t decide(const manager *manager, placement placements[PLACEMENTS_PER_TURN]) {
-    scheduler_view view = {
-        .nodes = allocate(manager->node_count, sizeof(scheduler_node)),
-        .node_count = manager->node_count,
-        .jobs = allocate(manager->job_count, sizeof(scheduler_job)),
-        .job_count = manager->job_count,
-    };
-    for (size_t i = 0; i < view.node_count; i++) {
-        const node *node = manager->nodes[i];
-        view.nodes[i].free_cpus = node->channel ? node->cpus - node->busy_cpus : 0;
-    }
-    for (size_t i = 0; i < view.job_count; i++) {
-        const job *job = manager->jobs[i];
-        view.jobs[i] = (scheduler_job){job->waiting_count, job->started_count};
-    }
-    size_t count = schedule(&view, placements, PLACEMENTS_PER_TURN);
-    free(view.nodes);
-    free(view.jobs);
-    return count;
-}
-
-static void dispatch(evutil_socket_t fd, short events, void *context) {
-    (void)fd;
-    (void)events;
-    manager *manager = context;
-    drop_idle_jobs(manager);
-    if (manager->stopping || manager->job_count == 0) {
-        return;
-    }
-    placement placements[PLACEMENTS_PER_TURN];
-    size_t count = decide(manager, placements);
-    for (size_t i = 0; i < count; i++) {
-        if (!start_task(manager->jobs[placements[i].job], manager->nodes[placements[i].node])) {
-            timer_start(manager->dispatch_timer, READ_RETRY_MS);
+static void remove_job(manager *manager, job *removed) {
+    int64_t id = removed->record.id;
+    size_t place = find_place(manager, id);
+    memmove(manager->jobs + place, manager->jobs + place + 1,
+            (--manager->job_count - place) * sizeof removed);
+    job_end(removed);
+    for (size_t i = place; i < manager->job_count; i++) {
+        if (manager->jobs[i]->awaited_job != 0 && comes_after(manager->jobs[i], id)) {
+            check_prerequisites(manager->jobs[i]);
         }
     }
-    if (count == PLACEMENTS_PER_TURN && !evtimer_pending(manager->dispatch_timer, NULL)) {
-        jobs_dispatch_soon(manager);
+}
+
+static void update_job(job *job, const job_record *record) {
+    bool was_retried = record->generation != job->record.generation;
+    job->is_stale = false;
+    job_update(job, record);
+    if (was_retried) {
+        check_prerequisites(job);
     }
+    job_release_more_if_due(job);
 }
 
-void jobs_dispatch_soon(manager *manager) {
-    timer_start(manager->dispatch_timer, 0);
-}
-
-/* ---- Changes ---- */
-
-void job_retire(job *job, task *task) {
-    TAILQ_REMOVE(&job->started, task, link);
-    job->started_count--;
-    task_destroy(task);
-    watchers_wake(job->manager, job->id);
-    jobs_dispatch_soon(job->manager);
-}
-
-void job_requeue(job *job, task *task) {
-    if (job->cancelled) {
-        job_retire(job, task);
-        return;
-    }
-    TAILQ_REMOVE(&job->started, task, link);
-    TAILQ_INSERT_TAIL(&job->lost, task, link);
-    job->started_count--;
-    job->waiting_count++;
-    jobs_dispatch_soon(job->manager);
-}
-
-static void cancel_job(job *job) {
-    job->cancelled = true;
-    job->waiting_count = 0;
-    destroy_tasks(&job->lost);
-    for (task *task = TAILQ_FIRST(&job->started); task; task = TAILQ_NEXT(task, link)) {
-        task_cancel(task);
-    }
-}
-
-void jobs_update(manager *manager, const Hydra__V1__Job *record) {
-    job *job = find_job(manager, record->id);
-    if (record->state == HYDRA__V1__JOB__STATE__CANCELLED) {
+bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
+                  hydra_status *status) {
+    bool ok = store_get_job(manager->store, id, record, status);
+    bool is_active = ok && record->ended_ms == 0;
+    job *job = jobs_find(manager, id);
+    if (is_active && job) {
+        update_job(job, record);
+    } else if (is_active) {
+        ok = add_job(manager, record, is_new, status);
+    } else if (ok || status->code == HYDRA_NOT_FOUND) {
         if (job) {
-            cancel_job(job);
+            remove_job(manager, job);
         }
-    } else if (job) {
-        job->waiting_count += record->task_count - job->task_count;
-        job->task_count = record->task_count;
-    } else if (record->finished_count < record->task_count) {
-        add_job(manager, record);
+        waiters_wake(manager, id);
+        retention_check_soon(manager);
     }
-    watchers_wake(manager, record->id);
+    watchers_wake(manager, id);
     jobs_dispatch_soon(manager);
+    return ok;
+}
+
+void jobs_note_change(job *job) {
+    job->is_stale = true;
+    job->manager->has_stale_jobs = true;
+    jobs_dispatch_soon(job->manager);
+}
+
+void jobs_refresh_changed(manager *manager) {
+    if (!manager->has_stale_jobs) {
+        return;
+    }
+    manager->has_stale_jobs = false;
+    for (size_t i = manager->job_count; i-- > 0;) {
+        int64_t id = manager->jobs[i]->record.id;
+        job_record record;
+        hydra_status status;
+        if (manager->jobs[i]->is_stale && !jobs_refresh(manager, id, false, &record, &status) &&
+            status.code != HYDRA_NOT_FOUND) {
+            log_error("cannot read job %" PRId64 ": %s", id, status.message);
+            manager->has_stale_jobs = true;
+        }
+    }
 }
 
 bool jobs_load(manager *manager, hydra_status *status) {
-    manager->dispatch_timer = must(evtimer_new(manager->loop.base, dispatch, manager));
-    Hydra__V1__Job record = HYDRA__V1__JOB__INIT;
-    while (store_next_unfinished_job(manager->store, record.id, &record, status)) {
-        add_job(manager, &record);
+    job_record record = {0};
+    while (store_next_active_job(manager->store, record.id, &record, status)) {
+        if (!add_job(manager, &record, false, status)) {
+            return false;
+        }
     }
     return status->code == HYDRA_NOT_FOUND;
 }
 
+void jobs_save(const manager *manager) {
+    for (size_t i = 0; i < manager->job_count; i++) {
+        const task_list *started = &manager->jobs[i]->started;
+        for (const task *each = TAILQ_FIRST(started); each; each = TAILQ_NEXT(each, link)) {
+            task_save_attempts(each);
+        }
+    }
+}
+
 void jobs_free(manager *manager) {
     for (size_t i = 0; i < manager->job_count; i++) {
-        destroy_job(manager->jobs[i]);
+        job_end(manager->jobs[i]);
     }
     free(manager->jobs);
-    event_destroy(manager->dispatch_timer);
+    manager->job_count = 0;
 }

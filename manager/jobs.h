@@ -1,40 +1,36 @@
-/*
- * The jobs that have tasks to run. The store is the truth, and holds the queue: a job here is a
- * place in that queue, and the tasks taken from it whose results are not yet on disk.
- */
+/* The active jobs, kept in step with the store, and the dispatching of their tasks. */
 #ifndef HYDRA_MANAGER_JOBS_H
 #define HYDRA_MANAGER_JOBS_H
 
-#include "manager/manager.h"
+#include "manager/job.h"
 
-typedef TAILQ_HEAD(task_list, task) task_list;
+#define MAX_ACTIVE_JOBS 100000
 
-typedef struct job {
-    manager *manager;
-    int64_t id;
-    Hydra__V1__JobSpec *spec;
-    bool cancelled;
+/* ---- jobs.c ---- */
 
-    int64_t task_count;
-    int64_t last_taken;    /* the number of the last task taken from the store */
-    int64_t waiting_count; /* tasks not yet taken, and lost ones */
-    int64_t started_count;
-    task_list lost; /* to run again */
-    task_list started;
-} job;
-
-/* Picks up the jobs that were unfinished when the manager last stopped. */
+/* Picks up the jobs that were active when the manager last stopped. */
 bool jobs_load(manager *manager, hydra_status *status);
+
+/* For a manager that is stopping, and one that has stopped. Its nodes keep their attempts. */
+void jobs_save(const manager *manager);
 void jobs_free(manager *manager);
 
-/* Catches up with a job whose tasks were added or that was cancelled. */
-void jobs_update(manager *manager, const Hydra__V1__Job *record);
+/* NULL unless it is active. */
+job *jobs_find(const manager *manager, int64_t id);
+
+/* Catches up with a job as the store now has it. With `is_new` it has only just been added. */
+bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
+                  hydra_status *status);
+
+/* The same once this turn of the loop is over, so that many results share one reading. */
+void jobs_note_change(job *job);
+void jobs_refresh_changed(manager *manager);
+
+/* ---- dispatch.c ---- */
+
+void dispatch_start(manager *manager);
 
 /* Runs the scheduler once this turn of the loop is over. */
 void jobs_dispatch_soon(manager *manager);
-
-/* How a started task comes back: to run again, or for good. */
-void job_requeue(job *job, struct task *task);
-void job_retire(job *job, struct task *task);
 
 #endif

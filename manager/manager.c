@@ -12,6 +12,7 @@
 #include "manager/archives.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
+#include "manager/retention.h"
 #include "manager/services/services.h"
 #include "manager/tokens.h"
 
@@ -124,8 +125,11 @@ void manager_stop(manager *manager) {
     }
     log_info("stopping");
     manager->stopping = true;
+    jobs_save(manager);
     nodes_detach_all(manager, "the manager is stopping");
-    watchers_end_all(manager, "the manager is stopping");
+    hydra_status reason = {HYDRA_UNAVAILABLE, "the manager is stopping"};
+    watchers_end_all(manager, &reason);
+    waiters_end_all(manager, &reason);
     hydra_server_shutdown(manager->server, SHUTDOWN_GRACE_MS);
 }
 
@@ -142,8 +146,11 @@ static bool start(manager *manager, const manager_options *options, hydra_status
         return false;
     }
     manager->renewal_timer = must(evtimer_new(manager->loop.base, on_renewal_time, manager));
+    dispatch_start(manager);
+    retention_start(manager);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
-    return manager->store && nodes_load(manager, status) && jobs_load(manager, status) &&
+    return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
+           jobs_load(manager, status) && leases_load(manager, status) &&
            renew_certificate(manager, status) && start_server(manager, options, status);
 }
 
@@ -173,6 +180,8 @@ static void clean_up(manager *manager) {
     jobs_free(manager);
     nodes_free(manager);
     store_destroy(manager->store);
+    event_destroy(manager->dispatch_timer);
+    event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);
     hydra_tls_destroy(manager->tls);

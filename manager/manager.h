@@ -25,10 +25,23 @@ typedef struct manager {
     struct node **nodes; /* in the order of their ids */
     size_t node_count;
 
-    struct job **jobs; /* those with tasks to run, oldest first */
+    size_t awaited_node_count; /* with a lease from before the start, and not yet attached */
+    int64_t offered_cpus;      /* as the scheduler last saw them */
+
+    struct job **jobs; /* the active ones, oldest first */
     size_t job_count;
+    bool has_stale_jobs;
     struct event *dispatch_timer;
     LIST_HEAD(, watcher) watchers;
+    LIST_HEAD(, waiter) waiters;
+
+    int64_t lease_ms;
+    int64_t retention_ms;
+    struct event *retention_timer;
+    bool is_sweeping;
+
+    hydra_status problem;
+    int64_t problem_noted_ms;
 
     int64_t local_credential; /* the one in admin.token */
     bool stopping;
@@ -46,5 +59,9 @@ bool manager_run(const manager_options *options);
 
 /* Ends the manager's calls and then its loop. */
 void manager_stop(manager *manager);
+
+/* Something that holds work up and is being tried again, such as a full disk. Noting logs it. */
+void manager_note_problem(manager *manager, const char *cause);
+bool manager_has_problem(manager *manager, hydra_status *problem);
 
 #endif

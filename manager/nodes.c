@@ -76,6 +76,7 @@ bool nodes_load(manager *manager, hydra_status *status) {
 
 void nodes_free(manager *manager) {
     for (size_t i = 0; i < manager->node_count; i++) {
+        lease_free(&manager->nodes[i]->lease);
         hydra_message_free(manager->nodes[i]->report);
         free(manager->nodes[i]);
     }
@@ -147,12 +148,14 @@ void node_detach(node *node, const char *reason) {
     node->channel = NULL;
     hydra_call_fail(call, HYDRA_UNAVAILABLE, "%s", reason);
     hydra_channel_destroy(channel);
+    lease_on_detach(node);
     save(node);
 }
 
 void node_remove(node *node) {
     node->removed = true;
     node_detach(node, "its certificate was revoked");
+    lease_on_remove(node);
 }
 
 static void on_attachment_cancelled(hydra_v1_management_attach_call *call,
@@ -171,6 +174,10 @@ static bool check_attach(const node *node, const Hydra__V1__AttachRequest *reque
     if (request->cpus < 0 || request->cpus > NODE_MAX_CPUS) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "cpus must be from 0 to %d",
                                 NODE_MAX_CPUS);
+    }
+    if (request->n_attempts > MOST_HELD_ATTEMPTS) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a node may hold at most %d attempts", MOST_HELD_ATTEMPTS);
     }
     if (node->attachment && strcmp(node->instance, instance)) {
         return hydra_status_set(status, HYDRA_ALREADY_EXISTS,
@@ -198,6 +205,7 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
     node->channel = channel;
     node->session++;
     node->cpus = request->cpus;
+    lease_on_attach(node, request, strcmp(node->instance, instance) == 0);
     memcpy(node->instance, instance, sizeof instance);
     escape_text(request->version, node->version, sizeof node->version);
     escape_text(hydra_call_peer(call->base)->address, node->address, sizeof node->address);

@@ -3,7 +3,7 @@
 #define HYDRA_MANAGER_NODES_H
 
 #include "hydra/v1/management.hydra.h"
-#include "manager/manager.h"
+#include "manager/lease.h"
 
 #define MAX_NODES 10000
 #define REPORT_INTERVAL_MS 10000
@@ -33,6 +33,7 @@ typedef struct node {
     uint64_t session; /* counts its attachments */
 
     int busy_cpus;
+    lease lease;
 } node;
 
 bool nodes_load(manager *manager, hydra_status *status);

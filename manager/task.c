@@ -1,186 +1,239 @@
-/* One task: running an attempt on a node, keeping its output, and recording its result. */
-#include "manager/task.h"
-
+/* What becomes of a task when one of its attempts ends. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
-#include "manager/placeholders.h"
+#include "manager/array.h"
+#include "manager/assignment.h"
+#include "manager/attempt.h"
+#include "manager/jobs.h"
 
-#define OUTCOME_MAX_BYTES 4096
+#define SHOWN_BUILD_LOG_BYTES 4096
 
-static store *store_of(const task *task) {
-    return task->job->manager->store;
+static int32_t max_losses(const task *task) {
+    int32_t given = task->job->spec->max_node_losses;
+    return given > 0 ? given : DEFAULT_MAX_NODE_LOSSES;
 }
 
-task *task_create(job *job, attempt_id last, char *entry) {
-    task *task = allocate(1, sizeof *task);
-    task->job = job;
-    task->entry = entry;
-    task->output.attempt = last;
-    if (last.number > 0) {
-        store_discard_output(store_of(task), &task->output);
-    }
-    return task;
+bool task_is_suspect(const task *task) {
+    return task->setbacks.losses > 0 && task->setbacks.losses + 1 >= max_losses(task);
 }
 
-void task_destroy(task *task) {
-    task_output_free(&task->output);
-    hydra_message_free(task->outcome);
-    free(task->entry);
-    free(task);
-}
-
-void task_cancel(task *task) {
-    if (task->stream) {
-        hydra_call_cancel(task->stream->base);
+static void drop_attempts(task *task, const attempt *spared) {
+    for (attempt *each = LIST_FIRST(&task->attempts), *next; each; each = next) {
+        next = LIST_NEXT(each, task_link);
+        if (each != spared) {
+            attempt_drop(each);
+        }
     }
 }
 
-/* ---- The end of an attempt ---- */
+void task_abandon(task *task) {
+    if (!task->is_recording) {
+        drop_attempts(task, NULL);
+        job_remove_task(task->job, task);
+    }
+}
 
-/* The write fails only if the manager is stopping, and the task then runs at the next start. */
+/* ---- A result ---- */
+
+/* The write fails only if the manager is stopping, and the node then keeps the attempt. */
 static void on_recorded(const hydra_status *status, int64_t id, void *context) {
-    (void)status;
-    (void)id;
+    (void)status, (void)id;
     task *task = context;
-    job_retire(task->job, task);
+    job *job = task->job;
+    task->is_recording = false;
+    task_abandon(task);
+    jobs_note_change(job);
+    job_release(job);
 }
 
-static void record(task *task) {
-    store_add_result(store_of(task), &task->output, task->outcome, task->node->name, on_recorded,
-                     task);
+static void record(attempt *attempt) {
+    task *task = attempt->task;
+    drop_attempts(task, attempt);
+    task->is_recording = true;
+    task_result result = {
+        .output = attempt->output,
+        .attempt = attempt->key.number,
+        .outcome = attempt->outcome,
+        .node = attempt->node->name,
+    };
+    store_add_result(job_retain(task->job)->manager->store, &result, on_recorded, task);
 }
 
-static void set_failure(task *task, Hydra__V1__Outcome__Kind kind, const char *reason) {
+static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const char *reason) {
     char text[HYDRA_STATUS_MESSAGE_SIZE];
     Hydra__V1__Outcome outcome = outcome_with_reason(kind, escape_text(reason, text, sizeof text));
-    task->outcome = copy_message(&outcome.base);
+    attempt_conclude(attempt, &outcome);
+    record(attempt);
 }
 
-static void abandon(task *task, const hydra_status *status) {
-    job *job = task->job;
-    if (!job->cancelled && !job->manager->stopping) {
-        log_info("job %" PRId64 " task %" PRId64 " was lost with %s, and will run again", job->id,
-                 task->output.attempt.task, task->node->name);
-        /* The news may come here first, and the node must get no more tasks. */
-        if (task->node->session == task->session) {
-            node_detach(task->node, status->message);
+/* ---- Another attempt ---- */
+
+static bool has_company(const attempt *attempt) {
+    return LIST_FIRST(&attempt->task->attempts) != attempt || LIST_NEXT(attempt, task_link);
+}
+
+static void give_up(attempt *attempt) {
+    task *task = attempt->task;
+    attempt_drop(attempt);
+    if (LIST_EMPTY(&task->attempts)) {
+        job_requeue(task->job, task);
+    }
+}
+
+static void save_as_run(const attempt *attempt) {
+    task *task = attempt->task;
+    if (task->setbacks.attempts < attempt->key.number) {
+        task->setbacks.attempts = attempt->key.number;
+    }
+    store_save_setbacks(task->job->manager->store, task->job->record.id, task->number,
+                        &task->setbacks);
+}
+
+void task_save_attempts(const task *task) {
+    for (const attempt *each = LIST_FIRST(&task->attempts); each;
+         each = LIST_NEXT(each, task_link)) {
+        save_as_run(each);
+    }
+}
+
+static void give_up_after_running(attempt *attempt) {
+    save_as_run(attempt);
+    give_up(attempt);
+}
+
+/* A node may show an attempt again if its release was lost, or after the job has been retried. */
+static bool is_news(const attempt *attempt) {
+    const task *task = attempt->task;
+    return attempt->key.generation == task->job->record.generation &&
+           attempt->key.number > task->setbacks.last_failure;
+}
+
+static void on_failure(attempt *attempt) {
+    task *task = attempt->task;
+    if (is_news(attempt) && !has_company(attempt)) {
+        if (task->setbacks.failures >= task->job->spec->retries) {
+            record(attempt);
+            return;
+        }
+        task->setbacks.failures++;
+        task->setbacks.last_failure = attempt->key.number;
+    }
+    give_up_after_running(attempt);
+}
+
+/* ---- A unit that did not build ---- */
+
+static bool may_yet_build(const job *job) {
+    const manager *manager = job->manager;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        bool is_busy_with_it = attempts_run_job(node, job->record.id);
+        if (lease_is_held(node) && ((node->cpus > 0 && !node->is_drained) || is_busy_with_it) &&
+            !job_failed_to_build_on(job, node)) {
+            return true;
         }
     }
-    store_discard_output(store_of(task), &task->output);
-    job_requeue(job, task);
+    return false;
 }
 
-static void end_attempt(task *task, const hydra_status *status) {
-    task->node->busy_cpus--;
-    jobs_dispatch_soon(task->job->manager);
-    bool was_lost = status->code == HYDRA_UNAVAILABLE || status->code == HYDRA_CANCELLED;
-    if (task->job->cancelled || (was_lost && !task->outcome)) {
-        abandon(task, status);
+static void save_build_failure(const attempt *attempt) {
+    job *job = attempt->task->job;
+    store *store = job->manager->store;
+    Hydra__V1__BuildFailure failure = HYDRA__V1__BUILD_FAILURE__INIT;
+    failure.node = attempt->node->name;
+    failure.reason = attempt->outcome->reason;
+    failure.log =
+        store_read_last_output(store, &attempt->output, STANDARD_ERROR, SHOWN_BUILD_LOG_BYTES);
+    store_add_build_failure(store, job->record.id, &failure);
+    free(failure.log.data);
+    job_note_build_failure(job, attempt->node);
+}
+
+/* When no node is left, one task carries the log to the user, and the others never run. */
+static void on_build_failure(attempt *attempt) {
+    job *job = attempt->task->job;
+    if (attempt->key.generation != job->record.generation) {
+        give_up(attempt);
         return;
     }
-    if (!task->outcome) {
-        set_failure(task, HYDRA__V1__OUTCOME__KIND__UNKNOWN,
-                    status->code == HYDRA_OK ? "the node sent no outcome" : status->message);
+    if (!job_failed_to_build_on(job, attempt->node)) {
+        save_build_failure(attempt);
     }
-    record(task);
-}
-
-static void on_done(hydra_v1_node_execution_run_stream *stream, const hydra_status *status,
-                    void *context) {
-    task *task = context;
-    task->stream = NULL;
-    hydra_call_destroy(stream->base);
-    end_attempt(task, status);
-}
-
-static void on_progress(hydra_v1_node_execution_run_stream *stream,
-                        const Hydra__V1__Progress *progress, void *context) {
-    task *task = context;
-    store *store = store_of(task);
-    if (task->outcome) {
+    if (job->is_stopping || may_yet_build(job)) {
+        give_up(attempt);
         return;
     }
-    hydra_status status;
-    if (!store_append_output(store, &task->output, STANDARD_OUTPUT, progress->output, &status) ||
-        !store_append_output(store, &task->output, STANDARD_ERROR, progress->error_output,
-                             &status)) {
-        hydra_status_set(&status, status.code, "the manager could not keep its output: %s",
-                         status.message);
-        log_error("job %" PRId64 " task %" PRId64 ": %s", task->job->id, task->output.attempt.task,
-                  status.message);
-        store_discard_output(store, &task->output);
-        set_failure(task, HYDRA__V1__OUTCOME__KIND__UNKNOWN, status.message);
-        hydra_call_cancel(stream->base);
-    } else if (progress->outcome &&
-               hydra__v1__outcome__get_packed_size(progress->outcome) <= OUTCOME_MAX_BYTES) {
-        task->outcome = copy_message(&progress->outcome->base);
+    record(attempt);
+    job_stop_for(job, "its unit did not build on any node");
+}
+
+/* ---- The interface ---- */
+
+void task_on_outcome(attempt *attempt) {
+    const Hydra__V1__Outcome *outcome = attempt->outcome;
+    if (outcome->kind == HYDRA__V1__OUTCOME__KIND__NODE_FAULT) {
+        lease_pause(attempt->node, outcome->reason);
+        give_up(attempt);
+        return;
+    }
+    attempt->node->problem[0] = '\0';
+    if (outcome->kind == HYDRA__V1__OUTCOME__KIND__BUILD_FAILED) {
+        on_build_failure(attempt);
+    } else if (outcome_succeeded(outcome)) {
+        record(attempt);
+    } else {
+        on_failure(attempt);
     }
 }
 
-/* ---- The start of an attempt ---- */
-
-/* Later pairs win, so the job's own can change the thread count but not the task's identity. */
-static word_list make_environment(const task *task) {
-    const Hydra__V1__Process *given = task->job->spec->process;
-    attempt_id attempt = task->output.attempt;
-    word_list list = {0};
-    word_list_take(&list, copy_text("OMP_NUM_THREADS=1"));
-    for (size_t i = 0; i < given->n_environment; i++) {
-        word_list_take(&list, copy_bytes(given->environment[i].data, given->environment[i].len));
+void task_on_loss(attempt *attempt, attempt_loss loss) {
+    task *task = attempt->task;
+    if (loss == NEVER_RAN) {
+        give_up(attempt);
+        return;
     }
-    word_list_take(&list, format_text("HYDRA_JOB_ID=%" PRId64, attempt.job));
-    word_list_take(&list, format_text("HYDRA_TASK_ID=%" PRId64, attempt.task));
-    word_list_take(&list, format_text("HYDRA_ATTEMPT=%d", attempt.number));
-    word_list_take(&list, format_text("HYDRA_ENTRY=%s", task->entry));
-    word_list_take(&list, copy_text("HYDRA_UNIT="));
-    return list;
+    log_info("job %" PRId64 " task %" PRId64 " was lost with %s", task->job->record.id,
+             array_task_id(task->job->spec, task->number), attempt->node->name);
+    task->setbacks.losses += loss == LOST_WITH_NODE;
+    if (task->setbacks.losses < max_losses(task) || has_company(attempt)) {
+        give_up_after_running(attempt);
+        return;
+    }
+    char reason[HYDRA_STATUS_MESSAGE_SIZE];
+    snprintf(reason, sizeof reason,
+             "its node was lost %d time%s while it ran, so it may be what kills them (if not, use "
+             "\"hydractl job retry\")",
+             task->setbacks.losses, task->setbacks.losses == 1 ? "" : "s");
+    fail(attempt, HYDRA__V1__OUTCOME__KIND__NODES_LOST, reason);
 }
 
-static bool call_node(task *task, const word_list *arguments, const word_list *environment,
-                      hydra_status *status) {
-    static const hydra_v1_node_execution_run_callbacks callbacks = {.message = on_progress,
-                                                                    .done = on_done};
-    Hydra__V1__Process process = *task->job->spec->process;
-    process.arguments = arguments->words;
-    process.n_arguments = arguments->count;
-    process.environment = environment->words;
-    process.n_environment = environment->count;
-    if (!process_check(&process, status)) {
+bool task_start(task *task, node *node, hydra_status *status) {
+    job *job = task->job;
+    task_entry entry;
+    Hydra__V1__AttemptKey key = HYDRA__V1__ATTEMPT_KEY__INIT;
+    key.job = job->record.id;
+    key.task = task->number;
+    key.number = task->setbacks.attempts + 1;
+    key.generation = job->record.generation;
+    if (!hy_random(&key.id, sizeof key.id, status) ||
+        !find_entry(job->manager->store, key.job, job->spec, key.task, &entry, status)) {
         return false;
     }
-    if (!task->node->channel) {
-        return hydra_status_set(status, HYDRA_UNAVAILABLE, "it is down");
+    key.id |= 1;
+    attempt *attempt = attempt_create(task, node, &key);
+    assignment made;
+    hydra_status fault;
+    if (assignment_make(&made, job, &key, &entry, &fault)) {
+        attempt_start(attempt, &made.message);
+    } else {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, fault.message);
     }
-    Hydra__V1__RunRequest request = HYDRA__V1__RUN_REQUEST__INIT;
-    request.process = &process;
-    task->stream = hydra_v1_node_execution_run_async(task->node->channel, &request, NULL,
-                                                     &callbacks, task, status);
-    return task->stream != NULL;
-}
-
-void task_start(task *task, node *node) {
-    task->node = node;
-    task->session = node->session;
-    task->output.attempt.number++;
-    node->busy_cpus++;
-    store_note_attempt(store_of(task), task->output.attempt);
-
-    word_list arguments = {0};
-    word_list environment = make_environment(task);
-    hydra_status status;
-    bool started = placeholders_expand(task->job->spec, task->entry, task->output.attempt.task,
-                                       &arguments, &status) &&
-                   call_node(task, &arguments, &environment, &status);
-    word_list_free(&arguments);
-    word_list_free(&environment);
-    if (!started) {
-        if (status.code == HYDRA_INVALID_ARGUMENT) {
-            set_failure(task, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, status.message);
-        }
-        end_attempt(task, &status);
-    }
+    assignment_free(&made);
+    task_entry_free(&entry);
+    return true;
 }

@@ -2,29 +2,48 @@
 #ifndef HYDRA_MANAGER_TASK_H
 #define HYDRA_MANAGER_TASK_H
 
-#include "hydra/v1/node.hydra.h"
-#include "manager/jobs.h"
+#include "manager/job.h"
 #include "manager/nodes.h"
+
+#define DEFAULT_MAX_NODE_LOSSES 3
 
 typedef struct task {
     TAILQ_ENTRY(task) link;
     job *job;
-    char *entry;
+    int64_t number;
+    setbacks setbacks;
+    bool is_queued;
+    bool is_recording; /* its only attempt is its result */
 
-    /* The latest attempt. */
-    task_output output;
-    node *node;
-    uint64_t session; /* the node's, when it started */
-    hydra_v1_node_execution_run_stream *stream;
-    Hydra__V1__Outcome *outcome;
+    /* Two or more only if a node came back after its task was given to another. */
+    LIST_HEAD(, attempt) attempts;
 } task;
 
-/* Takes `entry`. `last` is the attempt that the store last saw start. */
-task *task_create(job *job, attempt_id last, char *entry);
-void task_destroy(task *task);
+/* Starts the next attempt of a queued task. It fails only if the store cannot be read. */
+bool task_start(task *task, node *node, hydra_status *status);
 
-/* Starts the next attempt. The task comes back through job_requeue() or job_retire(). */
-void task_start(task *task, node *node);
-void task_cancel(task *task);
+/* Decides what an attempt's outcome means: a result, or another attempt. */
+void task_on_outcome(struct attempt *attempt);
+
+typedef enum attempt_loss {
+    NEVER_RAN,
+    INTERRUPTED, /* by something that cannot be the task's doing */
+    LOST_WITH_NODE,
+} attempt_loss;
+
+/* For an attempt that will have no outcome. */
+void task_on_loss(struct attempt *attempt, attempt_loss loss);
+
+/* For a manager that is stopping, so that the next one does not use an attempt's number again. */
+void task_save_attempts(const task *task);
+
+/* For a task whose job is over. */
+void task_abandon(task *task);
+
+/*
+ * Whether one more lost node would fail it. Two such tasks never share a node, so one that kills
+ * its nodes cannot take a bystander with it.
+ */
+bool task_is_suspect(const task *task);
 
 #endif

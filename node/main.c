@@ -106,7 +106,9 @@ int main(int argc, char **argv) {
     struct utsname machine = {0};
     uname(&machine);
     machine.nodename[strcspn(machine.nodename, ".")] = '\0';
-    node_options options = {.name = machine.nodename, .cpus = probe_usable_cpus()};
+    node_options options = {.output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES,
+                            .name = machine.nodename,
+                            .cpus = probe_usable_cpus()};
     parse_flags(argc, argv, &options);
     hydra_status status;
     if (!hy_name_check(options.name, &status)) {

@@ -9,6 +9,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "hydra/v1/node.hydra.h"
+#include "node/attempt.h"
 #include "node/cache.h"
 #include "node/execution.h"
 #include "node/join.h"
@@ -106,6 +107,7 @@ static bool open_channel(node *node, hydra_status *status) {
         return false;
     }
     execution_serve(node);
+    deliveries_serve(node);
     hydra_v1_node_monitoring_serve(
         node->server, &(hydra_v1_node_monitoring_handlers){.get_report = get_report}, node);
     if (!hydra_server_start(node->server, status)) {
@@ -148,8 +150,9 @@ static bool start(node *node, hydra_status *status) {
 }
 
 static void clean_up(node *node) {
-    cache_stop(node->cache);
     session_stop(node->session);
+    deliveries_stop(node);
+    cache_stop(node->cache);
     hydra_channel_destroy(node->channel);
     hydra_server_destroy(node->server);
     daemon_loop_drain(&node->loop);
@@ -164,6 +167,7 @@ static void clean_up(node *node) {
 
 bool node_run(const node_options *options) {
     node node = {.options = options};
+    TAILQ_INIT(&node.attempts);
     hydra_status status;
     if (start(&node, &status)) {
         event_base_dispatch(node.loop.base);

@@ -3,18 +3,22 @@
 #define HYDRA_NODE_NODE_H
 
 #include <hydra/channel.h>
+#include <sys/queue.h>
 
 #include "cluster/program/daemon.h"
 #include "node/identity.h"
 #include "node/slots.h"
 
+#define DEFAULT_OUTPUT_QUOTA_BYTES (1024LL * 1024 * 1024)
+
 typedef struct node_options {
     const char *name;
     int cpus;
-    int64_t cache_bytes;    /* 0 for the default */
-    const char *manager;    /* may be NULL */
-    const char *token_file; /* may be NULL */
-    char *token;            /* used if there is no file; may be NULL. It is wiped once read */
+    int64_t cache_bytes;        /* 0 for the default */
+    int64_t output_quota_bytes; /* of what tasks print while the manager is away */
+    const char *manager;        /* may be NULL */
+    const char *token_file;     /* may be NULL */
+    char *token;                /* used if there is no file; may be NULL. It is wiped once read */
 } node_options;
 
 typedef struct node {
@@ -28,6 +32,11 @@ typedef struct node {
     hydra_channel *channel;
     struct session *session;
     bool failed;
+    bool is_stopping;
+
+    TAILQ_HEAD(, attempt) attempts;
+    int64_t unsent_bytes; /* in all their spools */
+    struct event *capture_timer;
 } node;
 
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */

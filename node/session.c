@@ -11,6 +11,7 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
+#include "node/attempt.h"
 
 #define MIN_REPORT_INTERVAL_MS 100
 #define CALL_TIMEOUT_MS 30000
@@ -146,12 +147,14 @@ static void attach(session *session) {
     request.cpus = node->options->cpus;
     request.version = HYDRA_VERSION;
     request.report = node_report(node);
+    request.attempts = attempts_list(node, &request.n_attempts);
     hydra_status status;
     if (!hydra_v1_management_attach_async(node->channel, &request, NULL, &callbacks, session,
                                           &status)) {
         try_again_later(session, &status);
     }
     hydra_message_free(request.report);
+    free(request.attempts);
 }
 
 static void on_timer(evutil_socket_t fd, short events, void *context) {

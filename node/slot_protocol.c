@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
@@ -24,6 +25,14 @@ Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome) {
     message.wall_ms = outcome->wall_ms;
     message.cpu_ms = outcome->cpu_ms;
     return message;
+}
+
+void slot_close_streams(const int streams[SLOT_STREAM_COUNT]) {
+    for (int i = 0; i < SLOT_STREAM_COUNT; i++) {
+        if (streams[i] >= 0) {
+            close(streams[i]);
+        }
+    }
 }
 
 static bool send_all(int socket, const void *data, size_t size) {

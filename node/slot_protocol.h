@@ -36,6 +36,8 @@ typedef struct slot_outcome {
 /* It borrows the reason. */
 Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome);
 
+void slot_close_streams(const int streams[SLOT_STREAM_COUNT]);
+
 /* All of these block, and return false if the other end has gone. */
 
 bool slot_send_order(int socket, const Hydra__Node__Order *order,

@@ -212,6 +212,10 @@ slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
     return slot;
 }
 
+pid_t slot_supervisor(const slot *slot) {
+    return slot->supervisor;
+}
+
 void slot_abandon(slot *slot) {
     slot->done = NULL;
     slot_send_stop(slot->socket);

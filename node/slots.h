@@ -26,6 +26,8 @@ slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
                 const int streams[SLOT_STREAM_COUNT], slot_callback *done, void *context,
                 hydra_status *status);
 
+pid_t slot_supervisor(const slot *slot);
+
 /* Ends the process. Its callback will not run. */
 void slot_abandon(slot *slot);
 

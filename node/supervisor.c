@@ -179,14 +179,6 @@ static bool prepare(supervisor *supervisor) {
            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
-static void close_streams(const int streams[SLOT_STREAM_COUNT]) {
-    for (int i = 0; i < SLOT_STREAM_COUNT; i++) {
-        if (streams[i] >= 0) {
-            close(streams[i]);
-        }
-    }
-}
-
 int supervisor_run(const char *work_directory) {
     supervisor supervisor = {.work_directory = work_directory};
     if (!prepare(&supervisor)) {
@@ -198,8 +190,8 @@ int supervisor_run(const char *work_directory) {
         if (order) {
             slot_outcome outcome = run(&supervisor, order, streams);
             hydra_message_free(order);
-            close_streams(streams);
             slot_send_outcome(SUPERVISOR_SOCKET, &outcome);
+            slot_close_streams(streams);
         }
     }
     return EXIT_SUCCESS;

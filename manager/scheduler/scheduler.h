@@ -2,6 +2,7 @@
 #ifndef HYDRA_MANAGER_SCHEDULER_H
 #define HYDRA_MANAGER_SCHEDULER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ typedef struct scheduler_node {
 typedef struct scheduler_job {
     int64_t waiting_tasks;
     int64_t running_tasks;
+    int32_t priority;
+    bool is_choosy; /* it can run only on the nodes that suit it */
 } scheduler_job;
 
 /* Jobs are oldest first. */
@@ -21,6 +24,8 @@ typedef struct scheduler_view {
     size_t node_count;
     scheduler_job *jobs;
     size_t job_count;
+    bool (*suits)(size_t job, size_t node, const void *context);
+    const void *context;
 } scheduler_view;
 
 /* Start one task of this job on this node. Both are indexes into the view. */
@@ -31,8 +36,9 @@ typedef struct placement {
 
 /*
  * Makes up to `capacity` placements, and returns how many. It updates the view as if they had
- * started. The job with the fewest running tasks goes first, on the node with the most free CPUs;
- * ties go to the earlier one. The number of waiting tasks does not affect the cost.
+ * started. Among the jobs of the highest priority, the one with the fewest running tasks goes
+ * first, on the node with the most free CPUs; ties go to the earlier one. The number of waiting
+ * tasks does not affect the cost.
  */
 size_t schedule(scheduler_view *view, placement *placements, size_t capacity);
 

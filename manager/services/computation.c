@@ -1,16 +1,20 @@
-/* The Computation service: accepting, extending and cancelling jobs. */
+/* The Computation service: the calls that change a job. Each answers once its change is on disk. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cluster/program/memory.h"
-#include "cluster/program/process.h"
+#include "cluster/program/text.h"
+#include "manager/archives.h"
+#include "manager/array.h"
 #include "manager/jobs.h"
-#include "manager/placeholders.h"
-#include "manager/services/services.h"
+#include "manager/services/jobs.h"
+
+#define SHOWN_COMMAND_SIZE 80
 
 /* A call that waits for its change to a job to reach the disk. */
 typedef struct pending {
     manager *manager;
-    void *call;
+    hydra_call *call;
     request_key key;
     int64_t job;
 } pending;
@@ -21,48 +25,71 @@ static pending *keep(pending value) {
     return kept;
 }
 
-/* Frees `pending`, after bringing the scheduler up to date with the job as it now is. */
-static bool settle(pending *pending, const hydra_status *written, Hydra__V1__Job *job,
-                   hydra_status *status) {
-    *status = *written;
-    bool ok = written->code == HYDRA_OK &&
-              store_get_job(pending->manager->store, pending->job, job, status);
-    if (ok) {
-        jobs_update(pending->manager, job);
-    }
-    free(pending);
-    return ok;
-}
-
-static void finish_submit(const hydra_status *written, int64_t id, void *context) {
-    pending *pending = context;
-    hydra_v1_computation_submit_job_call *call = pending->call;
-    store *store = pending->manager->store;
+/* Every call that ends here has a Job as its reply. */
+static void answer(pending *pending, const hydra_status *written, bool is_new) {
     hydra_status status = *written;
-    Hydra__V1__Job job;
-    bool ok = written->code == HYDRA_ALREADY_EXISTS
-                  ? store_find_job(store, pending->key, &job, &status)
-                  : written->code == HYDRA_OK && store_get_job(store, id, &job, &status);
-    if (ok) {
-        hydra_v1_computation_submit_job_reply(call, &job);
+    job_record record;
+    if (written->code == HYDRA_OK &&
+        jobs_refresh(pending->manager, pending->job, is_new, &record, &status)) {
+        job_view view;
+        view_job(pending->manager, &record, &view);
+        hydra_stub_reply(pending->call, &view.job.base);
     } else {
-        fail_call(call->base, &status);
+        fail_call(pending->call, &status);
     }
     free(pending);
 }
 
-static bool check_spec(const Hydra__V1__JobSpec *spec, hydra_status *status) {
-    if (!spec) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "spec is missing");
+/* A request id that is taken means that the change was made before. */
+static void on_changed(const hydra_status *written, int64_t id, void *context) {
+    (void)id;
+    answer(context, written->code == HYDRA_ALREADY_EXISTS ? &(hydra_status){HYDRA_OK, ""} : written,
+           false);
+}
+
+/* ---- Submitting ---- */
+
+static void on_submitted(const hydra_status *written, int64_t id, void *context) {
+    pending *pending = context;
+    hydra_status status = *written;
+    job_record earlier;
+    pending->job = id;
+    if (written->code == HYDRA_ALREADY_EXISTS &&
+        store_find_job(pending->manager->store, pending->key, &earlier, &status)) {
+        pending->job = earlier.id;
+        status.code = HYDRA_OK;
     }
-    if (!process_check(spec->process, status)) {
-        return false;
+    answer(pending, &status, written->code == HYDRA_OK);
+}
+
+static void summarise(const Hydra__V1__JobSpec *spec, char summary[JOB_SUMMARY_SIZE]) {
+    if (spec->name[0]) {
+        escape_text(spec->name, summary, JOB_SUMMARY_SIZE);
+        return;
     }
-    if (spec->shell && spec->process->n_arguments != 1) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "a shell job has one argument: the text to run");
+    /* More than can be shown, so that a long command is marked as cut. */
+    char words[2 * SHOWN_COMMAND_SIZE + 1];
+    size_t used = 0;
+    for (size_t i = 0; i < spec->process->n_arguments && used <= SHOWN_COMMAND_SIZE; i++) {
+        ProtobufCBinaryData word = spec->process->arguments[i];
+        size_t size = word.len < SHOWN_COMMAND_SIZE ? word.len : SHOWN_COMMAND_SIZE;
+        if (i > 0) {
+            words[used++] = ' ';
+        }
+        if (size > 0) {
+            memcpy(words + used, word.data, size);
+            used += size;
+        }
     }
-    return placeholders_check(spec, status);
+    escape_bytes(words, used, summary, SHOWN_COMMAND_SIZE);
+}
+
+static bool check_room(const manager *manager, hydra_status *status) {
+    return manager->job_count < MAX_ACTIVE_JOBS ||
+           hydra_status_set(
+               status, HYDRA_RESOURCE_EXHAUSTED,
+               "the cluster has its limit of %d active jobs: wait, or put many tasks in one job",
+               MAX_ACTIVE_JOBS);
 }
 
 static void submit_job(hydra_v1_computation_submit_job_call *call,
@@ -70,105 +97,95 @@ static void submit_job(hydra_v1_computation_submit_job_call *call,
     manager *manager = state;
     hydra_status status;
     request_key key;
-    if (!check_spec(request->spec, &status)) {
+    job_record job = {.released_through = job_release_distance(manager)};
+    if (!check_room(manager, &status) ||
+        !check_job_spec(manager, call->base, request->spec, &status) ||
+        !array_count_tasks(request->spec, &job.task_count, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
-        store_add_job(manager->store, request->spec, key, finish_submit,
-                      keep((pending){.manager = manager, .call = call, .key = key}));
-    }
-}
-
-static bool check_entries(const Hydra__V1__AddTasksRequest *request, hydra_status *status) {
-    if (request->n_entries > BATCH_MAX_ENTRIES) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "add at most %d tasks in one call",
-                                BATCH_MAX_ENTRIES);
-    }
-    for (size_t i = 0; i < request->n_entries; i++) {
-        if (request->entries[i].len > ENTRY_MAX_BYTES || bytes_hold_nul(request->entries[i])) {
-            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                    "entries[%zu] is longer than %d bytes, or holds a NUL", i,
-                                    ENTRY_MAX_BYTES);
-        }
-    }
-    return true;
-}
-
-static bool check_place(const Hydra__V1__AddTasksRequest *request, const Hydra__V1__Job *job,
-                        hydra_status *status) {
-    if (request->first_task < 1 || request->first_task > job->task_count + 1) {
-        return hydra_status_set(status, HYDRA_OUT_OF_RANGE, "first_task must be from 1 to %" PRId64,
-                                job->task_count + 1);
-    }
-    int64_t last_task = request->first_task + (int64_t)request->n_entries - 1;
-    if (last_task > JOB_MAX_TASKS) {
-        return hydra_status_set(status, HYDRA_OUT_OF_RANGE,
-                                "a job has at most %d tasks: split the input", JOB_MAX_TASKS);
-    }
-    if (job->state == HYDRA__V1__JOB__STATE__CANCELLED) {
-        return hydra_status_set(status, HYDRA_ABORTED, "job %" PRId64 " was cancelled", job->id);
-    }
-    if (job->sealed && last_task > job->task_count) {
-        return hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
-                                "job %" PRId64 " is sealed, and takes no more tasks", job->id);
-    }
-    return true;
-}
-
-static void finish_add(const hydra_status *written, int64_t id, void *context) {
-    (void)id;
-    hydra_v1_computation_add_tasks_call *call = ((pending *)context)->call;
-    hydra_status status;
-    Hydra__V1__Job job;
-    if (settle(context, written, &job, &status)) {
-        hydra_v1_computation_add_tasks_reply(call, &job);
-    } else {
-        fail_call(call->base, &status);
+        job.sealed = job.task_count > 0;
+        summarise(request->spec, job.summary);
+        store_add_job(manager->store, &job, request->spec, key, on_submitted,
+                      keep((pending){manager, call->base, key, 0}));
     }
 }
 
 static void add_tasks(hydra_v1_computation_add_tasks_call *call,
                       const Hydra__V1__AddTasksRequest *request, void *state) {
     manager *manager = state;
-    Hydra__V1__Job job;
-    if (!accept_job(manager, call->base, request->job_id, &job)) {
-        return;
-    }
+    job_record job;
     hydra_status status;
-    if (check_entries(request, &status) && check_place(request, &job, &status)) {
-        store_add_tasks(manager->store, request, finish_add,
-                        keep((pending){.manager = manager, .call = call, .job = job.id}));
+    if (find_callers_job(manager, call->base, request->job_id, &job, &status) &&
+        check_new_tasks(manager, request, &job, &status)) {
+        store_add_tasks(manager->store, request, on_changed,
+                        keep((pending){.manager = manager, .call = call->base, .job = job.id}));
     } else {
         fail_call(call->base, &status);
     }
 }
 
-static void get_job(hydra_v1_computation_get_job_call *call,
-                    const Hydra__V1__GetJobRequest *request, void *state) {
-    Hydra__V1__Job job;
-    if (accept_job(state, call->base, request->job_id, &job)) {
-        hydra_v1_computation_get_job_reply(call, &job);
-    }
-}
-
-static void finish_cancel(const hydra_status *written, int64_t id, void *context) {
-    (void)id;
-    hydra_v1_computation_cancel_job_call *call = ((pending *)context)->call;
-    hydra_status status;
-    Hydra__V1__Job job;
-    if (settle(context, written, &job, &status)) {
-        hydra_v1_computation_cancel_job_reply(call, &job);
-    } else {
-        fail_call(call->base, &status);
-    }
-}
+/* ---- Later changes ---- */
 
 static void cancel_job(hydra_v1_computation_cancel_job_call *call,
                        const Hydra__V1__CancelJobRequest *request, void *state) {
     manager *manager = state;
-    Hydra__V1__Job job;
+    job_record job;
     if (accept_job(manager, call->base, request->job_id, &job)) {
-        store_cancel_job(manager->store, job.id, finish_cancel,
-                         keep((pending){.manager = manager, .call = call, .job = job.id}));
+        store_cancel_job(manager->store, job.id, on_changed,
+                         keep((pending){.manager = manager, .call = call->base, .job = job.id}));
+    }
+}
+
+static void retry_job(hydra_v1_computation_retry_job_call *call,
+                      const Hydra__V1__RetryJobRequest *request, void *state) {
+    manager *manager = state;
+    job_record job;
+    hydra_status status;
+    request_key key;
+    if (!find_callers_job(manager, call->base, request->job_id, &job, &status) ||
+        !check_room(manager, &status) ||
+        (request->unit[0] && !archives_claim(manager, job.owner, request->unit, &status))) {
+        fail_call(call->base, &status);
+    } else if (accept_request_id(call->base, request->request_id, &key)) {
+        store_retry_job(manager->store, job.id, request->unit, key.id, on_changed,
+                        keep((pending){manager, call->base, key, job.id}));
+    }
+}
+
+static void refuse_to_forget(hydra_call *call, int64_t job) {
+    hydra_call_fail(call, HYDRA_FAILED_PRECONDITION,
+                    "job %" PRId64 " is active: wait for it, or cancel it first", job);
+}
+
+static void on_forgotten(const hydra_status *written, int64_t id, void *context) {
+    (void)id;
+    pending *pending = context;
+    hydra_status status = *written;
+    job_record job;
+    if (written->code == HYDRA_OK &&
+        jobs_refresh(pending->manager, pending->job, false, &job, &status)) {
+        refuse_to_forget(pending->call, job.id);
+    } else if (status.code == HYDRA_NOT_FOUND) {
+        Hydra__V1__ForgetJobResponse reply = HYDRA__V1__FORGET_JOB_RESPONSE__INIT;
+        hydra_stub_reply(pending->call, &reply.base);
+    } else {
+        fail_call(pending->call, &status);
+    }
+    free(pending);
+}
+
+static void forget_job(hydra_v1_computation_forget_job_call *call,
+                       const Hydra__V1__ForgetJobRequest *request, void *state) {
+    manager *manager = state;
+    job_record job;
+    if (!accept_job(manager, call->base, request->job_id, &job)) {
+        return;
+    }
+    if (job.ended_ms == 0) {
+        refuse_to_forget(call->base, job.id);
+    } else {
+        store_forget_job(manager->store, job.id, on_forgotten,
+                         keep((pending){.manager = manager, .call = call->base, .job = job.id}));
     }
 }
 
@@ -176,10 +193,17 @@ void computation_serve(manager *manager) {
     static const hydra_v1_computation_handlers handlers = {
         .submit_job = submit_job,
         .add_tasks = add_tasks,
-        .get_job = get_job,
+        .get_job = handle_get_job,
         .list_jobs = handle_list_jobs,
         .cancel_job = cancel_job,
+        .retry_job = retry_job,
+        .forget_job = forget_job,
+        .wait_job = handle_wait_job,
         .watch_job = handle_watch_job,
+        .list_results = handle_list_results,
+        .read_result = handle_read_result,
+        .get_settings = handle_get_settings,
+        .change_settings = handle_change_settings,
     };
     hydra_v1_computation_serve(manager->server, &handlers, manager);
 }

@@ -46,14 +46,14 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
         }
     }
     for (size_t i = 0; i < manager->job_count; i++) {
-        reply.waiting_tasks += manager->jobs[i]->waiting_count;
+        const job *job = manager->jobs[i];
+        int64_t waiting = job->record.task_count - job->record.finished_count - job->started_count;
+        reply.waiting_tasks += waiting > 0 ? waiting : 0;
     }
-    hydra_status status;
-    if (store_count_active_jobs(manager->store, &reply.active_jobs, &status)) {
-        hydra_v1_monitoring_get_status_reply(call, &reply);
-    } else {
-        fail_call(call->base, &status);
-    }
+    hydra_status problem;
+    reply.problem = manager_has_problem(manager, &problem) ? problem.message : "";
+    reply.active_jobs = (int32_t)manager->job_count;
+    hydra_v1_monitoring_get_status_reply(call, &reply);
 }
 
 static void reply_with_nodes(manager *manager, hydra_v1_monitoring_list_nodes_call *call) {

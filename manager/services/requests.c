@@ -19,16 +19,29 @@ bool accept_request_id(hydra_call *call, const char *id, request_key *key) {
     return true;
 }
 
-/* Another user's job looks like no job. */
-bool accept_job(manager *manager, hydra_call *call, int64_t id, Hydra__V1__Job *job) {
-    hydra_status status;
-    bool found = store_get_job(manager->store, id, job, &status);
+void finish_call(hydra_call *call, const hydra_status *status) {
+    if (status->code == HYDRA_OK) {
+        hydra_call_finish(call);
+    } else {
+        fail_call(call, status);
+    }
+}
+
+bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
+                      hydra_status *status) {
+    bool found = store_get_job(manager->store, id, job, status);
     if (found && access_may_act_for(manager, call, job->owner)) {
         return true;
     }
-    if (found || status.code == HYDRA_NOT_FOUND) {
-        hydra_status_set(&status, HYDRA_NOT_FOUND, "you have no job %" PRId64, id);
+    return (found || status->code == HYDRA_NOT_FOUND) &&
+           hydra_status_set(status, HYDRA_NOT_FOUND, "you have no job %" PRId64, id);
+}
+
+bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job) {
+    hydra_status status;
+    bool found = find_callers_job(manager, call, id, job, &status);
+    if (!found) {
+        fail_call(call, &status);
     }
-    fail_call(call, &status);
-    return false;
+    return found;
 }

@@ -5,6 +5,7 @@
 #include "hydra/v1/computation.hydra.h"
 #include "hydra/v1/management.hydra.h"
 #include "manager/manager.h"
+#include "manager/store/jobs.h"
 
 /* A failure makes the server's start fail. */
 void management_serve(manager *manager);
@@ -16,9 +17,16 @@ void storage_serve(manager *manager);
 
 void fail_call(hydra_call *call, const hydra_status *status);
 
+/* Ends a stream of replies, well or badly. */
+void finish_call(hydra_call *call, const hydra_status *status);
+
+/* Another user's job looks like no job. */
+bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
+                      hydra_status *status);
+
 /* These finish the call if they return false. */
 bool accept_request_id(hydra_call *call, const char *id, request_key *key);
-bool accept_job(manager *manager, hydra_call *call, int64_t id, Hydra__V1__Job *job);
+bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job);
 
 /* ---- membership.c ---- */
 
@@ -34,18 +42,16 @@ void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__Attac
 void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecRequest *request,
                  void *state);
 
-/* ---- job_list.c ---- */
+/* ---- settings.c, wait.c and watch.c ---- */
 
-void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,
-                      const Hydra__V1__ListJobsRequest *request, void *state);
+bool settings_load(manager *manager, hydra_status *status);
 
-/* ---- watch.c ---- */
-
-void handle_watch_job(hydra_v1_computation_watch_job_call *call,
-                      const Hydra__V1__WatchJobRequest *request, void *state);
-
-/* Tells the job's watchers that the store has news for them. */
+/* Tell those who follow a job that the store, or one of its attempts, has news for them. */
+void waiters_wake(manager *manager, int64_t job);
 void watchers_wake(manager *manager, int64_t job);
-void watchers_end_all(manager *manager, const char *reason);
+void watchers_show_live_output(manager *manager, int64_t job);
+
+void waiters_end_all(manager *manager, const hydra_status *reason);
+void watchers_end_all(manager *manager, const hydra_status *reason);
 
 #endif

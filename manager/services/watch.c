@@ -1,146 +1,185 @@
-/* Computation.WatchJob: streams recorded results from the store, as fast as the caller reads. */
+/* Computation.WatchJob: streams output from the store, as fast as the caller reads. */
 #include <inttypes.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
-#include "manager/services/services.h"
+#include "manager/array.h"
+#include "manager/attempt.h"
+#include "manager/jobs.h"
+#include "manager/services/jobs.h"
 
 typedef struct watcher {
     LIST_ENTRY(watcher) link;
     manager *manager;
     hydra_v1_computation_watch_job_call *call; /* NULL once finished */
+    const Hydra__V1__WatchJobRequest *request;
     int64_t job;
-    bool keep_order;
+    Hydra__V1__JobSpec *spec;
     bool is_full;
 
-    int64_t sent_tasks;
+    Hydra__V1__WatchPlace place;
     task_result result; /* the one being sent, if its outcome is set */
-    int64_t sent_bytes; /* of its output, and then its error output */
+    task_entry entry;
 } watcher;
 
-static void end_watch(watcher *watcher, const hydra_status *status) {
-    if (status->code == HYDRA_OK) {
-        hydra_call_finish(watcher->call->base);
-    } else {
-        fail_call(watcher->call->base, status);
-    }
+static bool end_watch(watcher *watcher, const hydra_status *status) {
+    finish_call(watcher->call->base, status);
     watcher->call = NULL;
-}
-
-static bool get_result(watcher *watcher, int64_t position, hydra_status *status) {
-    return store_get_result(watcher->manager->store, watcher->job, position, watcher->keep_order,
-                            &watcher->result, status);
-}
-
-/* Returns false if there is none yet, or if it has ended the watch. */
-static bool load_next_result(watcher *watcher) {
-    /* The job is read first: if it had ended by then, no result can be still to come. */
-    Hydra__V1__Job job;
-    hydra_status status;
-    if (!store_get_job(watcher->manager->store, watcher->job, &job, &status)) {
-        end_watch(watcher, &status);
-        return false;
-    }
-    if (get_result(watcher, watcher->sent_tasks + 1, &status)) {
-        return true;
-    }
-    if (status.code != HYDRA_NOT_FOUND) {
-        end_watch(watcher, &status);
-    } else if (job.state == HYDRA__V1__JOB__STATE__CANCELLED) {
-        hydra_status_set(&status, HYDRA_ABORTED, "job %" PRId64 " was cancelled", job.id);
-        end_watch(watcher, &status);
-    } else if (job.state != HYDRA__V1__JOB__STATE__ACTIVE) {
-        end_watch(watcher, &(hydra_status){HYDRA_OK, ""});
-    }
     return false;
 }
 
-/* Fills `pieces` from `buffer` with the next chunk's share of each stream. */
-static bool read_chunk(const watcher *watcher, uint8_t buffer[OUTPUT_CHUNK_BYTES],
-                       ProtobufCBinaryData pieces[OUTPUT_STREAM_COUNT], hydra_status *status) {
-    const task_output *output = &watcher->result.output;
-    int64_t skip = watcher->sent_bytes;
-    int64_t used = 0;
-    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
-        int64_t offset = skip < output->size_bytes[stream] ? skip : output->size_bytes[stream];
-        int64_t left = output->size_bytes[stream] - offset;
-        int64_t size = left < OUTPUT_CHUNK_BYTES - used ? left : OUTPUT_CHUNK_BYTES - used;
-        pieces[stream] = (ProtobufCBinaryData){(size_t)size, buffer + used};
-        if (!store_read_output(watcher->manager->store, output, stream, offset, pieces[stream],
-                               status)) {
-            return false;
-        }
-        skip -= offset;
-        used += size;
-    }
-    return true;
+/* ---- One event. Each of these returns whether there may be more to send now ---- */
+
+/* Takes what is left of a stream, as far as the buffer's rest has room for it. */
+static bool take_piece(const watcher *watcher, const task_output *output, output_stream stream,
+                       int64_t *offset, ProtobufCBinaryData *room, ProtobufCBinaryData *piece,
+                       hydra_status *status) {
+    int64_t left = output->size_bytes[stream] > *offset ? output->size_bytes[stream] - *offset : 0;
+    *piece =
+        (ProtobufCBinaryData){left < (int64_t)room->len ? (size_t)left : room->len, room->data};
+    *room = (ProtobufCBinaryData){room->len - piece->len, room->data + piece->len};
+    *offset += (int64_t)piece->len;
+    return store_read_output(watcher->manager->store, output, stream, *offset - (int64_t)piece->len,
+                             *piece, status);
 }
 
-/* Returns whether there may be room for another. */
-static bool send_chunk(watcher *watcher) {
-    uint8_t buffer[OUTPUT_CHUNK_BYTES];
-    ProtobufCBinaryData pieces[OUTPUT_STREAM_COUNT];
-    hydra_status status;
-    if (!read_chunk(watcher, buffer, pieces, &status)) {
-        end_watch(watcher, &status);
-        return false;
-    }
-    task_result *result = &watcher->result;
-    Hydra__V1__TaskEvent event = HYDRA__V1__TASK_EVENT__INIT;
-    event.output = pieces[STANDARD_OUTPUT];
-    event.error_output = pieces[STANDARD_ERROR];
-    event.task_id = result->output.attempt.task;
-    size_t size = event.output.len + event.error_output.len;
-    bool is_last = size < OUTPUT_CHUNK_BYTES;
-    Hydra__V1__WatchPlace place = HYDRA__V1__WATCH_PLACE__INIT;
-    place.after = watcher->sent_tasks + is_last;
-    place.output_bytes = is_last ? 0 : watcher->sent_bytes + (int64_t)size;
-    event.place = &place;
-    Hydra__V1__Result recorded = HYDRA__V1__RESULT__INIT;
-    if (is_last) {
-        recorded.task = recorded.task_id = event.task_id;
-        recorded.outcome = result->outcome;
-        recorded.entry = text_as_bytes(result->entry);
-        recorded.node = result->node;
-        recorded.attempt = result->output.attempt.number;
-        event.result = &recorded;
-    }
-    if (hydra_v1_computation_watch_job_send(watcher->call, &event) != HYDRA_SENT) {
+static bool send_event(watcher *watcher, Hydra__V1__TaskEvent *event,
+                       Hydra__V1__WatchPlace *place) {
+    event->place = place;
+    if (hydra_v1_computation_watch_job_send(watcher->call, event) != HYDRA_SENT) {
         watcher->is_full = true;
         return false;
     }
-    watcher->sent_bytes = is_last ? 0 : watcher->sent_bytes + (int64_t)size;
-    if (is_last) {
-        watcher->sent_tasks++;
-        task_result_free(result);
+    watcher->place = *place;
+    if (event->result) {
+        task_result_free(&watcher->result);
+        task_entry_free(&watcher->entry);
     }
     return true;
 }
 
+static bool send_output(watcher *watcher, const task_output *output) {
+    Hydra__V1__TaskEvent event = HYDRA__V1__TASK_EVENT__INIT;
+    Hydra__V1__WatchPlace place = watcher->place;
+    event.task_id = array_task_id(watcher->spec, output->task);
+    if (place.attempt_id != output->attempt_id) {
+        event.starts_again = place.output_bytes > 0 || place.error_output_bytes > 0;
+        place.attempt_id = output->attempt_id;
+        place.output_bytes = place.error_output_bytes = 0;
+    }
+    uint8_t buffer[OUTPUT_CHUNK_BYTES];
+    ProtobufCBinaryData room = {sizeof buffer, buffer};
+    hydra_status status;
+    if (!take_piece(watcher, output, STANDARD_OUTPUT, &place.output_bytes, &room, &event.output,
+                    &status) ||
+        !(watcher->request->omits_error_output ||
+          take_piece(watcher, output, STANDARD_ERROR, &place.error_output_bytes, &room,
+                     &event.error_output, &status))) {
+        return end_watch(watcher, &status);
+    }
+    if (room.len == 0 || !output->is_recorded) {
+        return room.len < sizeof buffer && send_event(watcher, &event, &place);
+    }
+    Hydra__V1__Result result = describe_result(&watcher->result, watcher->spec, &watcher->entry);
+    event.result = &result;
+    hydra__v1__watch_place__init(&place);
+    place.after = watcher->request->keep_order ? result.task : result.sequence;
+    return send_event(watcher, &event, &place);
+}
+
+/* It stays with the attempt that it has begun, for as long as that lasts. */
+static bool send_live_output(watcher *watcher) {
+    const job *job = jobs_find(watcher->manager, watcher->job);
+    const task *task = job ? job_find_task(job, watcher->place.after + 1) : NULL;
+    const attempt *chosen = task ? LIST_FIRST(&task->attempts) : NULL;
+    for (const attempt *each = chosen; each; each = LIST_NEXT(each, task_link)) {
+        chosen = each->key.id == watcher->place.attempt_id ? each : chosen;
+    }
+    return chosen && send_output(watcher, &chosen->output);
+}
+
+/* ---- Which task is next ---- */
+
+static bool load_next_result(watcher *watcher, bool passes_over_gaps, hydra_status *status) {
+    store *store = watcher->manager->store;
+    bool keeps_order = watcher->request->keep_order;
+    int64_t after = watcher->place.after;
+    if (!store_next_result(store, watcher->job, keeps_order ? BY_TASK : BY_SEQUENCE, after,
+                           &watcher->result, status)) {
+        return false;
+    }
+    int64_t task = watcher->result.output.task;
+    bool is_loaded = false;
+    if (keeps_order && task != after + 1 && !passes_over_gaps) {
+        status->code = HYDRA_NOT_FOUND;
+    } else {
+        is_loaded = find_entry(store, watcher->job, watcher->spec, task, &watcher->entry, status);
+    }
+    if (!is_loaded) {
+        task_result_free(&watcher->result);
+    }
+    return is_loaded;
+}
+
+/* The job is read before the result: if it had ended by then, no result can be still to come. */
+static bool find_more(watcher *watcher) {
+    hydra_status status;
+    job_record job;
+    if (load_next_result(watcher, false, &status)) {
+        return true;
+    }
+    if (!find_callers_job(watcher->manager, watcher->call->base, watcher->job, &job, &status)) {
+        return end_watch(watcher, &status);
+    }
+    bool is_final = job.ended_ms != 0 || watcher->request->does_not_wait;
+    if (load_next_result(watcher, is_final, &status)) {
+        return true;
+    }
+    if (status.code != HYDRA_NOT_FOUND) {
+        return end_watch(watcher, &status);
+    }
+    if (!is_final) {
+        return watcher->request->live && send_live_output(watcher);
+    }
+    status.code = HYDRA_OK;
+    if (job.stop != NOT_STOPPED && !watcher->request->does_not_wait) {
+        explain_stop(&job, &status);
+    }
+    return end_watch(watcher, &status);
+}
+
 static void pump(watcher *watcher) {
-    bool more = watcher->call && !watcher->is_full;
-    while (more) {
-        more = (watcher->result.outcome || load_next_result(watcher)) && send_chunk(watcher);
+    for (bool more = watcher->call && !watcher->is_full; more;) {
+        more = watcher->result.outcome ? send_output(watcher, &watcher->result.output)
+                                       : find_more(watcher);
     }
 }
 
 void watchers_wake(manager *manager, int64_t job) {
-    for (watcher *next = LIST_FIRST(&manager->watchers); next; next = LIST_NEXT(next, link)) {
-        if (next->job == job) {
-            pump(next);
+    for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
+        if (each->job == job) {
+            pump(each);
         }
     }
 }
 
-void watchers_end_all(manager *manager, const char *reason) {
-    hydra_status status;
-    hydra_status_set(&status, HYDRA_UNAVAILABLE, "%s", reason);
-    for (watcher *next = LIST_FIRST(&manager->watchers); next; next = LIST_NEXT(next, link)) {
-        if (next->call) {
-            end_watch(next, &status);
+void watchers_show_live_output(manager *manager, int64_t job) {
+    for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
+        if (each->job == job && each->call && each->request->live) {
+            pump(each);
         }
     }
 }
+
+void watchers_end_all(manager *manager, const hydra_status *reason) {
+    for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
+        if (each->call) {
+            end_watch(each, reason);
+        }
+    }
+}
+
+/* ---- The call ---- */
 
 static void on_writable(hydra_v1_computation_watch_job_call *call, void *context) {
     (void)call;
@@ -152,10 +191,7 @@ static void on_writable(hydra_v1_computation_watch_job_call *call, void *context
 static void on_cancelled(hydra_v1_computation_watch_job_call *call, const hydra_status *reason,
                          void *context) {
     (void)call;
-    watcher *watcher = context;
-    if (watcher->call) {
-        end_watch(watcher, reason);
-    }
+    end_watch(context, reason);
 }
 
 static void on_done(hydra_v1_computation_watch_job_call *call, void *context) {
@@ -163,7 +199,19 @@ static void on_done(hydra_v1_computation_watch_job_call *call, void *context) {
     watcher *watcher = context;
     LIST_REMOVE(watcher, link);
     task_result_free(&watcher->result);
+    task_entry_free(&watcher->entry);
+    hydra_message_free(watcher->spec);
     free(watcher);
+}
+
+static bool check_request(const Hydra__V1__WatchJobRequest *request, hydra_status *status) {
+    const Hydra__V1__WatchPlace *place = request->place;
+    if (place && (place->after < 0 || place->after == INT64_MAX || place->output_bytes < 0 ||
+                  place->error_output_bytes < 0)) {
+        return hydra_status_set(status, HYDRA_OUT_OF_RANGE, "the place is none that an event gave");
+    }
+    return !request->live || request->keep_order ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "`live` needs `keep_order`");
 }
 
 void handle_watch_job(hydra_v1_computation_watch_job_call *call,
@@ -171,19 +219,27 @@ void handle_watch_job(hydra_v1_computation_watch_job_call *call,
     static const hydra_v1_computation_watch_job_events events = {
         .writable = on_writable, .cancelled = on_cancelled, .done = on_done};
     manager *manager = state;
-    Hydra__V1__Job job;
-    if (!accept_job(manager, call->base, request->job_id, &job)) {
+    job_record job;
+    hydra_status status;
+    Hydra__V1__JobSpec *spec =
+        check_request(request, &status) &&
+                find_callers_job(manager, call->base, request->job_id, &job, &status)
+            ? store_get_job_spec(manager->store, job.id, &status)
+            : NULL;
+    if (!spec) {
+        fail_call(call->base, &status);
         return;
     }
     watcher *watcher = allocate(1, sizeof *watcher);
-    *watcher = (struct watcher){
-        .manager = manager,
-        .call = call,
-        .job = job.id,
-        .keep_order = request->keep_order,
-        .sent_tasks = request->place ? request->place->after : 0,
-        .sent_bytes = request->place ? request->place->output_bytes : 0,
-    };
+    *watcher = (struct watcher){.manager = manager,
+                                .call = call,
+                                .request = request,
+                                .job = job.id,
+                                .spec = spec,
+                                .place = HYDRA__V1__WATCH_PLACE__INIT};
+    if (request->place) {
+        watcher->place = *request->place;
+    }
     LIST_INSERT_HEAD(&manager->watchers, watcher, link);
     hydra_v1_computation_watch_job_listen(call, &events, watcher);
     pump(watcher);

@@ -1,128 +1,231 @@
-/* Jobs. */
+/* Jobs: adding, stopping, retrying and finding them. */
+#include <stdio.h>
+
 #include "cluster/program/clock.h"
-#include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
 #define SELECT_JOB                                                                                 \
-    "SELECT id, owner, created_ms, sealed, cancelled, task_count, finished_count, failed_count "   \
-    "FROM jobs "
-#define IS_ACTIVE "(NOT cancelled AND (NOT sealed OR finished_count < task_count))"
+    "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, task_count, "               \
+    "released_through, finished_count, failed_count, total_wall_ms, unit, summary, stop_reason "   \
+    "FROM jobs WHERE NOT forgotten "
 
 enum job_column {
     ID,
     OWNER,
     CREATED_MS,
+    ENDED_MS,
     SEALED,
-    CANCELLED,
+    STOP,
+    GENERATION,
     TASK_COUNT,
+    RELEASED_THROUGH,
     FINISHED_COUNT,
-    FAILED_COUNT
+    FAILED_COUNT,
+    TOTAL_WALL_MS,
+    UNIT,
+    SUMMARY,
+    STOP_REASON,
 };
 
-void store_add_job(store *store, const Hydra__V1__JobSpec *spec, request_key request,
-                   store_callback *done, void *context) {
-    size_t size;
-    uint8_t *encoded = must(hydra_message_encode(&spec->base, &size, NULL));
+Hydra__V1__Job__State job_record_state(const job_record *job) {
+    if (job->ended_ms == 0) {
+        return HYDRA__V1__JOB__STATE__ACTIVE;
+    }
+    if (job->stop == STOPPED_BY_CANCEL) {
+        return HYDRA__V1__JOB__STATE__CANCELLED;
+    }
+    return job->stop == STOPPED_BY_FAILURE || job->failed_count > 0
+               ? HYDRA__V1__JOB__STATE__FAILED
+               : HYDRA__V1__JOB__STATE__SUCCEEDED;
+}
+
+/* ---- Changes ---- */
+
+static void add_archive_of_new_job(change *change, const char *digest) {
+    /* OR IGNORE also passes over the NULL that stands for no unit. */
+    change_add(change,
+               "INSERT OR IGNORE INTO job_archives (job, digest) SELECT max(id), ? FROM jobs",
+               SQL_VALUES(sql_text(digest)));
+}
+
+void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec *spec,
+                   request_key request, store_callback *done, void *context) {
+    bool has_max_fails = hydra__v1__job_spec__has_max_fails(spec);
     change *change = change_create(done, context);
-    change_add(change, "INSERT INTO jobs (owner, request_id, created_ms) VALUES (?, ?, ?)",
+    change_add(change,
+               "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
+               "task_count, released_through) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                SQL_VALUES(sql_integer(request.caller), sql_text(request.id),
-                          sql_integer(wall_clock_ms())));
-    change_add(change, "INSERT INTO job_specs (job, spec) VALUES (last_insert_rowid(), ?)",
-               SQL_VALUES(sql_blob(encoded, size)));
-    free(encoded);
+                          sql_integer(wall_clock_ms()), sql_text(job->summary),
+                          sql_text(spec->unit),
+                          has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
+                          sql_integer(job->sealed), sql_integer(job->task_count),
+                          sql_integer(job->released_through)));
+    add_archive_of_new_job(change, spec->unit);
+    for (size_t i = 0; i < spec->n_inputs; i++) {
+        add_archive_of_new_job(change, spec->inputs[i]);
+    }
+    /* Last, so that the change's id is the job's. */
+    change_add_with_message(change, "INSERT INTO job_specs (spec, job) SELECT ?, max(id) FROM jobs",
+                            &spec->base, NULL);
     writer_submit(store->writer, change);
+}
+
+void change_end_job_if_done(change *change, int64_t job) {
+    change_add(change,
+               "UPDATE jobs SET ended_ms = ? "
+               "WHERE id = ? AND ended_ms IS NULL AND sealed AND finished_count = task_count",
+               SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(job)));
+}
+
+static void add_archive(change *change, int64_t job, const char *digest) {
+    change_add(change, "INSERT OR IGNORE INTO job_archives (job, digest) VALUES (?, ?)",
+               SQL_VALUES(sql_integer(job), sql_text(digest)));
+}
+
+static void add_entry(change *change, const Hydra__V1__AddTasksRequest *tasks, size_t index) {
+    ProtobufCBinaryData entry = tasks->entries[index];
+    const Hydra__V1__EntryDetails *details = tasks->n_details > 0 ? tasks->details[index] : NULL;
+    change_add_with_message(change,
+                            "INSERT OR IGNORE INTO entries (details, job, task, entry) "
+                            "SELECT ?, id, ?, ? FROM jobs WHERE id = ? AND NOT sealed",
+                            details ? &details->base : NULL,
+                            SQL_VALUES(sql_integer(tasks->first_task + (int64_t)index),
+                                       sql_blob(entry.len ? (void *)entry.data : "", entry.len),
+                                       sql_integer(tasks->job_id)));
+    for (size_t i = 0; details && i < details->n_inputs; i++) {
+        add_archive(change, tasks->job_id, details->inputs[i]);
+    }
 }
 
 void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, store_callback *done,
                      void *context) {
     change *change = change_create(done, context);
-    sql_value job = sql_integer(tasks->job_id);
-    int64_t task = tasks->first_task;
     for (size_t i = 0; i < tasks->n_entries; i++) {
-        ProtobufCBinaryData entry = tasks->entries[i];
-        change_add(change,
-                   "INSERT OR IGNORE INTO tasks (job, task, entry) "
-                   "SELECT id, ?, ? FROM jobs WHERE id = ? AND NOT sealed AND NOT cancelled",
-                   SQL_VALUES(sql_integer(task++),
-                              sql_blob(entry.len ? (void *)entry.data : "", entry.len), job));
+        add_entry(change, tasks, i);
     }
     change_add(change,
                "UPDATE jobs SET task_count = max(task_count, ?), sealed = ? "
-               "WHERE id = ? AND NOT sealed AND NOT cancelled",
-               SQL_VALUES(sql_integer(task - 1), sql_integer(tasks->seal), job));
+               "WHERE id = ? AND NOT sealed",
+               SQL_VALUES(sql_integer(tasks->first_task + (int64_t)tasks->n_entries - 1),
+                          sql_integer(tasks->seal), sql_integer(tasks->job_id)));
+    change_end_job_if_done(change, tasks->job_id);
     writer_submit(store->writer, change);
 }
 
 void store_cancel_job(store *store, int64_t id, store_callback *done, void *context) {
-    store_write(store,
-                "UPDATE jobs SET cancelled = 1 "
-                "WHERE id = ? AND NOT (sealed AND finished_count = task_count)",
-                SQL_VALUES(sql_integer(id)), done, context);
+    store_write(
+        store,
+        "UPDATE jobs SET stop = ?, sealed = 1, ended_ms = ? WHERE id = ? AND ended_ms IS NULL",
+        SQL_VALUES(sql_integer(STOPPED_BY_CANCEL), sql_integer(wall_clock_ms()), sql_integer(id)),
+        done, context);
 }
 
-static Hydra__V1__Job__State derive_state(const Hydra__V1__Job *job, bool cancelled) {
-    if (cancelled) {
-        return HYDRA__V1__JOB__STATE__CANCELLED;
-    }
-    if (!job->sealed || job->finished_count < job->task_count) {
-        return HYDRA__V1__JOB__STATE__ACTIVE;
-    }
-    return job->failed_count > 0 ? HYDRA__V1__JOB__STATE__FAILED : HYDRA__V1__JOB__STATE__SUCCEEDED;
+void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
+                    void *context) {
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    change_add(change,
+               "UPDATE jobs SET stop = ?, stop_reason = ?, sealed = 1, ended_ms = ? "
+               "WHERE id = ? AND generation = ? AND ended_ms IS NULL",
+               SQL_VALUES(sql_integer(STOPPED_BY_FAILURE), sql_text(reason),
+                          sql_integer(wall_clock_ms()), sql_integer(job->id),
+                          sql_integer(job->generation)));
+    writer_submit(store->writer, change);
 }
 
-static bool query_job(store *store, const char *sql, const sql_value *values, Hydra__V1__Job *job,
+void store_release_tasks(store *store, int64_t id, int64_t through, store_callback *done,
+                         void *context) {
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    change_add(change, "UPDATE jobs SET released_through = max(released_through, ?) WHERE id = ?",
+               SQL_VALUES(sql_integer(through), sql_integer(id)));
+    writer_submit(store->writer, change);
+}
+
+/* The tasks go on counting their attempts, but get all their retries again. */
+static void drop_failures(change *change, sql_value job) {
+    change_add(
+        change,
+        "INSERT OR REPLACE INTO setbacks (job, task, attempts, last_failure, failures, losses) "
+        "SELECT job, task, attempt, attempt, 0, 0 FROM results WHERE job = ? AND failed",
+        SQL_VALUES(job));
+    change_add(change, "DELETE FROM results WHERE job = ? AND failed", SQL_VALUES(job));
+    change_add(change, "DELETE FROM build_failures WHERE job = ?", SQL_VALUES(job));
+}
+
+void store_retry_job(store *store, int64_t id, const char *unit, const char *request_id,
+                     store_callback *done, void *context) {
+    sql_value job = sql_integer(id);
+    change *change = change_create(done, context);
+    change_add(change, "INSERT INTO job_retries (job, request_id) VALUES (?, ?)",
+               SQL_VALUES(job, sql_text(request_id)));
+    add_archive(change, id, unit);
+    store_drop_failed_output(store, id, change);
+    drop_failures(change, job);
+    change_add(change,
+               "UPDATE jobs SET finished_count = finished_count - failed_count, failed_count = 0, "
+               "stop = 0, stop_reason = NULL, ended_ms = NULL, generation = generation + 1, "
+               "unit = coalesce(?, unit) WHERE id = ? AND NOT forgotten",
+               SQL_VALUES(sql_text(unit), job));
+    change_end_job_if_done(change, id);
+    writer_submit(store->writer, change);
+}
+
+/* ---- Reads ---- */
+
+static void copy_column(sqlite3_stmt *row, int column, char *text, size_t size) {
+    const char *stored = (const char *)sqlite3_column_text(row, column);
+    snprintf(text, size, "%s", stored ? stored : "");
+}
+
+static bool query_job(store *store, const char *sql, const sql_value *values, job_record *job,
                       hydra_status *status) {
     sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
     if (!row) {
         return false;
     }
-    hydra__v1__job__init(job);
     job->id = sqlite3_column_int64(row, ID);
     job->owner = sqlite3_column_int64(row, OWNER);
     job->created_ms = sqlite3_column_int64(row, CREATED_MS);
+    job->ended_ms = sqlite3_column_int64(row, ENDED_MS);
     job->sealed = sqlite3_column_int(row, SEALED);
+    job->stop = sqlite3_column_int(row, STOP);
+    job->generation = sqlite3_column_int(row, GENERATION);
     job->task_count = sqlite3_column_int64(row, TASK_COUNT);
+    job->released_through = sqlite3_column_int64(row, RELEASED_THROUGH);
     job->finished_count = sqlite3_column_int64(row, FINISHED_COUNT);
     job->failed_count = sqlite3_column_int64(row, FAILED_COUNT);
-    job->state = derive_state(job, sqlite3_column_int(row, CANCELLED));
+    job->total_wall_ms = sqlite3_column_int64(row, TOTAL_WALL_MS);
+    copy_column(row, UNIT, job->unit, sizeof job->unit);
+    copy_column(row, SUMMARY, job->summary, sizeof job->summary);
+    copy_column(row, STOP_REASON, job->stop_reason, sizeof job->stop_reason);
     sqlite3_reset(row);
     return true;
 }
 
-bool store_get_job(store *store, int64_t id, Hydra__V1__Job *job, hydra_status *status) {
-    return query_job(store, SELECT_JOB "WHERE id = ?", SQL_VALUES(sql_integer(id)), job, status);
+bool store_get_job(store *store, int64_t id, job_record *job, hydra_status *status) {
+    return query_job(store, SELECT_JOB "AND id = ?", SQL_VALUES(sql_integer(id)), job, status);
 }
 
-bool store_find_job(store *store, request_key request, Hydra__V1__Job *job, hydra_status *status) {
-    return query_job(store, SELECT_JOB "WHERE owner = ? AND request_id = ?",
+bool store_find_job(store *store, request_key request, job_record *job, hydra_status *status) {
+    return query_job(store, SELECT_JOB "AND owner = ? AND request_id = ?",
                      SQL_VALUES(sql_integer(request.caller), sql_text(request.id)), job, status);
 }
 
-bool store_next_unfinished_job(store *store, int64_t after_id, Hydra__V1__Job *job,
-                               hydra_status *status) {
-    return query_job(store,
-                     SELECT_JOB "WHERE id > ? AND NOT cancelled AND finished_count < task_count "
-                                "ORDER BY id LIMIT 1",
+bool store_next_active_job(store *store, int64_t after_id, job_record *job, hydra_status *status) {
+    return query_job(store, SELECT_JOB "AND ended_ms IS NULL AND id > ? ORDER BY id LIMIT 1",
                      SQL_VALUES(sql_integer(after_id)), job, status);
 }
 
-bool store_newest_job(store *store, job_filter filter, Hydra__V1__Job *job, hydra_status *status) {
-    return query_job(store,
-                     SELECT_JOB "WHERE id < ? AND ? IN (0, owner) AND (NOT ? OR " IS_ACTIVE ") "
-                                "ORDER BY id DESC LIMIT 1",
-                     SQL_VALUES(sql_integer(filter.before_id), sql_integer(filter.owner),
-                                sql_integer(filter.only_active)),
-                     job, status);
-}
-
-bool store_count_active_jobs(store *store, int32_t *count, hydra_status *status) {
-    sqlite3_stmt *row =
-        connection_query(store->reader, "SELECT count(*) FROM jobs WHERE " IS_ACTIVE, NULL, status);
-    if (row) {
-        *count = sqlite3_column_int(row, 0);
-        sqlite3_reset(row);
-    }
-    return row != NULL;
+bool store_newest_job(store *store, job_filter filter, job_record *job, hydra_status *status) {
+    const char *sql =
+        filter.only_active ? SELECT_JOB
+            "AND id < ? AND ? IN (0, owner) AND ended_ms IS NULL ORDER BY id DESC LIMIT 1"
+                           : SELECT_JOB "AND id < ? AND ? IN (0, owner) ORDER BY id DESC LIMIT 1";
+    return query_job(store, sql,
+                     SQL_VALUES(sql_integer(filter.before_id), sql_integer(filter.owner)), job,
+                     status);
 }
 
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status) {
@@ -132,4 +235,16 @@ Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *s
         row ? column_message(row, 0, &hydra__v1__job_spec__descriptor, status) : NULL;
     sqlite3_reset(row);
     return spec;
+}
+
+bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
+                           hydra_status *status) {
+    int64_t exists = 0;
+    bool ok =
+        store_read_integer(store,
+                           "SELECT EXISTS (SELECT 1 FROM job_archives CROSS JOIN jobs ON id = job "
+                           "WHERE digest = ? AND owner = ?)",
+                           SQL_VALUES(sql_text(digest), sql_integer(owner)), &exists, status);
+    *is_used = exists;
+    return ok;
 }

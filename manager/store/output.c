@@ -1,7 +1,9 @@
 /*
- * Task output. What outgrows a task's row goes to output/JOB/TASK.ATTEMPT.out or .err. A file is
- * open only while it is read or written, so running tasks hold no descriptors.
+ * Output that outgrows a result's row. An attempt's goes to partial/BOOT/ATTEMPT.out, .err or
+ * .files, and is not synced, so it is trusted only until the machine restarts. A result's is a link
+ * to that: output/JOB/TASK.ATTEMPT.out. A file is open only while it is read or written.
  */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,63 +14,150 @@
 #include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
-static char *name_directory(const store *store, attempt_id attempt) {
-    return format_text("%s/%" PRId64, store->output_directory.text, attempt.job);
+#define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"
+#define FILES_PER_SWEEP 2000
+
+/* The disk is asked to keep up in steps of this size, so that the last sync is short. */
+#define WRITE_BACK_BYTES (8 * 1024 * 1024)
+
+static const char *const extensions[OUTPUT_STREAM_COUNT] = {"out", "err", "files"};
+
+static char *name_job_directory(const store *store, int64_t job) {
+    return format_text("%s/%" PRId64, store->output_directory.text, job);
 }
 
-static char *name_file(const store *store, attempt_id attempt, output_stream stream) {
-    return format_text("%s/%" PRId64 "/%" PRId64 ".%d.%s", store->output_directory.text,
-                       attempt.job, attempt.task, attempt.number,
-                       stream == STANDARD_OUTPUT ? "out" : "err");
+static char *name_file(const store *store, const task_output *output, output_stream stream,
+                       bool is_recorded) {
+    if (!is_recorded) {
+        return format_text("%s/%016" PRIx64 ".%s", store->partial_directory.text,
+                           output->attempt_id, extensions[stream]);
+    }
+    return format_text("%s/%" PRId64 "/%" PRId64 ".%016" PRIx64 ".%s", store->output_directory.text,
+                       output->job, output->task, output->attempt_id, extensions[stream]);
 }
 
 static bool is_in_file(const task_output *output, output_stream stream) {
     return output->size_bytes[stream] > 0 && !output->inline_data[stream];
 }
 
-static bool write_file(const char *name, int flags, ProtobufCBinaryData data,
-                       hydra_status *status) {
-    int fd = open(name, O_WRONLY | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
+/* ---- Directories ---- */
+
+/* Removes up to `most` of a directory's files, and then the directory if that empties it. */
+static void remove_files(const char *directory, size_t most) {
+    DIR *listing = opendir(directory);
+    for (struct dirent *entry; listing && most > 0 && (entry = readdir(listing)); most--) {
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    rmdir(directory);
+}
+
+static void remove_other_boots(const char *parent, const char *boot) {
+    DIR *listing = opendir(parent);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (entry->d_name[0] != '.' && strcmp(entry->d_name, boot) != 0) {
+            char *directory = format_text("%s/%s", parent, entry->d_name);
+            remove_files(directory, SIZE_MAX);
+            free(directory);
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+}
+
+bool store_open_output(store *store, const char *directory, hydra_status *status) {
+    char *boot = hy_file_read(BOOT_ID_FILE, NULL);
+    if (boot) {
+        boot[strspn(boot, "0123456789abcdef-")] = '\0';
+    }
+    char *parent = format_text("%s/partial", directory);
+    remove_other_boots(parent, boot ? boot : "");
+    bool ok = hy_path_format(&store->partial_directory, status, "%s/%s", parent,
+                             boot ? boot : "unknown") &&
+              hy_path_format(&store->output_directory, status, "%s/output", directory) &&
+              hy_directory_create(store->output_directory.text, status);
+    free(parent);
+    free(boot);
+    return ok;
+}
+
+void store_sweep_attempts(store *store, bool (*is_wanted)(uint64_t attempt_id, void *context),
+                          void *context) {
+    DIR *listing = opendir(store->partial_directory.text);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (entry->d_name[0] != '.' && !is_wanted(strtoull(entry->d_name, NULL, 16), context)) {
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+}
+
+/* ---- An attempt's output ---- */
+
+void store_resume_output(store *store, task_output *output) {
+    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        char *name = name_file(store, output, stream, false);
+        struct stat file;
+        bool is_whole = stat(name, &file) == 0 && file.st_size > INLINE_OUTPUT_MAX_BYTES;
+        output->size_bytes[stream] = is_whole ? file.st_size : 0;
+        free(name);
+    }
+}
+
+static bool write_at(const char *name, int64_t offset, ProtobufCBinaryData data,
+                     hydra_status *status) {
+    int fd =
+        open(name, O_WRONLY | O_CLOEXEC | (offset == 0 ? O_CREAT | O_TRUNC : 0), S_IRUSR | S_IWUSR);
     bool ok =
-        (fd >= 0 && hy_write_all(fd, data.data, data.len)) || hy_file_error(status, "write", name);
+        (fd >= 0 && lseek(fd, offset, SEEK_SET) >= 0 && hy_write_all(fd, data.data, data.len)) ||
+        hy_file_error(status, "write", name);
+    if (ok && offset / WRITE_BACK_BYTES != (offset + (int64_t)data.len) / WRITE_BACK_BYTES) {
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
     if (fd >= 0) {
         close(fd);
     }
     return ok;
 }
 
-static bool move_to_file(const store *store, task_output *output, output_stream stream,
-                         const char *name, hydra_status *status) {
-    char *directory = name_directory(store, output->attempt);
-    ProtobufCBinaryData held = {(size_t)output->size_bytes[stream], output->inline_data[stream]};
-    bool ok =
-        hy_directory_create(directory, status) && write_file(name, O_CREAT | O_TRUNC, held, status);
-    free(directory);
+static bool append_to_file(const store *store, task_output *output, output_stream stream,
+                           ProtobufCBinaryData data, hydra_status *status) {
+    char *name = name_file(store, output, stream, false);
+    int64_t size_bytes = output->size_bytes[stream];
+    ProtobufCBinaryData held = {(size_t)size_bytes, output->inline_data[stream]};
+    bool was_in_file = is_in_file(output, stream);
+    bool ok = (was_in_file || (hy_directory_create(store->partial_directory.text, status) &&
+                               write_at(name, 0, held, status))) &&
+              write_at(name, size_bytes, data, status);
     if (ok) {
         free(output->inline_data[stream]);
         output->inline_data[stream] = NULL;
+    } else if (!was_in_file) {
+        unlink(name);
     }
+    free(name);
     return ok;
 }
 
 bool store_append_output(store *store, task_output *output, output_stream stream,
                          ProtobufCBinaryData data, hydra_status *status) {
+    size_t size = (size_t)output->size_bytes[stream];
     if (data.len == 0) {
         return true;
     }
-    size_t size = (size_t)output->size_bytes[stream];
-    bool ok = true;
     if (size + data.len <= INLINE_OUTPUT_MAX_BYTES) {
         output->inline_data[stream] = must(realloc(output->inline_data[stream], size + data.len));
         memcpy(output->inline_data[stream] + size, data.data, data.len);
-    } else {
-        char *name = name_file(store, output->attempt, stream);
-        ok = (is_in_file(output, stream) || move_to_file(store, output, stream, name, status)) &&
-             write_file(name, O_APPEND, data, status);
-        free(name);
+    } else if (!append_to_file(store, output, stream, data, status)) {
+        return false;
     }
-    output->size_bytes[stream] += ok ? (int64_t)data.len : 0;
-    return ok;
+    output->size_bytes[stream] += (int64_t)data.len;
+    return true;
 }
 
 static bool read_file(const char *name, int64_t offset, ProtobufCBinaryData into,
@@ -93,42 +182,109 @@ bool store_read_output(store *store, const task_output *output, output_stream st
         memcpy(into.data, output->inline_data[stream] + offset, into.len);
         return true;
     }
-    char *name = name_file(store, output->attempt, stream);
+    char *name = name_file(store, output, stream, output->is_recorded);
     bool ok = read_file(name, offset, into, status);
     free(name);
     return ok;
 }
 
-void store_sync_output(const store *store, const task_output *output, change *change) {
-    bool has_files = false;
-    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
-        if (is_in_file(output, stream)) {
-            char *name = name_file(store, output->attempt, stream);
-            change_sync_first(change, name);
-            free(name);
-            has_files = true;
-        }
+ProtobufCBinaryData store_read_last_output(store *store, const task_output *output,
+                                           output_stream stream, size_t most_bytes) {
+    int64_t size_bytes = output->size_bytes[stream];
+    ProtobufCBinaryData last = {size_bytes < (int64_t)most_bytes ? (size_t)size_bytes : most_bytes,
+                                allocate(most_bytes, 1)};
+    if (!store_read_output(store, output, stream, size_bytes - (int64_t)last.len, last, NULL)) {
+        last.len = 0;
     }
-    if (has_files) {
-        char *directory = name_directory(store, output->attempt);
-        change_sync_first(change, directory);
-        change_sync_first(change, store->output_directory.text);
-        free(directory);
-    }
+    return last;
 }
 
 void task_output_free(task_output *output) {
     for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
         free(output->inline_data[stream]);
+        output->inline_data[stream] = NULL;
+        output->size_bytes[stream] = 0;
     }
-    *output = (task_output){.attempt = output->attempt};
 }
 
 void store_discard_output(store *store, task_output *output) {
     for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
-        char *name = name_file(store, output->attempt, stream);
-        unlink(name);
-        free(name);
+        if (is_in_file(output, stream)) {
+            char *name = name_file(store, output, stream, false);
+            unlink(name);
+            free(name);
+        }
     }
     task_output_free(output);
+}
+
+/* ---- The writer's errands ---- */
+
+static bool link_file(const char *partial, const char *recorded, hydra_status *status) {
+    return hy_file_sync(partial, status) && (link(partial, recorded) == 0 || errno == EEXIST ||
+                                             hy_file_error(status, "create", recorded));
+}
+
+static bool create_directory(const char *directory, const char *parent, hydra_status *status) {
+    return access(directory, F_OK) == 0 ||
+           (hy_directory_create(directory, status) && hy_file_sync(parent, status));
+}
+
+static bool sync_directory(const char *directory, const char *unused, hydra_status *status) {
+    (void)unused;
+    return hy_file_sync(directory, status);
+}
+
+static bool remove_file(const char *name, const char *unused, hydra_status *status) {
+    (void)unused, (void)status;
+    unlink(name);
+    return true;
+}
+
+static bool remove_some_files(const char *directory, const char *unused, hydra_status *status) {
+    (void)unused, (void)status;
+    remove_files(directory, FILES_PER_SWEEP);
+    return true;
+}
+
+void store_keep_output(const store *store, const task_output *output, change *change) {
+    char *directory = NULL;
+    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        if (!is_in_file(output, stream)) {
+            continue;
+        }
+        if (!directory) {
+            directory = name_job_directory(store, output->job);
+            change_do_first(change, create_directory, directory, store->output_directory.text);
+        }
+        char *partial = name_file(store, output, stream, false);
+        char *recorded = name_file(store, output, stream, true);
+        change_do_first(change, link_file, partial, recorded);
+        free(partial);
+        free(recorded);
+    }
+    if (directory) {
+        change_do_first(change, sync_directory, directory, "");
+        free(directory);
+    }
+}
+
+void store_drop_output(const store *store, const task_output *output, change *change) {
+    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        if (is_in_file(output, stream)) {
+            char *name = name_file(store, output, stream, true);
+            change_do_last(change, remove_file, name, "");
+            free(name);
+        }
+    }
+}
+
+bool store_drop_job_output(const store *store, int64_t job, change *change) {
+    char *directory = name_job_directory(store, job);
+    bool exists = access(directory, F_OK) == 0;
+    if (exists) {
+        change_do_first(change, remove_some_files, directory, "");
+    }
+    free(directory);
+    return exists;
 }

@@ -5,7 +5,7 @@
 #include <sqlite3.h>
 
 #include "cluster/files.h"
-#include "manager/store/store.h"
+#include "manager/store/results.h"
 
 /* ---- Connections ---- */
 
@@ -64,8 +64,16 @@ typedef struct change change;
 change *change_create(store_callback *done, void *context);
 void change_add(change *change, const char *sql, const sql_value *values);
 
-/* Puts a file or directory on disk before the statements run. */
-void change_sync_first(change *change, const char *name);
+/* Runs on the writer's thread, and may block. */
+typedef bool file_work(const char *first_name, const char *second_name, hydra_status *status);
+
+/* The names are copied. A failure before the statements fails the change; one after is ignored. */
+void change_do_first(change *change, file_work *work, const char *first_name,
+                     const char *second_name);
+void change_do_last(change *change, file_work *work, const char *first_name,
+                    const char *second_name);
+
+/* The change is tried again each second if it fails. It may also wait a moment for company. */
 void change_retry_until_done(change *change);
 
 typedef struct writer writer;
@@ -73,6 +81,7 @@ typedef struct writer writer;
 /* Takes the connection, even if it fails. */
 writer *writer_start(connection *connection, hydra_loop *loop, hydra_status *status);
 void writer_submit(writer *writer, change *change);
+bool writer_is_failing(writer *writer, hydra_status *cause);
 void writer_stop(writer *writer);
 void writer_destroy(writer *writer);
 
@@ -80,6 +89,7 @@ void writer_destroy(writer *writer);
 
 struct store {
     path output_directory;
+    path partial_directory;
     connection *reader;
     writer *writer;
 };
@@ -88,7 +98,29 @@ struct store {
 void store_write(store *store, const char *sql, const sql_value *values, store_callback *done,
                  void *context);
 
-/* Makes `change` wait until the output's files are on disk. */
-void store_sync_output(const store *store, const task_output *output, change *change);
+/* Reads a query's one integer. */
+bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
+                        hydra_status *status);
+
+/* Adds a statement with an encoded message, or NULL, as its first value and then `values`. */
+void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,
+                             const sql_value *values);
+
+/* ---- output.c ---- */
+
+bool store_open_output(store *store, const char *directory, hydra_status *status);
+
+/* Makes `change` put an attempt's files on disk as a result's, or remove a result's. */
+void store_keep_output(const store *store, const task_output *output, change *change);
+void store_drop_output(const store *store, const task_output *output, change *change);
+
+/* Makes `change` remove some of the job's files. Returns whether it has any. */
+bool store_drop_job_output(const store *store, int64_t job, change *change);
+
+/* ---- jobs.c and results.c ---- */
+
+/* Marks the job as ended if it is sealed and every task has a result. */
+void change_end_job_if_done(change *change, int64_t job);
+void store_drop_failed_output(store *store, int64_t job, change *change);
 
 #endif

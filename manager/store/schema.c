@@ -28,38 +28,95 @@ const char *const schema_migrations[] = {
     "    created_ms INTEGER NOT NULL,"
     "    UNIQUE (owner, request_id));"
 
-    /* `spec` is a hydra.v1.JobSpec. */
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
+
+    /* The nodes that may hold attempts, and so are waited for after a restart. */
+    "CREATE TABLE leases (node INTEGER PRIMARY KEY);"
+
+    /*
+     * `stop` is a job_stop. A job is active while `ended_ms` is NULL. No task after
+     * `released_through` has ever started. A forgotten job is hidden until its rows are swept.
+     */
     "CREATE TABLE jobs ("
     "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    owner INTEGER NOT NULL,"
     "    request_id TEXT,"
     "    created_ms INTEGER NOT NULL,"
-    "    sealed INTEGER NOT NULL DEFAULT 0,"
-    "    cancelled INTEGER NOT NULL DEFAULT 0,"
-    "    task_count INTEGER NOT NULL DEFAULT 0,"
+    "    ended_ms INTEGER,"
+    "    summary TEXT,"
+    "    unit TEXT,"
+    "    max_fails INTEGER,"
+    "    sealed INTEGER NOT NULL,"
+    "    stop INTEGER NOT NULL DEFAULT 0,"
+    "    stop_reason TEXT,"
+    "    forgotten INTEGER NOT NULL DEFAULT 0,"
+    "    generation INTEGER NOT NULL DEFAULT 0,"
+    "    task_count INTEGER NOT NULL,"
+    "    released_through INTEGER NOT NULL,"
     "    finished_count INTEGER NOT NULL DEFAULT 0,"
     "    failed_count INTEGER NOT NULL DEFAULT 0,"
+    "    total_wall_ms INTEGER NOT NULL DEFAULT 0,"
+    "    last_sequence INTEGER NOT NULL DEFAULT 0,"
     "    UNIQUE (owner, request_id));"
-    "CREATE TABLE job_specs (job INTEGER PRIMARY KEY REFERENCES jobs, spec BLOB NOT NULL);"
+    "CREATE INDEX jobs_by_end ON jobs (ended_ms);"
+    "CREATE INDEX forgotten_jobs ON jobs (id) WHERE forgotten;"
 
-    /*
-     * `sequence` counts a job's results in the order recorded; it and the columns after it are NULL
-     * until then. `outcome` is a hydra.v1.Outcome. Output that is NULL but has a size is in a file.
-     */
-    "CREATE TABLE tasks ("
-    "    job INTEGER NOT NULL REFERENCES jobs,"
+    /* `spec` is a hydra.v1.JobSpec, but the job's unit is the one in `jobs`. */
+    "CREATE TABLE job_specs ("
+    "    job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,"
+    "    spec BLOB NOT NULL);"
+    "CREATE TABLE job_retries ("
+    "    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "    request_id TEXT,"
+    "    UNIQUE (job, request_id));"
+    "CREATE TABLE job_archives ("
+    "    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "    digest TEXT NOT NULL,"
+    "    PRIMARY KEY (job, digest));"
+    "CREATE INDEX archive_users ON job_archives (digest);"
+    "CREATE TABLE build_failures ("
+    "    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "    node TEXT NOT NULL,"
+    "    failure BLOB NOT NULL," /* a hydra.v1.BuildFailure */
+    "    PRIMARY KEY (job, node));"
+
+    /* An array's tasks have no entries. `details` is a hydra.v1.EntryDetails. */
+    "CREATE TABLE entries ("
+    "    job INTEGER NOT NULL,"
     "    task INTEGER NOT NULL,"
     "    entry BLOB NOT NULL,"
-    "    attempt INTEGER NOT NULL DEFAULT 0,"
-    "    sequence INTEGER,"
-    "    node TEXT,"
-    "    outcome BLOB,"
-    "    output_bytes INTEGER,"
-    "    output BLOB,"
-    "    error_output_bytes INTEGER,"
-    "    error_output BLOB,"
+    "    details BLOB,"
     "    PRIMARY KEY (job, task));"
-    "CREATE INDEX task_order ON tasks (job, sequence, task);",
+
+    /* Only for tasks that have had to start again. */
+    "CREATE TABLE setbacks ("
+    "    job INTEGER NOT NULL,"
+    "    task INTEGER NOT NULL,"
+    "    attempts INTEGER NOT NULL,"
+    "    last_failure INTEGER NOT NULL,"
+    "    failures INTEGER NOT NULL,"
+    "    losses INTEGER NOT NULL,"
+    "    PRIMARY KEY (job, task));"
+
+    /* `outcome` is a hydra.v1.Outcome. A stream that is NULL but has a size is in a file. */
+    "CREATE TABLE results ("
+    "    job INTEGER NOT NULL,"
+    "    task INTEGER NOT NULL,"
+    "    sequence INTEGER NOT NULL,"
+    "    failed INTEGER NOT NULL,"
+    "    attempt INTEGER NOT NULL,"
+    "    attempt_id INTEGER NOT NULL,"
+    "    node TEXT NOT NULL,"
+    "    outcome BLOB NOT NULL,"
+    "    output_bytes INTEGER NOT NULL,"
+    "    error_output_bytes INTEGER NOT NULL,"
+    "    files_bytes INTEGER NOT NULL,"
+    "    output BLOB,"
+    "    error_output BLOB,"
+    "    files BLOB,"
+    "    PRIMARY KEY (job, task),"
+    "    UNIQUE (job, sequence));"
+    "CREATE INDEX failed_results ON results (job, task) WHERE failed;",
 
     NULL,
 };

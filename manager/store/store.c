@@ -22,8 +22,7 @@ static bool open_parts(store *store, const char *directory, hydra_loop *loop,
                        hydra_status *status) {
     path file;
     if (!hy_path_format(&file, status, "%s/" STORE_DATABASE_FILE, directory) ||
-        !hy_path_format(&store->output_directory, status, "%s/output", directory) ||
-        !hy_directory_create(store->output_directory.text, status)) {
+        !store_open_output(store, directory, status)) {
         return false;
     }
     hydra_status cause;
@@ -63,4 +62,36 @@ void store_write(store *store, const char *sql, const sql_value *values, store_c
     change *change = change_create(done, context);
     change_add(change, sql, values);
     writer_submit(store->writer, change);
+}
+
+bool store_is_failing(store *store, hydra_status *cause) {
+    return writer_is_failing(store->writer, cause);
+}
+
+bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
+                        hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
+    if (row) {
+        *integer = sqlite3_column_int64(row, 0);
+        sqlite3_reset(row);
+    }
+    return row != NULL;
+}
+
+void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,
+                             const sql_value *values) {
+    size_t count = 0;
+    while (values && values[count].type) {
+        count++;
+    }
+    size_t size = 0;
+    uint8_t *encoded = message ? must(hydra_message_encode(message, &size, NULL)) : NULL;
+    sql_value *all = allocate(count + 2, sizeof *all);
+    all[0] = sql_blob(encoded, size);
+    for (size_t i = 0; i < count; i++) {
+        all[i + 1] = values[i];
+    }
+    change_add(change, sql, all);
+    free(all);
+    free(encoded);
 }

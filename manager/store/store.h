@@ -71,89 +71,22 @@ Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status);
 /* Notes that an Exec is about to run, so that it never runs again. */
 void store_add_exec(store *store, request_key request, store_callback *done, void *context);
 
-/* ---- Jobs ---- */
+/* ---- Settings and leases ---- */
 
-void store_add_job(store *store, const Hydra__V1__JobSpec *spec, request_key request,
-                   store_callback *done, void *context);
+bool store_get_setting(store *store, const char *name, int64_t *value, hydra_status *status);
+void store_save_settings(store *store, const Hydra__V1__Settings *settings, store_callback *done,
+                         void *context);
 
-/* Neither changes a job that has ended, and a sealed job takes no more tasks. */
-void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, store_callback *done,
-                     void *context);
-void store_cancel_job(store *store, int64_t id, store_callback *done, void *context);
+/* A node has a lease while it may hold attempts. Adding one is tried until it is done. */
+void store_add_lease(store *store, int64_t node, store_callback *done, void *context);
+void store_remove_lease(store *store, int64_t node);
+bool store_next_lease(store *store, int64_t after_node, int64_t *node, hydra_status *status);
 
-bool store_get_job(store *store, int64_t id, Hydra__V1__Job *job, hydra_status *status);
-bool store_find_job(store *store, request_key request, Hydra__V1__Job *job, hydra_status *status);
-bool store_next_unfinished_job(store *store, int64_t after_id, Hydra__V1__Job *job,
-                               hydra_status *status);
+/* Whether writes that must not be lost are failing, as on a full disk; and if so why. */
+bool store_is_failing(store *store, hydra_status *cause);
 
-typedef struct job_filter {
-    int64_t before_id;
-    int64_t owner; /* 0 for anyone */
-    bool only_active;
-} job_filter;
-
-bool store_newest_job(store *store, job_filter filter, Hydra__V1__Job *job, hydra_status *status);
-bool store_count_active_jobs(store *store, int32_t *count, hydra_status *status);
-
-/* For hydra_message_free(). */
-Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status);
-
-/* ---- Tasks ---- */
-
-typedef struct attempt_id {
-    int64_t job;
-    int64_t task;
-    int32_t number; /* from 1; 0 for a task that has never started */
-} attempt_id;
-
-/* The first task after `after_task` that has no result: its last attempt, and its entry to free. */
-char *store_next_unfinished_task(store *store, int64_t job, int64_t after_task, attempt_id *last,
-                                 hydra_status *status);
-
-void store_note_attempt(store *store, attempt_id attempt);
-
-typedef enum output_stream {
-    STANDARD_OUTPUT,
-    STANDARD_ERROR,
-    OUTPUT_STREAM_COUNT,
-} output_stream;
-
-/* Output up to this size is kept in the task's row, which saves a file and its sync. */
-#define INLINE_OUTPUT_MAX_BYTES 4096
-
-/* What an attempt has written. Start with only `attempt` set. */
-typedef struct task_output {
-    attempt_id attempt;
-    int64_t size_bytes[OUTPUT_STREAM_COUNT];
-    uint8_t *inline_data[OUTPUT_STREAM_COUNT]; /* NULL if the stream is empty or in a file */
-} task_output;
-
-bool store_append_output(store *store, task_output *output, output_stream stream,
-                         ProtobufCBinaryData data, hydra_status *status);
-bool store_read_output(store *store, const task_output *output, output_stream stream,
-                       int64_t offset, ProtobufCBinaryData into, hydra_status *status);
-
-/* Frees the memory, and leaves the output empty. Discarding also removes the attempt's files. */
-void task_output_free(task_output *output);
-void store_discard_output(store *store, task_output *output);
-
-/*
- * Records a task's result, unless it has one or its job is cancelled. A write that fails is tried
- * again each second, so `done` reports a failure only when the store stops.
- */
-void store_add_result(store *store, const task_output *output, const Hydra__V1__Outcome *outcome,
-                      const char *node, store_callback *done, void *context);
-
-typedef struct task_result {
-    task_output output;
-    Hydra__V1__Outcome *outcome;
-    char *entry;
-    char *node;
-} task_result;
-
-/* The result of task `position`, or without `by_task` the one that was recorded in that place. */
-bool store_get_result(store *store, int64_t job, int64_t position, bool by_task,
-                      task_result *result, hydra_status *status);
-void task_result_free(task_result *result);
+/* Whether any of the owner's jobs needs the archive. */
+bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
+                           hydra_status *status);
 
 #endif

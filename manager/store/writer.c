@@ -3,23 +3,34 @@
 #include <string.h>
 #include <time.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
-#define RETRY_SECONDS 1
+#define RETRY_MS 1000
+
+/* A sync costs more than a trivial task does, so results that come in a rush share one. */
+#define LEAST_MS_BETWEEN_PATIENT_COMMITS 20
+#define NANOSECONDS_PER_MS 1000000
 
 typedef struct step {
     const char *sql;
     sql_value *values;
 } step;
 
+typedef struct errand {
+    file_work *work;
+    char *names[2];
+    bool is_last;
+} errand;
+
 struct change {
     change *next;
     step *steps;
     size_t step_count;
-    char **files;
-    size_t file_count;
+    errand *errands;
+    size_t errand_count;
     bool retries;
     store_callback *done;
     void *context;
@@ -37,12 +48,15 @@ struct writer {
     hydra_loop *loop;
     pthread_t thread;
 
-    pthread_mutex_t mutex; /* guards `waiting` and `stopping` */
+    pthread_mutex_t mutex; /* guards the members down to `failure` */
     pthread_cond_t wake;
     change_list waiting;
+    bool is_urgent; /* a caller waits for one of them */
     bool stopping;
+    hydra_status failure; /* of a postponed change, if there is one */
 
     change_list postponed; /* the thread's own: failed, and to be tried again */
+    int64_t committed_at_ms;
 };
 
 /* ---- Changes ---- */
@@ -78,9 +92,21 @@ void change_add(change *change, const char *sql, const sql_value *values) {
     change->steps[change->step_count++] = (step){sql, copy_values(values)};
 }
 
-void change_sync_first(change *change, const char *name) {
-    change->files = grow(change->files, change->file_count, sizeof(char *));
-    change->files[change->file_count++] = copy_text(name);
+static void add_errand(change *change, file_work *work, const char *first_name,
+                       const char *second_name, bool is_last) {
+    change->errands = grow(change->errands, change->errand_count, sizeof(errand));
+    change->errands[change->errand_count++] =
+        (errand){work, {copy_text(first_name), copy_text(second_name)}, is_last};
+}
+
+void change_do_first(change *change, file_work *work, const char *first_name,
+                     const char *second_name) {
+    add_errand(change, work, first_name, second_name, false);
+}
+
+void change_do_last(change *change, file_work *work, const char *first_name,
+                    const char *second_name) {
+    add_errand(change, work, first_name, second_name, true);
 }
 
 void change_retry_until_done(change *change) {
@@ -96,11 +122,12 @@ static void change_finish(change *change) {
     for (size_t i = 0; i < change->step_count; i++) {
         free(change->steps[i].values);
     }
-    for (size_t i = 0; i < change->file_count; i++) {
-        free(change->files[i]);
+    for (size_t i = 0; i < change->errand_count; i++) {
+        free(change->errands[i].names[0]);
+        free(change->errands[i].names[1]);
     }
     free(change->steps);
-    free(change->files);
+    free(change->errands);
     free(change);
 }
 
@@ -120,12 +147,20 @@ static void append(change_list *list, change *change) {
 
 /* ---- The thread ---- */
 
-static bool apply(connection *connection, change *change) {
-    hydra_status *status = &change->status;
-    for (size_t i = 0; i < change->file_count; i++) {
-        if (!hy_file_sync(change->files[i], status)) {
+static bool run_errands(const change *change, bool last_ones, hydra_status *status) {
+    for (size_t i = 0; i < change->errand_count; i++) {
+        const errand *each = &change->errands[i];
+        if (each->is_last == last_ones && !each->work(each->names[0], each->names[1], status)) {
             return false;
         }
+    }
+    return true;
+}
+
+static bool apply(connection *connection, change *change) {
+    hydra_status *status = &change->status;
+    if (!run_errands(change, false, status)) {
+        return false;
     }
     if (!connection_run(connection, "SAVEPOINT change", NULL, status)) {
         return false;
@@ -168,6 +203,9 @@ static void hand_back(writer *writer, change *first, bool may_retry) {
     for (change *next = first; next;) {
         change *change = next;
         next = change->next;
+        if (change->status.code == HYDRA_OK) {
+            run_errands(change, true, NULL);
+        }
         bool again = may_retry && change->retries && change->status.code != HYDRA_OK;
         append(again ? &writer->postponed : &finished, change);
     }
@@ -176,23 +214,29 @@ static void hand_back(writer *writer, change *first, bool may_retry) {
     }
 }
 
+/* Returns false once the time has come. */
+static bool wait_until(writer *writer, int64_t time_ms) {
+    struct timespec time = {time_ms / MS_PER_SECOND, time_ms % MS_PER_SECOND * NANOSECONDS_PER_MS};
+    return pthread_cond_timedwait(&writer->wake, &writer->mutex, &time) == 0;
+}
+
 /* Waits for changes, or for the time to try the postponed ones again, and returns both. */
 static change *take_batch(writer *writer, bool *stopping) {
-    struct timespec retry_time;
-    clock_gettime(CLOCK_MONOTONIC, &retry_time);
-    retry_time.tv_sec += RETRY_SECONDS;
     change_list postponed = writer->postponed;
     writer->postponed = (change_list){0};
 
     pthread_mutex_lock(&writer->mutex);
-    int timed_out = 0;
-    while (!writer->waiting.first && !writer->stopping && !timed_out) {
-        timed_out = postponed.first
-                        ? pthread_cond_timedwait(&writer->wake, &writer->mutex, &retry_time)
-                        : pthread_cond_wait(&writer->wake, &writer->mutex);
+    writer->failure = postponed.first ? postponed.first->status : (hydra_status){HYDRA_OK, ""};
+    while (!writer->waiting.first && !postponed.first && !writer->stopping) {
+        pthread_cond_wait(&writer->wake, &writer->mutex);
+    }
+    int64_t pause_ms = postponed.first ? RETRY_MS : LEAST_MS_BETWEEN_PATIENT_COMMITS;
+    while (!writer->is_urgent && !writer->stopping &&
+           wait_until(writer, writer->committed_at_ms + pause_ms)) {
     }
     change *batch = writer->waiting.first;
     writer->waiting = (change_list){0};
+    writer->is_urgent = false;
     *stopping = writer->stopping;
     pthread_mutex_unlock(&writer->mutex);
 
@@ -210,6 +254,7 @@ static void *run_writer(void *context) {
         change *batch = take_batch(writer, &stopping);
         if (batch) {
             commit(writer->connection, batch);
+            writer->committed_at_ms = monotonic_ms();
             hand_back(writer, batch, !stopping);
         }
         if (writer->postponed.first && !was_failing) {
@@ -251,9 +296,19 @@ void writer_submit(writer *writer, change *change) {
         return;
     }
     pthread_mutex_lock(&writer->mutex);
+    if (!writer->waiting.first || !change->retries) {
+        pthread_cond_signal(&writer->wake);
+    }
+    writer->is_urgent |= !change->retries;
     append(&writer->waiting, change);
-    pthread_cond_signal(&writer->wake);
     pthread_mutex_unlock(&writer->mutex);
+}
+
+bool writer_is_failing(writer *writer, hydra_status *cause) {
+    pthread_mutex_lock(&writer->mutex);
+    *cause = writer->failure;
+    pthread_mutex_unlock(&writer->mutex);
+    return cause->code != HYDRA_OK;
 }
 
 void writer_stop(writer *writer) {

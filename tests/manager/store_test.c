@@ -1,4 +1,5 @@
 /* The store, with its real thread and files. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "cluster/program/process.h"
@@ -52,7 +53,8 @@ static void await(fixture *fixture, int count) {
 static void submit(fixture *fixture, int64_t owner, const char *request_id) {
     Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
     spec.shell = true;
-    store_add_job(fixture->store, &spec, (request_key){owner, request_id}, note, fixture);
+    store_add_job(fixture->store, &(job_record){0}, &spec, (request_key){owner, request_id}, note,
+                  fixture);
 }
 
 /* A sealed job of two tasks, whose batch is sent twice. */
@@ -72,16 +74,46 @@ static int64_t add_job(fixture *fixture) {
     return tasks.job_id;
 }
 
-static void add_result(fixture *fixture, attempt_id attempt, int code, ProtobufCBinaryData data) {
-    task_output output = {.attempt = attempt};
+static void append(fixture *fixture, task_output *output, ProtobufCBinaryData data) {
     for (size_t i = 0; i < data.len; i += 1000) {
         ProtobufCBinaryData piece = {data.len - i < 1000 ? data.len - i : 1000, data.data + i};
-        assert_true(store_append_output(fixture->store, &output, STANDARD_OUTPUT, piece, NULL));
+        assert_true(store_append_output(fixture->store, output, STANDARD_OUTPUT, piece, NULL));
     }
+}
+
+static void add_result(fixture *fixture, int64_t job, int64_t task, int code,
+                       ProtobufCBinaryData data) {
+    static uint64_t last_attempt_id;
     Hydra__V1__Outcome outcome = outcome_with_reason(HYDRA__V1__OUTCOME__KIND__EXITED, "");
     outcome.code = code;
-    store_add_result(fixture->store, &output, &outcome, "node1", note, fixture);
-    task_output_free(&output);
+    task_result result = {.output = {.job = job, .task = task, .attempt_id = ++last_attempt_id},
+                          .attempt = 1,
+                          .outcome = &outcome,
+                          .node = "node1"};
+    append(fixture, &result.output, data);
+    store_add_result(fixture->store, &result, note, fixture);
+    task_output_free(&result.output);
+}
+
+static void reopen(fixture *fixture) {
+    store_destroy(fixture->store);
+    fixture->store = must(store_open(fixture->directory.text, fixture->loop, NULL));
+}
+
+static ProtobufCBinaryData large_output(void) {
+    static uint8_t bytes[3 * INLINE_OUTPUT_MAX_BYTES];
+    for (size_t i = 0; i < sizeof bytes; i++) {
+        bytes[i] = (uint8_t)(i * 7);
+    }
+    return (ProtobufCBinaryData){sizeof bytes, bytes};
+}
+
+static void assert_is_large_output(fixture *fixture, const task_output *output) {
+    ProtobufCBinaryData read =
+        store_read_last_output(fixture->store, output, STANDARD_OUTPUT, 2 * large_output().len);
+    assert_int_equal(read.len, large_output().len);
+    assert_memory_equal(read.data, large_output().data, read.len);
+    free(read.data);
 }
 
 static void a_repeated_request_fails_alone_and_changes_nothing(void **state) {
@@ -94,7 +126,7 @@ static void a_repeated_request_fails_alone_and_changes_nothing(void **state) {
     assert_int_equal(fixture->codes[1], HYDRA_ALREADY_EXISTS);
     assert_int_equal(fixture->codes[2], HYDRA_OK);
     assert_int_equal(fixture->last_id, 2);
-    Hydra__V1__Job job;
+    job_record job;
     assert_true(store_find_job(fixture->store, (request_key){1, "same"}, &job, NULL));
     assert_int_equal(job.id, 1);
 }
@@ -102,19 +134,18 @@ static void a_repeated_request_fails_alone_and_changes_nothing(void **state) {
 static void only_a_tasks_first_result_is_recorded(void **state) {
     fixture *fixture = *state;
     int64_t id = add_job(fixture);
-    add_result(fixture, (attempt_id){id, 2, 1}, 0, text_as_bytes("first"));
-    add_result(fixture, (attempt_id){id, 2, 2}, 1, text_as_bytes("second attempt"));
+    add_result(fixture, id, 2, 0, text_as_bytes("first"));
+    add_result(fixture, id, 2, 1, text_as_bytes("second attempt"));
     await(fixture, 2);
 
-    Hydra__V1__Job job;
+    job_record job;
     assert_true(store_get_job(fixture->store, id, &job, NULL));
     assert_int_equal(job.task_count, 2);
     assert_int_equal(job.finished_count, 1);
     assert_int_equal(job.failed_count, 0);
     task_result result;
-    assert_false(store_get_result(fixture->store, id, 1, true, &result, NULL));
-    assert_true(store_get_result(fixture->store, id, 1, false, &result, NULL));
-    assert_int_equal(result.output.attempt.task, 2);
+    assert_true(store_next_result(fixture->store, id, BY_SEQUENCE, 0, &result, NULL));
+    assert_int_equal(result.output.task, 2);
     assert_string_equal(result.output.inline_data[STANDARD_OUTPUT], "first");
     task_result_free(&result);
 }
@@ -122,43 +153,96 @@ static void only_a_tasks_first_result_is_recorded(void **state) {
 static void what_was_accepted_is_there_after_reopening(void **state) {
     fixture *fixture = *state;
     int64_t id = add_job(fixture);
-    uint8_t written[3 * INLINE_OUTPUT_MAX_BYTES];
-    for (size_t i = 0; i < sizeof written; i++) {
-        written[i] = (uint8_t)(i * 7);
-    }
-    add_result(fixture, (attempt_id){id, 2, 1}, 0, (ProtobufCBinaryData){sizeof written, written});
-    store_note_attempt(fixture->store, (attempt_id){id, 1, 3});
-    store_destroy(fixture->store);
-    fixture->store = must(store_open(fixture->directory.text, fixture->loop, NULL));
+    add_result(fixture, id, 2, 0, large_output());
+    store_save_setbacks(fixture->store, id, 1, &(setbacks){.attempts = 3, .losses = 2});
+    reopen(fixture);
 
-    attempt_id last;
-    char *entry = store_next_unfinished_task(fixture->store, id, 0, &last, NULL);
-    assert_string_equal(entry, "\xff one");
-    assert_int_equal(last.number, 3);
-    free(entry);
-    assert_null(store_next_unfinished_task(fixture->store, id, 1, &last, NULL));
+    hydra_status status;
+    task_entry entry;
+    setbacks found;
+    assert_true(store_get_entry(fixture->store, id, 1, &entry, &status));
+    assert_string_equal(entry.text, "\xff one");
+    task_entry_free(&entry);
+    assert_true(store_get_setbacks(fixture->store, id, 1, &found, &status));
+    assert_int_equal(found.attempts, 3);
+    assert_int_equal(found.losses, 2);
+    int64_t last;
+    assert_true(store_find_finished_run(fixture->store, id, 1, &last, &status));
+    assert_int_equal(last, 0);
+    assert_true(store_find_finished_run(fixture->store, id, 2, &last, &status));
+    assert_int_equal(last, 2);
 
     task_result result;
-    uint8_t read[sizeof written];
-    assert_true(store_get_result(fixture->store, id, 2, true, &result, NULL));
-    assert_null(result.output.inline_data[STANDARD_OUTPUT]);
-    assert_true(store_read_output(fixture->store, &result.output, STANDARD_OUTPUT, 0,
-                                  (ProtobufCBinaryData){sizeof read, read}, NULL));
-    assert_memory_equal(read, written, sizeof written);
+    assert_true(store_next_result(fixture->store, id, BY_TASK, 0, &result, NULL));
+    assert_is_large_output(fixture, &result.output);
     task_result_free(&result);
+}
+
+static void partial_output_is_taken_up_unless_the_machine_has_restarted(void **state) {
+    fixture *fixture = *state;
+    task_output output = {.job = 1, .task = 1, .attempt_id = UINT64_MAX};
+    append(fixture, &output, large_output());
+    task_output_free(&output);
+    reopen(fixture);
+    store_resume_output(fixture->store, &output);
+    assert_is_large_output(fixture, &output);
+
+    path earlier_boot = path_under(&fixture->directory, "partial/0-1");
+    assert_int_equal(rename(fixture->store->partial_directory.text, earlier_boot.text), 0);
+    reopen(fixture);
+    store_resume_output(fixture->store, &output);
+    assert_int_equal(output.size_bytes[STANDARD_OUTPUT], 0);
+    assert_int_equal(access(earlier_boot.text, F_OK), -1);
+}
+
+static void a_repeated_retry_drops_no_newer_failure(void **state) {
+    fixture *fixture = *state;
+    int64_t id = add_job(fixture);
+    add_result(fixture, id, 1, 1, text_as_bytes("failed"));
+    store_retry_job(fixture->store, id, "", "same", note, fixture);
+    add_result(fixture, id, 1, 1, text_as_bytes("failed again"));
+    store_retry_job(fixture->store, id, "", "same", note, fixture);
+    await(fixture, 4);
+    assert_int_equal(fixture->codes[3], HYDRA_ALREADY_EXISTS);
+    task_result result;
+    assert_true(store_next_result(fixture->store, id, FAILURES_BY_TASK, 0, &result, NULL));
+    assert_int_equal(result.sequence, 2);
+    task_result_free(&result);
+}
+
+static void a_forgotten_job_is_swept_away_whole(void **state) {
+    fixture *fixture = *state;
+    int64_t id = add_job(fixture);
+    add_result(fixture, id, 1, 0, large_output());
+    add_result(fixture, id, 2, 0, large_output());
+    store_forget_job(fixture->store, id, note, fixture);
+    await(fixture, 3);
+    job_record job;
+    assert_false(store_get_job(fixture->store, id, &job, NULL));
+    for (int i = 0; i < 10 && store_sweep(fixture->store, note, fixture); i++) {
+        await(fixture, 1);
+    }
+    int64_t count;
+    assert_true(store_read_integer(
+        fixture->store,
+        "SELECT (SELECT count(*) FROM jobs) + (SELECT count(*) FROM job_specs) + "
+        "(SELECT count(*) FROM entries) + (SELECT count(*) FROM results)",
+        NULL, &count, NULL));
+    assert_int_equal(count, 0);
+    assert_int_equal(access(path_under(&fixture->directory, "output/1").text, F_OK), -1);
 }
 
 static void a_cancelled_job_records_nothing_more(void **state) {
     fixture *fixture = *state;
     int64_t id = add_job(fixture);
     store_cancel_job(fixture->store, id, note, fixture);
-    add_result(fixture, (attempt_id){id, 1, 1}, 0, text_as_bytes("late"));
+    add_result(fixture, id, 1, 0, text_as_bytes("late"));
     await(fixture, 2);
-    Hydra__V1__Job job;
+    job_record job;
     assert_true(store_get_job(fixture->store, id, &job, NULL));
-    assert_int_equal(job.state, HYDRA__V1__JOB__STATE__CANCELLED);
+    assert_int_equal(job_record_state(&job), HYDRA__V1__JOB__STATE__CANCELLED);
     assert_int_equal(job.finished_count, 0);
-    assert_false(store_next_unfinished_job(fixture->store, 0, &job, NULL));
+    assert_false(store_next_active_job(fixture->store, 0, &job, NULL));
 }
 
 static void a_result_that_cannot_be_written_is_tried_again(void **state) {
@@ -169,7 +253,7 @@ static void a_result_that_cannot_be_written_is_tried_again(void **state) {
     assert_true(connection_run_script(
         other, "CREATE TRIGGER jam BEFORE UPDATE ON jobs BEGIN SELECT RAISE(ROLLBACK, 'jam'); END",
         NULL));
-    add_result(fixture, (attempt_id){id, 1, 1}, 0, text_as_bytes("kept"));
+    add_result(fixture, id, 1, 0, text_as_bytes("kept"));
     store_cancel_job(fixture->store, id, note, fixture);
     await(fixture, 1);
     assert_int_not_equal(fixture->codes[0], HYDRA_OK);
@@ -178,7 +262,7 @@ static void a_result_that_cannot_be_written_is_tried_again(void **state) {
     connection_close(other);
     await(fixture, 1);
     assert_int_equal(fixture->codes[0], HYDRA_OK);
-    Hydra__V1__Job job;
+    job_record job;
     assert_true(store_get_job(fixture->store, id, &job, NULL));
     assert_int_equal(job.finished_count, 1);
 }
@@ -212,6 +296,9 @@ int main(void) {
         STORE_TEST(a_repeated_request_fails_alone_and_changes_nothing),
         STORE_TEST(only_a_tasks_first_result_is_recorded),
         STORE_TEST(what_was_accepted_is_there_after_reopening),
+        STORE_TEST(partial_output_is_taken_up_unless_the_machine_has_restarted),
+        STORE_TEST(a_repeated_retry_drops_no_newer_failure),
+        STORE_TEST(a_forgotten_job_is_swept_away_whole),
         STORE_TEST(a_cancelled_job_records_nothing_more),
         STORE_TEST(a_result_that_cannot_be_written_is_tried_again),
         STORE_TEST(migrations_run_once_and_all_or_none),

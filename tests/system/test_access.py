@@ -13,6 +13,7 @@ from support import DEADLINE_SECONDS, program, run
 
 REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
+             "RetryJob", "ForgetJob", "WaitJob", "ListResults", "ReadResult", "GetSettings",
              "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION}
 FOR_USERS |= {"FindArchives", "PutArchives"}
 

@@ -148,7 +148,7 @@ def test_a_job_outlives_its_client(cluster, start_map, tmp_path):
     client.kill()
     (tmp_path / "go").touch()
     events = call("Computation/WatchJob", {"jobId": 1, "keepOrder": True})
-    assert [event["task"] for event in events] == list("12345")
+    assert [event["taskId"] for event in events] == list("12345")
 
 
 def test_the_job_of_a_killed_client_can_be_found_and_cancelled(cluster, start_map, tmp_path):
@@ -195,6 +195,7 @@ def test_tasks_that_are_being_ended_leave_room_on_a_large_node(cluster, start_ma
 
 @pytest.mark.parametrize("cause", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
 def test_a_lost_nodes_task_runs_again_and_has_one_result(cluster, start_map, tmp_path, cause):
+    call("Computation/ChangeSettings", {"leaseMs": 100})
     client = start_map(numbers(3), "-k", "--shell", HELD)
     started = [line.split() for line in wait_for_lines(tmp_path / "started", 3)]
     task, _, pid = next(fields for fields in started if fields[1] == "node2")

@@ -1,0 +1,75 @@
+/* What a node is told about a task. */
+#include "manager/assignment.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cluster/program/memory.h"
+#include "cluster/program/process.h"
+#include "manager/array.h"
+
+/* Linux refuses to start a program that has a longer variable. */
+#define LONGEST_ENTRY_VARIABLE_BYTES (128 * 1024 - sizeof "HYDRA_ENTRY=")
+
+/* Later pairs win, so the job's own can change the thread count but not the task's identity. */
+static void make_environment(word_list *list, const job *job, const Hydra__V1__AttemptKey *key,
+                             const char *entry) {
+    const Hydra__V1__Process *given = job->spec->process;
+    word_list_take(list, copy_text("OMP_NUM_THREADS=1"));
+    for (size_t i = 0; i < given->n_environment; i++) {
+        word_list_take(list, copy_bytes(given->environment[i].data, given->environment[i].len));
+    }
+    word_list_take(list, format_text("HYDRA_JOB_ID=%" PRId64, key->job));
+    word_list_take(list,
+                   format_text("HYDRA_TASK_ID=%" PRId64, array_task_id(job->spec, key->task)));
+    word_list_take(list, format_text("HYDRA_ATTEMPT=%d", key->number));
+    word_list_take(list, format_text("HYDRA_ENTRY=%s",
+                                     strlen(entry) <= LONGEST_ENTRY_VARIABLE_BYTES ? entry : ""));
+}
+
+static void gather_supplies(assignment *made, job *job, const Hydra__V1__EntryDetails *details) {
+    const Hydra__V1__JobSpec *spec = job->spec;
+    Hydra__V1__Supplies *supplies = &made->supplies;
+    supplies->owner = job->record.owner;
+    supplies->unit = job->record.unit;
+    supplies->n_inputs = spec->n_inputs + (details ? details->n_inputs : 0);
+    supplies->inputs = allocate(supplies->n_inputs, sizeof *supplies->inputs);
+    for (size_t i = 0; i < spec->n_inputs; i++) {
+        supplies->inputs[i] = spec->inputs[i];
+    }
+    for (size_t i = 0; details && i < details->n_inputs; i++) {
+        supplies->inputs[spec->n_inputs + i] = details->inputs[i];
+    }
+    made->message.supplies = supplies->unit[0] || supplies->n_inputs > 0 ? supplies : NULL;
+}
+
+bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *key,
+                     const task_entry *entry, hydra_status *status) {
+    const Hydra__V1__JobSpec *spec = job->spec;
+    *made = (assignment){.message = HYDRA__V1__ASSIGNMENT__INIT,
+                         .process = *spec->process,
+                         .supplies = HYDRA__V1__SUPPLIES__INIT};
+    if (!placeholders_expand(spec, entry->text, key->task, &made->arguments, status)) {
+        return false;
+    }
+    for (size_t i = 0; i < spec->n_outputs; i++) {
+        word_list_take(&made->outputs, copy_bytes(spec->outputs[i].data, spec->outputs[i].len));
+    }
+    make_environment(&made->environment, job, key, entry->text);
+    gather_supplies(made, job, entry->details);
+    made->process.arguments = made->arguments.words;
+    made->process.n_arguments = made->arguments.count;
+    made->process.environment = made->environment.words;
+    made->process.n_environment = made->environment.count;
+    made->message.process = &made->process;
+    made->message.outputs = made->outputs.words;
+    made->message.n_outputs = made->outputs.count;
+    return process_check(&made->process, status);
+}
+
+void assignment_free(assignment *made) {
+    word_list_free(&made->arguments);
+    word_list_free(&made->environment);
+    word_list_free(&made->outputs);
+    free(made->supplies.inputs);
+}

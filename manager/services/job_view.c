@@ -1,0 +1,193 @@
+/* How a job is shown, and why it is not running: Computation.GetJob and ListJobs. */
+#include <inttypes.h>
+
+#include "cluster/program/memory.h"
+#include "manager/access.h"
+#include "manager/array.h"
+#include "manager/attempt.h"
+#include "manager/jobs.h"
+#include "manager/services/jobs.h"
+
+#define LONGEST_LISTING 100
+
+bool explain_stop(const job_record *job, hydra_status *status) {
+    if (job->stop == STOPPED_BY_CANCEL) {
+        return hydra_status_set(status, HYDRA_ABORTED, "job %" PRId64 " was cancelled", job->id);
+    }
+    return hydra_status_set(status, HYDRA_ABORTED, "job %" PRId64 " was stopped: %s", job->id,
+                            job->stop_reason);
+}
+
+/* What keeps every node from a job that has tasks to start, if anything does. */
+static void explain_nodes(const job *job, hydra_status *notice) {
+    const manager *manager = job->manager;
+    const node *troubled = NULL;
+    bool has_broken_node = false;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        if (!node->channel || node->is_drained || node->cpus == 0) {
+            continue;
+        }
+        if (job_failed_to_build_on(job, node)) {
+            has_broken_node = true;
+        } else if (node->problem[0]) {
+            troubled = node;
+        } else {
+            return;
+        }
+    }
+    if (troubled) {
+        hydra_status_set(notice, HYDRA_OK, "waiting for %s: %s", troubled->name, troubled->problem);
+    } else {
+        hydra_status_set(notice, HYDRA_OK, "waiting for a node: %s",
+                         has_broken_node ? "its unit did not build on those that are up"
+                                         : "none is up and takes tasks");
+    }
+}
+
+static void explain_wait(const job *job, hydra_status *notice) {
+    if (manager_has_problem(job->manager, notice)) {
+        return;
+    }
+    if (job->awaited_job != 0) {
+        hydra_status_set(notice, HYDRA_OK, "waiting for job %" PRId64, job->awaited_job);
+    } else if (job->spec->waits_for_seal && !job->record.sealed) {
+        hydra_status_set(notice, HYDRA_OK, "waiting for the rest of its tasks to be added");
+    } else if (job_is_in_doubt(job)) {
+        hydra_status_set(notice, HYDRA_OK,
+                         "waiting to hear which of its tasks the nodes are running");
+    } else if (job_count_startable(job) > 0) {
+        explain_nodes(job, notice);
+    }
+}
+
+void view_job(manager *manager, const job_record *record, job_view *view) {
+    view->record = *record;
+    hydra_status_set(&view->notice, HYDRA_OK, "%s", record->stop_reason);
+    const job *active = record->ended_ms == 0 ? jobs_find(manager, record->id) : NULL;
+    if (active) {
+        explain_wait(active, &view->notice);
+    }
+    Hydra__V1__Job *job = &view->job;
+    hydra__v1__job__init(job);
+    job->id = record->id;
+    job->state = job_record_state(record);
+    job->owner = record->owner;
+    job->created_ms = record->created_ms;
+    job->ended_ms = record->ended_ms;
+    job->sealed = record->sealed;
+    job->generation = record->generation;
+    job->task_count = record->task_count;
+    job->finished_count = record->finished_count;
+    job->failed_count = record->failed_count;
+    job->running_count = active ? active->running_count : 0;
+    job->total_wall_ms = record->total_wall_ms;
+    job->command = view->record.summary;
+    job->notice = view->notice.message;
+}
+
+/* ---- One job ---- */
+
+typedef struct job_details {
+    Hydra__V1__RunningTask running[LONGEST_LISTING];
+    Hydra__V1__RunningTask *running_list[LONGEST_LISTING];
+    Hydra__V1__BuildFailure *build_failures[LONGEST_LISTING];
+} job_details;
+
+static void add_running(const job *job, Hydra__V1__Job *shown, job_details *details) {
+    shown->running = details->running_list;
+    for (const task *task = TAILQ_FIRST(&job->started); task && shown->n_running < LONGEST_LISTING;
+         task = TAILQ_NEXT(task, link)) {
+        const attempt *attempt = LIST_FIRST(&task->attempts);
+        if (attempt && !attempt->outcome) {
+            Hydra__V1__RunningTask *running = &details->running[shown->n_running];
+            hydra__v1__running_task__init(running);
+            running->task_id = array_task_id(job->spec, task->number);
+            running->node = attempt->node->name;
+            running->attempt = attempt->key.number;
+            running->started_ms = attempt->started_ms;
+            shown->running[shown->n_running++] = running;
+        }
+    }
+}
+
+static void add_build_failures(store *store, Hydra__V1__Job *shown, job_details *details) {
+    shown->build_failures = details->build_failures;
+    Hydra__V1__BuildFailure *next = NULL;
+    while (shown->n_build_failures < LONGEST_LISTING &&
+           (next = store_next_build_failure(store, shown->id, next ? next->node : "", NULL))) {
+        shown->build_failures[shown->n_build_failures++] = next;
+    }
+}
+
+static bool find_newest(manager *manager, const hydra_call *call, job_record *job,
+                        hydra_status *status) {
+    job_filter filter = {.before_id = INT64_MAX, .owner = access_caller(call)};
+    if (store_newest_job(manager->store, filter, job, status)) {
+        return true;
+    }
+    return status->code == HYDRA_NOT_FOUND &&
+           hydra_status_set(status, HYDRA_NOT_FOUND, "you have no jobs");
+}
+
+void handle_get_job(hydra_v1_computation_get_job_call *call,
+                    const Hydra__V1__GetJobRequest *request, void *state) {
+    manager *manager = state;
+    job_record record;
+    hydra_status status;
+    bool is_found = request->job_id == 0
+                        ? find_newest(manager, call->base, &record, &status)
+                        : find_callers_job(manager, call->base, request->job_id, &record, &status);
+    Hydra__V1__JobSpec *spec =
+        is_found ? store_get_job_spec(manager->store, record.id, &status) : NULL;
+    if (!spec) {
+        fail_call(call->base, &status);
+        return;
+    }
+    job_view view;
+    job_details details;
+    view_job(manager, &record, &view);
+    view.job.spec = spec;
+    spec->unit = record.unit;
+    const job *active = jobs_find(manager, record.id);
+    if (active) {
+        add_running(active, &view.job, &details);
+    }
+    add_build_failures(manager->store, &view.job, &details);
+    hydra_v1_computation_get_job_reply(call, &view.job);
+    for (size_t i = 0; i < view.job.n_build_failures; i++) {
+        hydra_message_free(details.build_failures[i]);
+    }
+    hydra_message_free(spec);
+}
+
+/* ---- A list ---- */
+
+void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,
+                      const Hydra__V1__ListJobsRequest *request, void *state) {
+    manager *manager = state;
+    job_filter filter = {
+        .before_id = request->before_id > 0 ? request->before_id : INT64_MAX,
+        .owner = access_is_administrator(manager, call->base) ? 0 : access_caller(call->base),
+        .only_active = request->only_active,
+    };
+    job_view *views = allocate(LONGEST_LISTING, sizeof *views);
+    Hydra__V1__Job *jobs[LONGEST_LISTING];
+    Hydra__V1__ListJobsResponse reply = HYDRA__V1__LIST_JOBS_RESPONSE__INIT;
+    reply.jobs = jobs;
+    hydra_status status;
+    job_record record;
+    while ((reply.has_older = store_newest_job(manager->store, filter, &record, &status)) &&
+           reply.n_jobs < LONGEST_LISTING) {
+        view_job(manager, &record, &views[reply.n_jobs]);
+        jobs[reply.n_jobs] = &views[reply.n_jobs].job;
+        reply.n_jobs++;
+        filter.before_id = record.id;
+    }
+    if (reply.has_older || status.code == HYDRA_NOT_FOUND) {
+        hydra_v1_computation_list_jobs_reply(call, &reply);
+    } else {
+        fail_call(call->base, &status);
+    }
+    free(views);
+}

@@ -1,0 +1,113 @@
+/* The store's jobs, and their tasks until those have results. store.h has the rules. */
+#ifndef HYDRA_MANAGER_STORE_JOBS_H
+#define HYDRA_MANAGER_STORE_JOBS_H
+
+#include "manager/store/store.h"
+
+#define JOB_SUMMARY_SIZE 256
+#define JOB_UNIT_SIZE 65
+
+/* The numbers are on disk. */
+typedef enum job_stop {
+    NOT_STOPPED = 0,
+    STOPPED_BY_CANCEL = 1,
+    STOPPED_BY_FAILURE = 2,
+} job_stop;
+
+typedef struct job_record {
+    int64_t id;
+    int64_t owner;
+    int64_t created_ms;
+    int64_t ended_ms; /* 0 while it is active */
+    bool sealed;
+    job_stop stop;
+    int32_t generation;
+    int64_t task_count;
+    int64_t released_through; /* no later task has ever started */
+    int64_t finished_count;
+    int64_t failed_count;
+    int64_t total_wall_ms;
+    char unit[JOB_UNIT_SIZE];
+    char summary[JOB_SUMMARY_SIZE];
+    char stop_reason[JOB_SUMMARY_SIZE];
+} job_record;
+
+Hydra__V1__Job__State job_record_state(const job_record *job);
+
+/* ---- Changes ---- */
+
+/* `job` gives the summary, `task_count`, `sealed` and `released_through`. */
+void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec *spec,
+                   request_key request, store_callback *done, void *context);
+
+/* Neither changes a job that has ended, and a sealed job takes no more tasks. */
+void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, store_callback *done,
+                     void *context);
+void store_cancel_job(store *store, int64_t id, store_callback *done, void *context);
+
+/* These two are tried until they are done. A stop is for that generation of the job alone. */
+void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
+                    void *context);
+void store_release_tasks(store *store, int64_t id, int64_t through, store_callback *done,
+                         void *context);
+
+/* As Computation.RetryJob. `unit` may be empty. */
+void store_retry_job(store *store, int64_t id, const char *unit, const char *request_id,
+                     store_callback *done, void *context);
+
+/* Each hides only jobs that have ended. store_sweep() then deletes them. */
+void store_forget_job(store *store, int64_t id, store_callback *done, void *context);
+void store_forget_jobs_ended_by(store *store, int64_t time_ms, store_callback *done, void *context);
+
+/* Deletes a part of one forgotten job. If there is none it returns false, and `done` never runs. */
+bool store_sweep(store *store, store_callback *done, void *context);
+
+/* ---- Reads ---- */
+
+bool store_get_job(store *store, int64_t id, job_record *job, hydra_status *status);
+bool store_find_job(store *store, request_key request, job_record *job, hydra_status *status);
+bool store_next_active_job(store *store, int64_t after_id, job_record *job, hydra_status *status);
+bool store_has_job_ended_by(store *store, int64_t time_ms);
+
+typedef struct job_filter {
+    int64_t before_id;
+    int64_t owner; /* 0 for anyone */
+    bool only_active;
+} job_filter;
+
+bool store_newest_job(store *store, job_filter filter, job_record *job, hydra_status *status);
+
+/* For hydra_message_free(). Its unit is the first that the job had. */
+Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status);
+
+/* ---- Tasks ---- */
+
+typedef struct task_entry {
+    char *text;
+    Hydra__V1__EntryDetails *details; /* NULL if there are none */
+} task_entry;
+
+/* For a job that is not an array. */
+bool store_get_entry(store *store, int64_t job, int64_t task, task_entry *entry,
+                     hydra_status *status);
+void task_entry_free(task_entry *entry);
+
+/* What a task has been through. Zeroed, it has never had to start again. */
+typedef struct setbacks {
+    int32_t attempts;     /* the number of the last one that ran and is over */
+    int32_t last_failure; /* the number of the last one that is counted in `failures` */
+    int32_t failures;
+    int32_t losses;
+} setbacks;
+
+bool store_get_setbacks(store *store, int64_t job, int64_t task, setbacks *found,
+                        hydra_status *status);
+void store_save_setbacks(store *store, int64_t job, int64_t task, const setbacks *setbacks);
+
+void store_add_build_failure(store *store, int64_t job, const Hydra__V1__BuildFailure *failure);
+
+/* In the order of the nodes' names. For hydra_message_free(). */
+Hydra__V1__BuildFailure *store_next_build_failure(store *store, int64_t job, const char *after_node,
+                                                  hydra_status *status);
+
+#endif

@@ -1,0 +1,157 @@
+/* Tasks' results. */
+#include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/process.h"
+#include "manager/store/private.h"
+
+#define SELECT_RESULT                                                                              \
+    "SELECT task, sequence, attempt, attempt_id, node, outcome, "                                  \
+    "output_bytes, error_output_bytes, files_bytes, output, error_output, files FROM results "
+
+#define LONGEST_RUN_READ_AT_ONCE 20000
+
+enum result_column {
+    TASK,
+    SEQUENCE,
+    ATTEMPT,
+    ATTEMPT_ID,
+    NODE,
+    OUTCOME,
+    FIRST_SIZE,
+    FIRST_DATA = FIRST_SIZE + OUTPUT_STREAM_COUNT,
+};
+
+static sql_value inline_value(const task_output *output, output_stream stream) {
+    const uint8_t *data = output->inline_data[stream];
+    return sql_blob(data, data ? (size_t)output->size_bytes[stream] : 0);
+}
+
+static void insert_result(change *change, const task_result *result, bool failed) {
+    const task_output *output = &result->output;
+    change_add_with_message(
+        change,
+        "INSERT OR IGNORE INTO results (outcome, job, task, sequence, failed, attempt, attempt_id, "
+        "node, output_bytes, error_output_bytes, files_bytes, output, error_output, files) "
+        "SELECT ?, id, ?, last_sequence + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM jobs "
+        "WHERE id = ? AND ended_ms IS NULL",
+        &result->outcome->base,
+        SQL_VALUES(sql_integer(output->task), sql_integer(failed), sql_integer(result->attempt),
+                   sql_integer((int64_t)output->attempt_id), sql_text(result->node),
+                   sql_integer(output->size_bytes[STANDARD_OUTPUT]),
+                   sql_integer(output->size_bytes[STANDARD_ERROR]),
+                   sql_integer(output->size_bytes[OUTPUT_FILES]),
+                   inline_value(output, STANDARD_OUTPUT), inline_value(output, STANDARD_ERROR),
+                   inline_value(output, OUTPUT_FILES), sql_integer(output->job)));
+}
+
+static void stop_job_if_too_many_failed(change *change, int64_t job) {
+    change_add(change,
+               "UPDATE jobs SET stop = ?, sealed = 1, ended_ms = ?, stop_reason = "
+               "'more tasks failed than the ' || max_fails || ' that --max-fails allows' "
+               "WHERE id = ? AND ended_ms IS NULL AND failed_count > max_fails",
+               SQL_VALUES(sql_integer(STOPPED_BY_FAILURE), sql_integer(wall_clock_ms()),
+                          sql_integer(job)));
+}
+
+void store_add_result(store *store, const task_result *result, store_callback *done,
+                      void *context) {
+    int64_t job = result->output.job;
+    bool failed = !outcome_succeeded(result->outcome);
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    store_keep_output(store, &result->output, change);
+    insert_result(change, result, failed);
+    /* changes() is 1 if the statement above recorded the result, and 0 if not. */
+    change_add(
+        change,
+        "UPDATE jobs SET finished_count = finished_count + 1, last_sequence = last_sequence + 1, "
+        "failed_count = failed_count + ?, total_wall_ms = total_wall_ms + ? "
+        "WHERE id = ? AND changes() = 1",
+        SQL_VALUES(sql_integer(failed), sql_integer(result->outcome->wall_ms), sql_integer(job)));
+    change_end_job_if_done(change, job);
+    if (failed) {
+        stop_job_if_too_many_failed(change, job);
+    }
+    writer_submit(store->writer, change);
+}
+
+static task_output read_output_columns(sqlite3_stmt *row, int64_t job) {
+    task_output output = {
+        .job = job,
+        .task = sqlite3_column_int64(row, TASK),
+        .attempt_id = (uint64_t)sqlite3_column_int64(row, ATTEMPT_ID),
+        .is_recorded = true,
+    };
+    for (int stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        int64_t inline_bytes = sqlite3_column_bytes(row, FIRST_DATA + stream);
+        if (inline_bytes > 0) {
+            output.inline_data[stream] = (uint8_t *)column_copy(row, FIRST_DATA + stream);
+            output.size_bytes[stream] = inline_bytes;
+        } else {
+            output.size_bytes[stream] = sqlite3_column_int64(row, FIRST_SIZE + stream);
+        }
+    }
+    return output;
+}
+
+bool store_next_result(store *store, int64_t job, result_order order, int64_t after,
+                       task_result *result, hydra_status *status) {
+    static const char *const queries[] = {
+        [BY_SEQUENCE] = SELECT_RESULT "WHERE job = ? AND sequence > ? ORDER BY sequence LIMIT 1",
+        [BY_TASK] = SELECT_RESULT "WHERE job = ? AND task > ? ORDER BY task LIMIT 1",
+        [FAILURES_BY_TASK] =
+            SELECT_RESULT "INDEXED BY failed_results "
+                          "WHERE job = ? AND failed AND task > ? ORDER BY task LIMIT 1",
+    };
+    sqlite3_stmt *row = connection_query(store->reader, queries[order],
+                                         SQL_VALUES(sql_integer(job), sql_integer(after)), status);
+    Hydra__V1__Outcome *outcome =
+        row ? column_message(row, OUTCOME, &hydra__v1__outcome__descriptor, status) : NULL;
+    if (outcome) {
+        *result = (task_result){
+            .output = read_output_columns(row, job),
+            .sequence = sqlite3_column_int64(row, SEQUENCE),
+            .attempt = sqlite3_column_int(row, ATTEMPT),
+            .outcome = outcome,
+            .node = column_copy(row, NODE),
+        };
+    }
+    sqlite3_reset(row);
+    return outcome != NULL;
+}
+
+void task_result_free(task_result *result) {
+    task_output_free(&result->output);
+    hydra_message_free(result->outcome);
+    free(result->node);
+    *result = (task_result){0};
+}
+
+bool store_find_finished_run(store *store, int64_t job, int64_t first, int64_t *last,
+                             hydra_status *status) {
+    sqlite3_stmt *row = connection_query(
+        store->reader, "SELECT task FROM results WHERE job = ? AND task >= ? ORDER BY task LIMIT ?",
+        SQL_VALUES(sql_integer(job), sql_integer(first), sql_integer(LONGEST_RUN_READ_AT_ONCE)),
+        status);
+    *last = first - 1;
+    for (bool more = row != NULL; more && sqlite3_column_int64(row, 0) == *last + 1;) {
+        ++*last;
+        more = sqlite3_step(row) == SQLITE_ROW;
+    }
+    sqlite3_reset(row);
+    return row || status->code == HYDRA_NOT_FOUND;
+}
+
+void store_drop_failed_output(store *store, int64_t job, change *change) {
+    sqlite3_stmt *row =
+        connection_query(store->reader,
+                         SELECT_RESULT "INDEXED BY failed_results WHERE job = ? AND failed "
+                                       "AND max(output_bytes, error_output_bytes, files_bytes) > ?",
+                         SQL_VALUES(sql_integer(job), sql_integer(INLINE_OUTPUT_MAX_BYTES)), NULL);
+    for (bool more = row != NULL; more; more = sqlite3_step(row) == SQLITE_ROW) {
+        task_output output = read_output_columns(row, job);
+        store_drop_output(store, &output, change);
+        task_output_free(&output);
+    }
+    sqlite3_reset(row);
+}

@@ -1,0 +1,173 @@
+/* An attempt's life on the node: getting its supplies, and running it in a slot. */
+#include "node/attempt.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cluster/program/memory.h"
+#include "cluster/program/process.h"
+#include "cluster/program/text.h"
+
+#define DEEPEST_PROCESS_TREE 1000
+
+attempt *attempt_create(node *node, const Hydra__V1__AttemptKey *key) {
+    attempt *attempt = allocate(1, sizeof *attempt);
+    attempt->node = node;
+    attempt->key = copy_message(&key->base);
+    TAILQ_INSERT_TAIL(&node->attempts, attempt, link);
+    return attempt;
+}
+
+static void let_go_of_supplies(attempt *attempt) {
+    provision_release(attempt->provision);
+    attempt->provision = NULL;
+    hydra_message_free(attempt->assignment);
+    attempt->assignment = NULL;
+}
+
+void attempt_destroy(attempt *attempt) {
+    if (attempt->slot) {
+        slot_abandon(attempt->slot);
+    }
+    capture_close(attempt, false);
+    let_go_of_supplies(attempt);
+    for (int i = 0; i < ATTEMPT_STREAM_COUNT; i++) {
+        capture_set_sent(attempt, i, attempt->spools[i].size_bytes);
+        spool_free(&attempt->spools[i]);
+    }
+    TAILQ_REMOVE(&attempt->node->attempts, attempt, link);
+    hydra_message_free(attempt->key);
+    hydra_message_free(attempt->outcome);
+    free(attempt);
+}
+
+/* ---- Running ---- */
+
+static void conclude(attempt *attempt, const Hydra__V1__Outcome *outcome) {
+    attempt->outcome = copy_message(&outcome->base);
+    let_go_of_supplies(attempt);
+    delivery_pump(attempt);
+}
+
+static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const hydra_status *status) {
+    char reason[HYDRA_STATUS_MESSAGE_SIZE];
+    Hydra__V1__Outcome outcome =
+        outcome_with_reason(kind, escape_text(status->message, reason, sizeof reason));
+    capture_close(attempt, false);
+    conclude(attempt, &outcome);
+}
+
+static void on_ended(const slot_outcome *ended, void *context) {
+    attempt *attempt = context;
+    attempt->slot = NULL;
+    capture_close(attempt, true);
+    Hydra__V1__Outcome outcome = slot_outcome_message(ended);
+    conclude(attempt, &outcome);
+}
+
+static bool order_slot(attempt *attempt, const Hydra__Node__Order *order, hydra_status *status) {
+    int streams[SLOT_STREAM_COUNT] = {-1, -1, -1, -1};
+    if (capture_open(attempt, order->n_outputs > 0 ? SLOT_FILES + 1 : SLOT_FILES, streams,
+                     status)) {
+        attempt->slot = slots_run(attempt->node->slots, order, streams, on_ended, attempt, status);
+    }
+    slot_close_streams(streams);
+    return attempt->slot != NULL;
+}
+
+static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+    Hydra__V1__Process process = *assignment->process;
+    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
+    order.process = &process;
+    order.outputs = assignment->outputs;
+    order.n_outputs = assignment->n_outputs;
+    if (attempt->provision) {
+        provision_describe(attempt->provision, &order);
+    }
+    ProtobufCBinaryData unit = order.unit_directory;
+    char *unit_variable =
+        format_text("HYDRA_UNIT=%.*s", (int)unit.len, unit.len ? (char *)unit.data : "");
+    process.environment = allocate(process.n_environment + 1, sizeof *process.environment);
+    for (size_t i = 0; i < process.n_environment; i++) {
+        process.environment[i] = assignment->process->environment[i];
+    }
+    process.environment[process.n_environment++] = text_as_bytes(unit_variable);
+
+    hydra_status status;
+    if (order_slot(attempt, &order, &status)) {
+        capture_regulate(attempt);
+    } else {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &status);
+    }
+    free(process.environment);
+    free(unit_variable);
+}
+
+static void on_provided(const Hydra__V1__Outcome *failure, ProtobufCBinaryData log, void *context) {
+    attempt *attempt = context;
+    if (failure) {
+        capture_add(attempt, SLOT_ERROR_OUTPUT, log);
+        conclude(attempt, failure);
+    } else {
+        run(attempt, attempt->assignment);
+    }
+}
+
+void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+    hydra_status status;
+    if (!process_check(assignment->process, &status)) {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+    } else if (assignment->supplies) {
+        attempt->assignment = copy_message(&assignment->base);
+        attempt->provision = cache_provide(attempt->node, assignment->supplies, attempt->key->job,
+                                           attempt->key->generation, on_provided, attempt);
+    } else {
+        run(attempt, assignment);
+    }
+}
+
+/* ---- Finding attempts ---- */
+
+attempt *attempts_find(const node *node, uint64_t id) {
+    attempt *each = TAILQ_FIRST(&node->attempts);
+    while (each && each->key->id != id) {
+        each = TAILQ_NEXT(each, link);
+    }
+    return each;
+}
+
+/* 0 if the process is gone. Its name may hold anything, so the last bracket is what counts. */
+static pid_t parent_of(pid_t process) {
+    char *name = format_text("/proc/%d/stat", (int)process);
+    char *text = hy_file_read(name, NULL);
+    const char *after_name = text ? strrchr(text, ')') : NULL;
+    bool is_whole = after_name && strlen(after_name) > strlen(") S ");
+    pid_t parent = is_whole ? (pid_t)strtol(after_name + strlen(") S "), NULL, 10) : 0;
+    free(text);
+    free(name);
+    return parent;
+}
+
+const Hydra__V1__AttemptKey *attempts_find_by_process(node *node, pid_t process) {
+    for (int depth = 0; depth < DEEPEST_PROCESS_TREE && (process = parent_of(process)) > 1;
+         depth++) {
+        for (const attempt *each = TAILQ_FIRST(&node->attempts); each;
+             each = TAILQ_NEXT(each, link)) {
+            if (each->slot && slot_supervisor(each->slot) == process) {
+                return each->key;
+            }
+        }
+    }
+    return NULL;
+}
+
+Hydra__V1__AttemptKey **attempts_list(const node *node, size_t *count) {
+    Hydra__V1__AttemptKey **keys = NULL;
+    *count = 0;
+    for (const attempt *each = TAILQ_FIRST(&node->attempts); each; each = TAILQ_NEXT(each, link)) {
+        keys = grow(keys, *count, sizeof each->key);
+        keys[(*count)++] = each->key;
+    }
+    return keys;
+}

@@ -1,0 +1,76 @@
+/*
+ * The node's attempts. One runs, and its output is kept, whether or not the manager is there, until
+ * the manager releases it. A delivery is the call that carries its output at the moment.
+ */
+#ifndef HYDRA_NODE_ATTEMPT_H
+#define HYDRA_NODE_ATTEMPT_H
+
+#include "hydra/v1/attempt.hydra.h"
+#include "node/cache.h"
+#include "node/spool.h"
+
+/* The first of the slot's streams, in AttemptProgress's order. */
+#define ATTEMPT_STREAM_COUNT 3
+
+typedef struct attempt {
+    TAILQ_ENTRY(attempt) link;
+    node *node;
+    Hydra__V1__AttemptKey *key;
+
+    Hydra__V1__Assignment *assignment; /* while it waits for its supplies */
+    provision *provision;
+    slot *slot;
+    Hydra__V1__Outcome *outcome; /* once all its output is in the spools */
+
+    struct event *pipes[ATTEMPT_STREAM_COUNT]; /* each is NULL unless it is open */
+    bool is_reading;
+    bool is_jammed; /* the disk will not take its output */
+    spool spools[ATTEMPT_STREAM_COUNT];
+    int64_t sent_bytes[ATTEMPT_STREAM_COUNT];
+    struct delivery *delivery;
+} attempt;
+
+/* ---- attempt.c ---- */
+
+attempt *attempt_create(node *node, const Hydra__V1__AttemptKey *key);
+void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment);
+
+/* Ends its processes, and frees it. It must have no delivery. */
+void attempt_destroy(attempt *attempt);
+
+attempt *attempts_find(const node *node, uint64_t id);
+
+/* The attempt whose process tree holds the process, or NULL. */
+const Hydra__V1__AttemptKey *attempts_find_by_process(node *node, pid_t process);
+
+/* Every attempt's key, borrowed. Free the array. */
+Hydra__V1__AttemptKey **attempts_list(const node *node, size_t *count);
+
+/* ---- capture.c: from an attempt's pipes into its spools ---- */
+
+/* Gives the ends to write to, which are the caller's to close even on failure. */
+bool capture_open(attempt *attempt, size_t stream_count, int write_ends[SLOT_STREAM_COUNT],
+                  hydra_status *status);
+
+/* Reads, or makes the process wait, by how much is unsent. */
+void capture_regulate(attempt *attempt);
+
+/* Closes the pipes. With `keeps_rest` it first takes all that is in them. */
+void capture_close(attempt *attempt, bool keeps_rest);
+
+/* Keeps text of the node's own as the attempt's output. */
+void capture_add(attempt *attempt, slot_stream stream, ProtobufCBinaryData data);
+void capture_set_sent(attempt *attempt, int stream, int64_t sent_bytes);
+
+/* ---- delivery.c: the NodeTasks service ---- */
+
+void deliveries_serve(node *node);
+
+/* Sends what there is to send, if the attempt has a delivery with room. */
+void delivery_pump(attempt *attempt);
+
+/* For a node that is stopping: ends every attempt, and tells the manager that no task is at fault.
+ */
+void deliveries_stop(node *node);
+
+#endif
