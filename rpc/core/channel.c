@@ -2,6 +2,7 @@
 #include "rpc/core/channel.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "rpc/base/options.h"
 #include "rpc/base/references.h"
@@ -47,6 +48,14 @@ static connection *choose_connection(const hydra_call *call) {
     return only && hy_connection_takes_calls(only) ? only : NULL;
 }
 
+static void seek_connection(hydra_channel *channel, dial_pace pace) {
+    if (channel->reception) {
+        hy_reception_start(channel->reception);
+    } else {
+        hy_dialer_dial(channel->dialer, pace);
+    }
+}
+
 void hy_channel_route_call(hydra_call *call) {
     hydra_channel *channel = call->channel;
     if (channel->is_closed) {
@@ -65,7 +74,7 @@ void hy_channel_route_call(hydra_call *call) {
         hy_call_end(call, &status);
     } else {
         hy_list_append(&channel->waiting_calls, &call->queue_link);
-        hy_dialer_dial(channel->dialer, call->waits_for_ready ? DIAL_AFTER_BACKOFF : DIAL_SOON);
+        seek_connection(channel, call->waits_for_ready ? DIAL_AFTER_BACKOFF : DIAL_SOON);
     }
 }
 
@@ -117,11 +126,11 @@ void hy_channel_on_connected(void *channel_pointer, connection *connection,
         }
     }
     if (!hy_list_is_empty(&channel->waiting_calls)) {
-        hy_dialer_dial(channel->dialer, DIAL_SOON);
+        seek_connection(channel, DIAL_SOON);
     }
 }
 
-static void on_dial_failed(void *owner, const hydra_status *status) {
+void hy_channel_on_dial_failed(void *owner, const hydra_status *status) {
     hydra_channel *channel = owner;
     hy_status_copy(&channel->dial_failure, status);
     hy_log(channel->endpoint, HYDRA_LOG_DEBUG, "%s", status->message);
@@ -153,8 +162,9 @@ static void on_findings_changed(void *owner) {
     }
 }
 
-static const dialer_events own_dialer_events = {hy_channel_on_connected, on_dial_failed,
-                                                on_findings_changed};
+static const dialer_events own_dialer_events = {.connected = hy_channel_on_connected,
+                                                .failed = hy_channel_on_dial_failed,
+                                                .changed = on_findings_changed};
 
 static void close_on_loop(task *closing) {
     hydra_channel *channel = CONTAINER_OF(closing, hydra_channel, closing);
@@ -167,6 +177,8 @@ static void close_on_loop(task *closing) {
     hy_balancer_stop(&channel->balancer);
     hy_dialer_destroy(channel->dialer);
     channel->dialer = NULL;
+    hy_reception_destroy(channel->reception);
+    channel->reception = NULL;
     hy_connection_close_all(&channel->connections, "the client closed its channel");
     hy_channel_release(channel);
 }
@@ -234,6 +246,16 @@ static bool take_loop(hydra_channel *channel, hydra_loop *given, hydra_status *s
     return loop != NULL;
 }
 
+static bool take_target(hydra_channel *channel, const char *target, hydra_status *status) {
+    if (!strncmp(target, LISTEN_PREFIX, strlen(LISTEN_PREFIX))) {
+        channel->reception = hy_reception_create(target + strlen(LISTEN_PREFIX), channel, status);
+        return channel->reception != NULL;
+    }
+    channel->dialer = hy_dialer_create(target, channel->loop, channel->endpoint, &own_dialer_events,
+                                       channel, status);
+    return channel->dialer != NULL;
+}
+
 hydra_channel *hydra_channel_open_sized(const char *target, const hydra_channel_options *given,
                                         size_t options_size, size_t limits_size,
                                         hydra_status *status) {
@@ -241,12 +263,10 @@ hydra_channel *hydra_channel_open_sized(const char *target, const hydra_channel_
     hydra_channel *channel = hy_options_read(&options, sizeof options, given, options_size, status)
                                  ? allocate(status)
                                  : NULL;
-    if (channel && configure(channel, &options, limits_size, status) &&
-        set_policies(channel, &options, status) && take_loop(channel, options.loop, status)) {
-        channel->dialer = hy_dialer_create(target ? target : "", channel->loop, channel->endpoint,
-                                           &own_dialer_events, channel, status);
-    }
-    if (channel && !channel->dialer) {
+    if (channel &&
+        !(configure(channel, &options, limits_size, status) &&
+          set_policies(channel, &options, status) && take_loop(channel, options.loop, status) &&
+          take_target(channel, target ? target : "", status))) {
         hy_loop_end_thread(channel->has_own_thread ? channel->loop : NULL, true);
         hy_channel_release(channel);
         return NULL;

@@ -1,4 +1,4 @@
-/* A channel gives each call a connection: one that it dials, or the one that it reverses. */
+/* A channel gives each call a connection: one that it dials, accepts or reverses. */
 #ifndef HYDRA_CORE_CHANNEL_H
 #define HYDRA_CORE_CHANNEL_H
 
@@ -6,6 +6,7 @@
 
 #include "rpc/base/metadata.h"
 #include "rpc/core/balancer.h"
+#include "rpc/core/reception.h"
 #include "rpc/core/retry.h"
 
 struct hydra_channel {
@@ -20,6 +21,7 @@ struct hydra_channel {
 
     /* The loop's. */
     dialer *dialer;
+    reception *reception;      /* instead of the dialer, for "listen://" */
     hydra_status dial_failure; /* the last one, unless a connection has been made since */
     connection *current;       /* without balancing: where new calls go, if it still takes them */
     candidate current_server;
@@ -49,5 +51,8 @@ void hy_channel_route_call(hydra_call *call);
 /* Takes a connection that one of the channel's dialers has made. */
 void hy_channel_on_connected(void *channel_pointer, connection *connection,
                              const candidate *server);
+
+/* Ends the calls that are waiting for a connection, unless they wait for ready. */
+void hy_channel_on_dial_failed(void *owner, const hydra_status *status);
 
 #endif

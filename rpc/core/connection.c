@@ -237,9 +237,9 @@ static void start_session(connection *connection, const address *named) {
                          connection->tls != NULL);
 }
 
-/* `named` is NULL for an accepted socket. */
+/* `named` is NULL for a server's end. */
 static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const socket_address *peer,
-                          const address *named, hydra_status *status) {
+                          const address *named, connection_state state, hydra_status *status) {
     connection *connection = calloc(1, sizeof *connection);
     if (!connection) {
         close(fd);
@@ -252,7 +252,7 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     connection->endpoint = hy_endpoint_retain(endpoint);
     connection->share.whole = &endpoint->budget;
     connection->budget = is_dialer ? &endpoint->budget : &connection->share;
-    connection->state = is_dialer ? CONNECTION_CONNECTING : CONNECTION_GREETING;
+    connection->state = state;
     connection->watchdog.expired = on_watchdog;
     connection->tending.expired = on_tending_due;
     connection->peer.address = connection->address;
@@ -263,7 +263,8 @@ static connection *create(hydra_loop *loop, endpoint *endpoint, int fd, const so
     hy_task_init(&connection->flush, on_flush_due);
     hy_watcher_init(&connection->socket, loop, fd, on_socket_ready);
 
-    bool is_ready = hy_watcher_want(&connection->socket, !is_dialer, is_dialer) ||
+    bool is_connecting = state == CONNECTION_CONNECTING;
+    bool is_ready = hy_watcher_want(&connection->socket, !is_connecting, is_connecting) ||
                     hy_status_out_of_memory(status);
     if (is_ready && endpoint->tls) {
         connection->tls = hy_tls_link_create(endpoint->tls, named ? host_name_of(named) : NULL,
@@ -287,17 +288,18 @@ connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socke
         hydra_status_set(status, HYDRA_UNAVAILABLE, "%s", hy_error_text(errno));
         return NULL;
     }
-    return create(loop, endpoint, fd, peer, named, status);
+    return create(loop, endpoint, fd, peer, named, CONNECTION_CONNECTING, status);
 }
 
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
                                  const socket_address *peer, hydra_status *status) {
-    return create(loop, endpoint, fd, peer, NULL, status);
+    return create(loop, endpoint, fd, peer, NULL, CONNECTION_GREETING, status);
 }
 
 connection *hy_connection_adopt(hydra_loop *loop, endpoint *endpoint, int fd,
                                 const socket_address *peer, hydra_status *status) {
-    return create(loop, endpoint, fd, peer, &(address){.kind = ADDRESS_UNIX}, status);
+    return create(loop, endpoint, fd, peer, &(address){.kind = ADDRESS_UNIX}, CONNECTION_CONNECTING,
+                  status);
 }
 
 connection *hy_connection_retain(connection *connection) {

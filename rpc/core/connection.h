@@ -75,14 +75,15 @@ struct connection {
     char address[ADDRESS_TEXT_SIZE];
 };
 
-/* Both return NULL on failure, and run no event before they return. */
+/* Both return NULL on failure, and run no event before they return. A server dials with no
+ * `named`. */
 connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *peer,
                                const address *named, hydra_status *status);
 /* Takes `fd` either way. */
 connection *hy_connection_accept(hydra_loop *loop, endpoint *endpoint, int fd,
                                  const socket_address *peer, hydra_status *status);
 
-/* The calling end of a socket pair, in the framed protocol. Takes `fd` either way. */
+/* The calling end of a connected socket, in the framed protocol. Takes `fd` either way. */
 connection *hy_connection_adopt(hydra_loop *loop, endpoint *endpoint, int fd,
                                 const socket_address *peer, hydra_status *status);
 

@@ -185,9 +185,10 @@ static attempt *add_untried(dialer *dialer) {
 static void start_attempt(dialer *dialer, attempt *attempt) {
     race *race = dialer->race;
     hydra_status status;
-    connection *connection =
-        hy_connection_dial(dialer->loop, dialer->endpoint, &attempt->server.address,
-                           hy_resolver_address(attempt->server.source), &status);
+    const address *named =
+        dialer->events->answers ? NULL : hy_resolver_address(attempt->server.source);
+    connection *connection = hy_connection_dial(dialer->loop, dialer->endpoint,
+                                                &attempt->server.address, named, &status);
     if (!connection) {
         char where[ADDRESS_TEXT_SIZE];
         hy_socket_address_format(&attempt->server.address, where);
@@ -322,7 +323,12 @@ static bool add_resolver(dialer *dialer, const address *address, hydra_status *s
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "bad address \"%s:0\": no server has port 0", address->name);
     }
-    if (!hy_endpoint_prepare_for(dialer->endpoint, address->scheme, status)) {
+    if (dialer->events->answers && address->scheme != SCHEME_FRAMED) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a server dials without grpc://: gRPC's clients cannot listen");
+    }
+    if (!dialer->events->answers &&
+        !hy_endpoint_prepare_for(dialer->endpoint, address->scheme, status)) {
         return false;
     }
     resolver *added = hy_resolver_create(dialer->loop, address, on_resolver_changed, dialer);

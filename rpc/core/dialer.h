@@ -33,6 +33,7 @@ typedef struct dialer_events {
     void (*failed)(void *owner, const hydra_status *status);
     /* A look-up has ended, or mDNS has news. Not for a dialer of one server. */
     void (*changed)(void *owner);
+    bool answers; /* the owner is a server, and its peer greets first */
 } dialer_events;
 
 /* Any thread. `loop` and `endpoint` must outlive it. */

@@ -13,6 +13,7 @@ typedef struct worker {
     hydra_loop *loop;
     atomic_size_t load; /* its connections, and those on their way to it */
     list connections;
+    list outreaches;
     task drain;
     task abort;
 } worker;
@@ -56,6 +57,12 @@ struct hydra_server {
 /* worker.c */
 
 void hy_worker_init(worker *worker, hydra_server *server, hydra_loop *loop);
+worker *hy_workers_least_loaded(hydra_server *server);
+
+/* Inside the worker. The first counts and lists a new connection. Both give it the usual events. */
+struct connection;
+void hy_worker_add(worker *worker, struct connection *connection);
+void hy_worker_take_over(worker *worker, struct connection *connection);
 
 /* On the gateway's thread. Takes `fd`, which is in plaintext, and `relay`. */
 struct relay;
@@ -66,5 +73,10 @@ void hy_workers_take_relayed(hydra_server *server, int fd, const socket_address 
 void hy_workers_take_connection(void *server, int fd, const socket_address *peer);
 void hy_workers_drain(hydra_server *server);
 void hy_workers_abort(hydra_server *server);
+
+/* outreach.c */
+
+/* Inside the worker. Stops its dialling, and leaves the connections open. */
+void hy_outreach_end_all(worker *worker);
 
 #endif

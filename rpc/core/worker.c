@@ -47,7 +47,23 @@ static void on_connection_closed(connection *connection, const hydra_status *rea
     count_departure(connection->owner);
 }
 
-static const connection_events events = {.closed = on_connection_closed};
+void hy_worker_take_over(worker *worker, connection *connection) {
+    static const connection_events events = {.closed = on_connection_closed};
+    connection->events = &events;
+    connection->owner = worker;
+}
+
+static void enlist(worker *worker, connection *connection) {
+    hy_worker_take_over(worker, connection);
+    connection->worker_number = (size_t)(worker - worker->server->workers) + 1;
+    hy_list_append(&worker->connections, &connection->link);
+}
+
+void hy_worker_add(worker *worker, connection *connection) {
+    worker->server->connection_count++;
+    worker->load++;
+    enlist(worker, connection);
+}
 
 static void on_arrival(task *task) {
     arrival *arrival = CONTAINER_OF(task, struct arrival, task);
@@ -57,16 +73,13 @@ static void on_arrival(task *task) {
     connection *connection =
         hy_connection_accept(worker->loop, server->endpoint, arrival->fd, &arrival->peer, &status);
     if (connection) {
-        connection->events = &events;
-        connection->owner = worker;
-        connection->worker_number = (size_t)(worker - server->workers) + 1;
+        enlist(worker, connection);
         connection->relay = arrival->relay;
         if (arrival->relay) {
             hy_tls_link_destroy(connection->tls); /* the gateway has seen to that */
             connection->tls = NULL;
         }
         connection->session.refusal = arrival->is_refused ? &server->full : NULL;
-        hy_list_append(&worker->connections, &connection->link);
     } else {
         hy_log(server->endpoint, HYDRA_LOG_WARNING, "dropped a connection: %s", status.message);
         count_departure(worker);
@@ -75,7 +88,7 @@ static void on_arrival(task *task) {
     free(arrival);
 }
 
-static worker *least_loaded(hydra_server *server) {
+worker *hy_workers_least_loaded(hydra_server *server) {
     worker *least = server->workers;
     for (size_t i = 1; i < server->worker_count; i++) {
         least = server->workers[i].load < least->load ? &server->workers[i] : least;
@@ -93,7 +106,7 @@ void hy_workers_take_relayed(hydra_server *server, int fd, const socket_address 
         hy_relay_release(relay);
         return;
     }
-    *arrival = (struct arrival){.worker = least_loaded(server),
+    *arrival = (struct arrival){.worker = hy_workers_least_loaded(server),
                                 .fd = fd,
                                 .peer = *peer,
                                 .relay = relay,
@@ -109,7 +122,9 @@ void hy_workers_take_connection(void *server, int fd, const socket_address *peer
 }
 
 static void on_drain(task *drain) {
-    list *connections = &CONTAINER_OF(drain, worker, drain)->connections;
+    worker *worker = CONTAINER_OF(drain, struct worker, drain);
+    hy_outreach_end_all(worker);
+    list *connections = &worker->connections;
     for (list *link = connections->next; link != connections; link = link->next) {
         hy_session_drain(&CONTAINER_OF(link, connection, link)->session,
                          "the server is shutting down");
@@ -117,8 +132,9 @@ static void on_drain(task *drain) {
 }
 
 static void on_abort(task *abort) {
-    hy_connection_close_all(&CONTAINER_OF(abort, worker, abort)->connections,
-                            "the server has shut down");
+    worker *worker = CONTAINER_OF(abort, struct worker, abort);
+    hy_outreach_end_all(worker);
+    hy_connection_close_all(&worker->connections, "the server has shut down");
 }
 
 void hy_workers_drain(hydra_server *server) {
@@ -142,6 +158,7 @@ void hy_worker_init(worker *worker, hydra_server *server, hydra_loop *loop) {
     worker->server = server;
     worker->loop = loop;
     hy_list_init(&worker->connections);
+    hy_list_init(&worker->outreaches);
     hy_task_init(&worker->drain, on_drain);
     hy_task_init(&worker->abort, on_abort);
 }

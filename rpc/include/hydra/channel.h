@@ -62,6 +62,9 @@ HYDRA_API hydra_channel *hydra_channel_open_sized(const char *target,
  *
  * The channel connects at the first call, and reconnects with backoff. Calls that find no server
  * end with HYDRA_UNAVAILABLE, unless they wait for ready.
+ *
+ * For "listen://ADDRESS", as in a server's `listen`, it waits for hydra_server_dial() instead. It
+ * has one server at a time, and calls wait until one connects or fails its handshake.
  */
 static inline HYDRA_MUST_USE hydra_channel *
 hydra_channel_open(const char *target, const hydra_channel_options *options, hydra_status *status) {

@@ -120,6 +120,17 @@ HYDRA_API void hydra_server_shutdown(hydra_server *server, int64_t grace_ms);
 HYDRA_API bool hydra_server_disconnect(hydra_server *server, uint64_t label, const char *reason);
 
 /*
+ * Connects to a client whose channel is "listen://", and serves it as if it had dialled. The server
+ * dials again, with backoff, until a hang-up or a shutdown, and logs the first of each run of
+ * failures. `target` is as for a channel, without gRPC. Any thread, once the server has started.
+ */
+HYDRA_API bool hydra_server_dial(hydra_server *server, const char *target,
+                                 hydra_status *status) HYDRA_MUST_USE;
+
+/* Stops dialling `target` and closes its connection. Any thread. Returns false without memory. */
+HYDRA_API bool hydra_server_hang_up(hydra_server *server, const char *target);
+
+/*
  * Cancels open calls, waits for blocking handlers to return, and frees the server. A call that a
  * handler still holds stays valid until it is finished. Never call it from
  * one of the server's own handlers or callbacks, and first destroy the
