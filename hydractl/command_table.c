@@ -5,6 +5,9 @@ extern const command up_command;
 extern const command down_command;
 extern const command status_command;
 extern const command nodes_command;
+extern const command drain_command;
+extern const command resume_command;
+extern const command remove_command;
 extern const command exec_command;
 extern const command map_command;
 extern const command job_list_command;
@@ -28,6 +31,9 @@ const command *const command_table[] = {
     &down_command,
     &status_command,
     &nodes_command,
+    &drain_command,
+    &resume_command,
+    &remove_command,
     &exec_command,
     &map_command,
     &job_list_command,

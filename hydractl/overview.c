@@ -4,10 +4,9 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "hydractl/manager.h"
+#include "hydractl/node_table.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
-
-#define BYTES_PER_GIB (1024.0 * 1024 * 1024)
 
 static void print_status(const Hydra__V1__ClusterStatus *cluster) {
     table table = {.column_count = 2};
@@ -21,6 +20,11 @@ static void print_status(const Hydra__V1__ClusterStatus *cluster) {
     }
     table_add(&table, "Nodes");
     table_add(&table, "%d up, %d down", cluster->nodes_up, cluster->nodes_down);
+    for (size_t i = 0; i < cluster->n_drains; i++) {
+        const Hydra__V1__Drain *drain = cluster->drains[i];
+        table_add(&table, "Drained");
+        table_add(&table, "%s%s%s", drain->nodes, drain->reason[0] ? ": " : "", drain->reason);
+    }
     table_add(&table, "CPUs");
     table_add(&table, "%d busy of %d", cluster->busy_cpus, cluster->cpus);
     table_add(&table, "Jobs");
@@ -59,44 +63,12 @@ const command status_command = {
     .run = run_status,
 };
 
-static void add_space(table *table, const Hydra__V1__Report__Space *space) {
-    if (space) {
-        table_add(table, "%.1f/%.1f GiB", (double)space->available_bytes / BYTES_PER_GIB,
-                  (double)space->total_bytes / BYTES_PER_GIB);
-    } else {
-        table_add(table, "-");
-    }
-}
-
-static void add_node(table *table, const Hydra__V1__Node *node) {
-    static const Hydra__V1__Report no_report = HYDRA__V1__REPORT__INIT;
-    const Hydra__V1__Report *report = node->report ? node->report : &no_report;
-    bool is_up = node->state == HYDRA__V1__NODE__STATE__UP;
-    table_add(table, "%s", node->name);
-    table_add(table, "%" PRId64, node->id);
-    table_add(table, "%s", is_up ? "up" : "down");
-    table_add(table, "%d/%d", node->busy_cpus, node->cpus);
-    if (is_up && report->load) {
-        table_add(table, "%.2f", report->load->one_minute);
-    } else {
-        table_add(table, "-");
-    }
-    add_space(table, is_up ? report->memory : NULL);
-    add_space(table, is_up ? report->disk : NULL);
-    table_add(table, "%s", report->architecture);
-    table_add(table, "%s", report->os);
-}
-
 static void print_nodes(const Hydra__V1__ListNodesResponse *reply) {
     if (reply->n_nodes == 0) {
         report_note("no node has joined: see \"hydractl token --help\"");
         return;
     }
-    table table = table_with_headings((const char *[]){
-        "NAME", "ID", "STATE", "BUSY", "LOAD", "FREE MEMORY", "FREE DISK", "ARCH", "OS", NULL});
-    for (size_t i = 0; i < reply->n_nodes; i++) {
-        add_node(&table, reply->nodes[i]);
-    }
+    table table = node_table(reply, WITH_SYSTEM);
     table_print(&table);
 }
 
@@ -126,7 +98,9 @@ const command nodes_command = {
     .name = "nodes",
     .summary = "List the nodes and their latest reports",
     .usage = "[--refresh] [--json]",
-    .description = "Nodes report every 10 seconds. BUSY is the CPUs in use, of those offered.",
+    .description =
+        "BUSY is the CPUs in use, of those offered. A draining node is finishing its last\n"
+        "tasks. By default, nodes report every 10 seconds.",
     .example = "hydractl nodes --refresh",
     .flags = (const flag[]){{"refresh", 0, NULL, "ask each node for a new report first"},
                             JSON_FLAG,

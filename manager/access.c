@@ -29,6 +29,8 @@ static const struct {
     {"hydra.v1.Management/ListCredentials", ADMINISTRATOR},
     {"hydra.v1.Management/RevokeCredential", ADMINISTRATOR},
     {"hydra.v1.Management/GetAuthority", PEOPLE},
+    {"hydra.v1.Management/SetDrained", ADMINISTRATOR},
+    {"hydra.v1.Management/RemoveNodes", ADMINISTRATOR},
     {"hydra.v1.Management/Exec", ADMINISTRATOR},
 
     {"hydra.v1.Computation/SubmitJob", PEOPLE},

@@ -5,13 +5,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cluster/program/clock.h"
 #include "manager/manager.h"
+#include "manager/node_list.h"
 
 #define DEFAULT_LISTEN ":7400"
 #define DEFAULT_HTTP ":7401"
+#define DEFAULT_REPORT_INTERVAL_MS 10000
+#define MIN_INTERVAL_SECONDS 0.1
+#define MAX_INTERVAL_SECONDS 86400
 
 static const char help[] =
-    "Usage: hydra-manager [--listen ADDRESS] [--http ADDRESS] [--no-advertise]\n"
+    "Usage: hydra-manager [--listen ADDRESS] [--http ADDRESS] [FLAGS]\n"
     "\n"
     "Runs a Hydra cluster's manager in the foreground. Its state is in $HYDRA_HOME/manager.\n"
     "\n"
@@ -19,6 +24,9 @@ static const char help[] =
     "  --http ADDRESS    the same for HTTPS and JSON, or off [" DEFAULT_HTTP
     "; with --listen, off]\n"
     "  --no-advertise    do not announce the manager by mDNS; on loopback it never does\n"
+    "  --node-list FILE  addresses of listening nodes to dial [$HYDRA_HOME/" NODE_LIST_FILE "]\n"
+    "  --report-interval SECONDS\n"
+    "                    how often each node reports [10]\n"
     "  --help            show this help\n"
     "  --version         show the version\n"
     "\n"
@@ -38,6 +46,17 @@ static void check_address(const char *address, const char *flag, const char *exa
     }
 }
 
+static int32_t parse_interval_ms(const char *text, const char *flag) {
+    char *end;
+    double seconds = strtod(text, &end);
+    if (*end || !(seconds >= MIN_INTERVAL_SECONDS && seconds <= MAX_INTERVAL_SECONDS)) {
+        fprintf(stderr, "hydra-manager: %s needs seconds, from %g to %d\n", flag,
+                MIN_INTERVAL_SECONDS, MAX_INTERVAL_SECONDS);
+        exit_with_usage_error();
+    }
+    return (int32_t)(seconds * MS_PER_SECOND);
+}
+
 /* Whoever has chosen where the manager listens must not find it on every interface as well. */
 static void settle_addresses(manager_options *options) {
     check_address(options->listen, "--listen", DEFAULT_LISTEN);
@@ -53,11 +72,16 @@ static void settle_addresses(manager_options *options) {
 
 static manager_options parse_flags(int argc, char **argv) {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'}, {"http", required_argument, NULL, 'H'},
-        {"no-advertise", no_argument, NULL, 'n'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},      {0},
+        {"listen", required_argument, NULL, 'l'},
+        {"http", required_argument, NULL, 'H'},
+        {"no-advertise", no_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},
+        {"node-list", required_argument, NULL, 'N'},
+        {"report-interval", required_argument, NULL, 'R'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
     };
-    manager_options options = {.advertise = true};
+    manager_options options = {.advertise = true, .report_interval_ms = DEFAULT_REPORT_INTERVAL_MS};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
         case 'l':
@@ -68,6 +92,12 @@ static manager_options parse_flags(int argc, char **argv) {
             break;
         case 'n':
             options.advertise = false;
+            break;
+        case 'N':
+            options.node_list = optarg;
+            break;
+        case 'R':
+            options.report_interval_ms = parse_interval_ms(optarg, "--report-interval");
             break;
         case 'h':
             fputs(help, stdout);

@@ -11,6 +11,7 @@
 #include "manager/addresses.h"
 #include "manager/archives.h"
 #include "manager/jobs.h"
+#include "manager/node_list.h"
 #include "manager/nodes.h"
 #include "manager/retention.h"
 #include "manager/services/services.h"
@@ -151,7 +152,8 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
     return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
            jobs_load(manager, status) && leases_load(manager, status) &&
-           renew_certificate(manager, status) && start_server(manager, options, status);
+           renew_certificate(manager, status) && start_server(manager, options, status) &&
+           (manager->node_list = node_list_start(manager, options->node_list, status));
 }
 
 static void announce(const manager *manager) {
@@ -171,6 +173,7 @@ static void announce(const manager *manager) {
 
 static void clean_up(manager *manager) {
     manager->stopping = true;
+    node_list_destroy(manager->node_list);
     store_stop(manager->store);
     hydra_server_destroy(manager->server);
     manager->server = NULL;
@@ -189,7 +192,7 @@ static void clean_up(manager *manager) {
 }
 
 bool manager_run(const manager_options *options) {
-    manager manager = {0};
+    manager manager = {.report_interval_ms = options->report_interval_ms};
     hydra_status status;
     if (start(&manager, options, &status)) {
         announce(&manager);

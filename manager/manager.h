@@ -24,6 +24,9 @@ typedef struct manager {
 
     struct node **nodes; /* in the order of their ids */
     size_t node_count;
+    size_t removed_node_count; /* of those */
+    int32_t report_interval_ms;
+    struct node_list *node_list;
 
     size_t awaited_node_count; /* with a lease from before the start, and not yet attached */
     int64_t offered_cpus;      /* as the scheduler last saw them */
@@ -50,8 +53,10 @@ typedef struct manager {
 
 typedef struct manager_options {
     const char *listen;
-    const char *http; /* or NULL */
-    bool advertise;   /* ignored for an address that only this machine can reach */
+    const char *http;      /* or NULL */
+    bool advertise;        /* ignored for an address that only this machine can reach */
+    const char *node_list; /* or NULL for the default */
+    int32_t report_interval_ms;
 } manager_options;
 
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */

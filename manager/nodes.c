@@ -51,6 +51,17 @@ node *nodes_add(manager *manager, const credential *credential) {
     return node;
 }
 
+static void take_drain(node *node, const Hydra__V1__Node *saved) {
+    node->is_drained = saved && saved->drained;
+    snprintf(node->drain_reason, sizeof node->drain_reason, "%s", saved ? saved->drain_reason : "");
+}
+
+void node_recall_drain(node *node) {
+    Hydra__V1__Node *saved = store_get_node(node->manager->store, node->id, NULL);
+    take_drain(node, saved);
+    hydra_message_free(saved);
+}
+
 static void recall(node *node) {
     Hydra__V1__Node *saved = store_get_node(node->manager->store, node->id, NULL);
     if (!saved) {
@@ -61,6 +72,7 @@ static void recall(node *node) {
     node->cpus = saved->cpus;
     node->report = saved->report ? copy_message(&saved->report->base) : NULL;
     node->reported_ms = saved->reported_ms;
+    take_drain(node, saved);
     hydra_message_free(saved);
 }
 
@@ -118,12 +130,15 @@ Hydra__V1__Node node_describe(node *node) {
     description.version = node->version;
     description.report = node->report;
     description.reported_ms = node->reported_ms;
+    description.drained = node->is_drained;
+    description.drain_reason = node->drain_reason;
+    description.problem = node->problem;
     return description;
 }
 
 static void save(node *node) {
     Hydra__V1__Node description = node_describe(node);
-    store_save_node(node->manager->store, &description);
+    store_save_nodes(node->manager->store, &description, 1, NULL, NULL);
 }
 
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status) {
@@ -154,6 +169,7 @@ void node_detach(node *node, const char *reason) {
 
 void node_remove(node *node) {
     node->removed = true;
+    node->manager->removed_node_count++;
     node_detach(node, "its certificate was revoked");
     lease_on_remove(node);
 }
@@ -217,7 +233,7 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
         call, &(hydra_v1_management_attach_events){.cancelled = on_attachment_cancelled}, node);
     Hydra__V1__AttachEvent welcome = HYDRA__V1__ATTACH_EVENT__INIT;
     welcome.node_id = node->id;
-    welcome.report_interval_ms = REPORT_INTERVAL_MS;
+    welcome.report_interval_ms = node->manager->report_interval_ms;
     if (hydra_v1_management_attach_send(call, &welcome) != HYDRA_SENT) {
         node_detach(node, "it cannot be reached");
     }

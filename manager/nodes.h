@@ -6,7 +6,7 @@
 #include "manager/lease.h"
 
 #define MAX_NODES 10000
-#define REPORT_INTERVAL_MS 10000
+#define DRAIN_REASON_MAX_BYTES 200
 #define REPORT_MAX_BYTES (16 * 1024)
 #define NODE_TEXT_SIZE 128
 
@@ -16,7 +16,8 @@ typedef struct node {
     int64_t id;
     char name[HYDRA_NODE_NAME_SIZE];
     bool removed;
-    bool is_drained;                         /* it gets no new tasks */
+    bool is_drained; /* it gets no new tasks */
+    char drain_reason[DRAIN_REASON_MAX_BYTES + 1];
     char problem[HYDRA_STATUS_MESSAGE_SIZE]; /* why it cannot do its part just now, or empty */
 
     /* As of its last connection. */
@@ -57,6 +58,9 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
 /* Marks it down, if it is up, and ends the calls to it. */
 void node_detach(node *node, const char *reason);
 void node_remove(node *node);
+
+/* Makes the node drained or not, as the store has it. */
+void node_recall_drain(node *node);
 
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status);
 

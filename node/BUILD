@@ -22,6 +22,7 @@ cc_library(
         exclude = ["main.c"],
     ),
     hdrs = glob(["*.h"]),
+    linkopts = ["-linih"],
     visibility = ["//tests/node:__pkg__"],
     deps = [
         ":slot_proto",

@@ -93,16 +93,16 @@ static bool save(identity *identity, token token, const char *address, const cha
            identity_set_certificate(identity, certificate, status);
 }
 
-bool join_cluster(identity *identity, const char *name, const token *token, const char *address,
-                  hydra_status *status) {
+bool join_cluster(identity *identity, const node_options *options, const token *token,
+                  const char *target, hydra_status *status) {
     Hydra__V1__JoinRequest request = HYDRA__V1__JOIN_REQUEST__INIT;
-    request.name = (char *)name;
+    request.name = options->name;
     request.signing_request = identity_signing_request(identity, status);
     hydra_channel *channel =
-        request.signing_request ? hy_manager_dial_as_bearer(token, address, NULL, status) : NULL;
+        request.signing_request ? hy_manager_dial_as_bearer(token, target, NULL, status) : NULL;
     Hydra__V1__NodeCertificate *reply =
         channel ? ask_until_answered(channel, token, &request, status) : NULL;
-    bool ok = reply && save(identity, *token, address, reply->certificate, status);
+    bool ok = reply && save(identity, *token, options->manager, reply->certificate, status);
     hydra_message_free(reply);
     hydra_channel_destroy(channel);
     free(request.signing_request);

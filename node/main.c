@@ -7,82 +7,134 @@
 #include "cluster/connect.h"
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
-#include "cluster/program/process.h"
+#include "cluster/program/text.h"
 #include "node/helper.h"
 #include "node/node.h"
 #include "node/probes.h"
 #include "node/supervisor.h"
 
-static const char help[] =
-    "Usage: hydra-node [--token-file FILE] [--manager ADDRESS] [--name NAME] [--cpus COUNT]\n"
-    "\n"
-    "Offers this machine to a Hydra cluster, in the foreground. It opens no port.\n"
-    "Its state is in $HYDRA_HOME/nodes/NAME.\n"
-    "\n"
-    "  --token-file FILE  from \"hydractl token\"; needed only the first time (or HYDRA_TOKEN)\n"
-    "  --manager ADDRESS  instead of mDNS and the token's addresses (or HYDRA_MANAGER)\n"
-    "  --name NAME        [the host name, up to its first dot]\n"
-    "  --cpus COUNT       tasks to run at once [the CPUs that it may use]\n"
-    "  --help             show this help\n"
-    "  --version          show the version\n"
-    "\n"
-    "Example:\n"
-    "  hydra-node --token-file node.token\n";
+/* getopt_long()'s result for setting 0. */
+#define FIRST_SETTING 256
+
+static void print_help(void) {
+    puts("Usage: hydra-node [--token-file FILE] [--manager ADDRESS] [--name NAME] [FLAGS]\n"
+         "\n"
+         "Offers this machine to a Hydra cluster, in the foreground. It opens no port\n"
+         "without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n");
+    settings_print_help(stdout);
+    puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
+         "  --help                show this help\n"
+         "  --version             show the version\n"
+         "\n"
+         "Example:\n"
+         "  hydra-node --token-file node.token");
+}
 
 static _Noreturn void exit_with_usage_error(const char *message) {
     if (message) {
-        fprintf(stderr, "hydra-node: %s\n", message);
+        char safe[2 * HYDRA_STATUS_MESSAGE_SIZE];
+        fprintf(stderr, "hydra-node: %s\n", escape_text(message, safe, sizeof safe));
     }
     fputs("See \"hydra-node --help\".\n", stderr);
     exit(EXIT_WRONG_USAGE);
 }
 
-static int parse_cpus(const char *text) {
-    char *end;
-    long cpus = strtol(text, &end, 10);
-    if (end == text || *end || cpus < 0 || cpus > NODE_MAX_CPUS) {
-        exit_with_usage_error("--cpus needs a whole number from 0 to 4096");
-    }
-    return (int)cpus;
-}
+typedef struct command_line {
+    const char *config;
+    const char *values[MAX_SETTINGS]; /* NULL for those not given */
+} command_line;
 
-static void parse_flags(int argc, char **argv, node_options *options) {
-    static const struct option flags[] = {
-        {"token-file", required_argument, NULL, 't'},
-        {"manager", required_argument, NULL, 'm'},
-        {"name", required_argument, NULL, 'n'},
-        {"cpus", required_argument, NULL, 'c'},
+static command_line parse_flags(int argc, char **argv) {
+    static const struct option others[] = {
+        {"config", required_argument, NULL, 'c'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
-        {0},
     };
+    struct option flags[COUNT_OF(others) + MAX_SETTINGS + 1] = {0};
+    memcpy(flags, others, sizeof others);
+    for (size_t i = 0; setting_name(i); i++) {
+        flags[COUNT_OF(others) + i] =
+            (struct option){setting_name(i), required_argument, NULL, FIRST_SETTING + (int)i};
+    }
+    command_line given = {0};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
-        switch (flag) {
-        case 't':
-            options->token_file = optarg;
-            break;
-        case 'm':
-            options->manager = optarg;
-            break;
-        case 'n':
-            options->name = optarg;
-            break;
-        case 'c':
-            options->cpus = parse_cpus(optarg);
-            break;
-        case 'h':
-            fputs(help, stdout);
+        if (flag >= FIRST_SETTING) {
+            given.values[flag - FIRST_SETTING] = optarg;
+        } else if (flag == 'c') {
+            given.config = optarg;
+        } else if (flag == 'h') {
+            print_help();
             exit(EXIT_SUCCESS);
-        case 'v':
+        } else if (flag == 'v') {
             puts("hydra-node " HYDRA_VERSION);
             exit(EXIT_SUCCESS);
-        default:
+        } else {
             exit_with_usage_error(NULL);
         }
     }
     if (optind < argc) {
         exit_with_usage_error("it takes only flags; a token goes in a file, for --token-file");
     }
+    return given;
+}
+
+static bool read_config(node_options *options, const char *chosen, hydra_status *status) {
+    path usual;
+    if (chosen) {
+        return settings_read_file(options, chosen, status);
+    }
+    return hy_home_path(&usual, SETTINGS_FILE, status) &&
+           (settings_read_file(options, usual.text, status) || status->code == HYDRA_NOT_FOUND);
+}
+
+static bool apply_flags(node_options *options, const command_line *given, hydra_status *status) {
+    for (size_t i = 0; setting_name(i); i++) {
+        if (given->values[i] && !setting_apply(i, options, given->values[i], status)) {
+            return hydra_status_set(status, status->code, "--%s: %s", setting_name(i),
+                                    status->message);
+        }
+    }
+    return true;
+}
+
+/* `manager` and `listen` are one choice, so a flag for either overrules the file's. */
+static bool settle_direction(node_options *options, const node_options *from_file,
+                             hydra_status *status) {
+    if (options->manager && options->listen) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "give --manager or --listen, not both");
+    }
+    if (options->manager || options->listen) {
+        return true;
+    }
+    const char *manager = from_file->listen ? NULL : hy_current_address(NULL);
+    manager = manager ? manager : from_file->manager;
+    options->manager = manager ? copy_text(manager) : NULL;
+    options->listen = from_file->listen ? copy_text(from_file->listen) : NULL;
+    return true;
+}
+
+static bool settle_name(node_options *options, hydra_status *status) {
+    if (options->name) {
+        return true;
+    }
+    struct utsname machine = {0};
+    uname(&machine);
+    options->name = copy_bytes(machine.nodename, strcspn(machine.nodename, "."));
+    return hy_name_check(options->name, status) ||
+           hydra_status_set(status, status->code, "give a --name: %s", status->message);
+}
+
+static bool settle_options(node_options *options, const command_line *given, hydra_status *status) {
+    if (!read_config(options, given->config, status)) {
+        return false;
+    }
+    node_options direction = {.manager = options->manager, .listen = options->listen};
+    options->manager = options->listen = NULL;
+    bool ok = apply_flags(options, given, status) &&
+              settle_direction(options, &direction, status) && settle_name(options, status);
+    settings_free(&direction);
+    return ok;
 }
 
 /* Tasks inherit the environment, and /proc shows the original even after unsetenv(). */
@@ -103,19 +155,14 @@ int main(int argc, char **argv) {
     if (argc > 1 && !strcmp(argv[1], HELPER_FLAG)) {
         return helper_main(argc - 2, argv + 2);
     }
-    struct utsname machine = {0};
-    uname(&machine);
-    machine.nodename[strcspn(machine.nodename, ".")] = '\0';
-    node_options options = {.output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES,
-                            .name = machine.nodename,
-                            .cpus = probe_usable_cpus()};
-    parse_flags(argc, argv, &options);
+    command_line given = parse_flags(argc, argv);
+    node_options options = {.cpus = probe_usable_cpus(),
+                            .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
     hydra_status status;
-    if (!hy_name_check(options.name, &status)) {
-        hydra_status_set(&status, status.code, "--name: %s", status.message);
+    if (!settle_options(&options, &given, &status)) {
+        settings_free(&options);
         exit_with_usage_error(status.message);
     }
-    options.manager = hy_current_address(options.manager);
     options.token = take_token_from_environment();
 
     daemon_prepare_process();
@@ -124,5 +171,6 @@ int main(int argc, char **argv) {
     }
     bool ok = node_run(&options);
     hy_secret_free(options.token);
+    settings_free(&options);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -51,8 +51,7 @@ static bool join(node *node, const token *token, hydra_status *status) {
                                 "this token is a person's: make one for nodes with \"hydractl "
                                 "token\"");
     }
-    const node_options *options = node->options;
-    return join_cluster(&node->identity, options->name, token, options->manager, status);
+    return join_cluster(&node->identity, node->options, token, node->target, status);
 }
 
 static bool use_token(node *node, const char *directory, token *token, hydra_status *status) {
@@ -84,7 +83,10 @@ static bool establish_identity(node *node, hydra_status *status) {
 /* ---- Serving ---- */
 
 Hydra__V1__Report *node_report(const node *node) {
-    return probe_machine("", node->identity.directory.text);
+    Hydra__V1__Report *measured = probe_machine("", node->identity.directory.text);
+    Hydra__V1__Report *report = settings_override(node->options, measured);
+    hydra_message_free(measured);
+    return report;
 }
 
 static void get_report(hydra_v1_node_monitoring_get_report_call *call,
@@ -115,8 +117,7 @@ static bool open_channel(node *node, hydra_status *status) {
     }
     hydra_channel_options options = {
         .tls = node->tls, .loop = node->loop.rpc, .server = node->server};
-    node->channel =
-        hy_manager_dial(&node->identity.cluster, node->options->manager, options, status);
+    node->channel = hy_manager_dial(&node->identity.cluster, node->target, options, status);
     return node->channel != NULL;
 }
 
@@ -132,6 +133,15 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
 static void exit_at_once(int signal) {
     (void)signal;
     _exit(EXIT_SUCCESS);
+}
+
+static char *choose_target(const node_options *options) {
+    if (options->listen) {
+        log_info("waiting on %s for a manager that has this machine in its node list",
+                 options->listen);
+        return format_text("listen://%s", options->listen);
+    }
+    return options->manager ? copy_text(options->manager) : NULL;
 }
 
 static bool start(node *node, hydra_status *status) {
@@ -163,10 +173,11 @@ static void clean_up(node *node) {
     daemon_loop_close(&node->loop);
     hydra_tls_destroy(node->tls);
     identity_free(&node->identity);
+    free(node->target);
 }
 
 bool node_run(const node_options *options) {
-    node node = {.options = options};
+    node node = {.options = options, .target = choose_target(options)};
     TAILQ_INIT(&node.attempts);
     hydra_status status;
     if (start(&node, &status)) {

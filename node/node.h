@@ -7,22 +7,12 @@
 
 #include "cluster/program/daemon.h"
 #include "node/identity.h"
+#include "node/settings.h"
 #include "node/slots.h"
-
-#define DEFAULT_OUTPUT_QUOTA_BYTES (1024LL * 1024 * 1024)
-
-typedef struct node_options {
-    const char *name;
-    int cpus;
-    int64_t cache_bytes;        /* 0 for the default */
-    int64_t output_quota_bytes; /* of what tasks print while the manager is away */
-    const char *manager;        /* may be NULL */
-    const char *token_file;     /* may be NULL */
-    char *token;                /* used if there is no file; may be NULL. It is wiped once read */
-} node_options;
 
 typedef struct node {
     const node_options *options;
+    char *target; /* where its channels lead, or NULL for wherever its token does */
     identity identity;
     daemon_loop loop;
     slot_pool *slots;

@@ -7,7 +7,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "hydra/v1/node.hydra.h"
-#include "manager/nodes.h"
+#include "manager/node_choice.h"
 #include "manager/services/services.h"
 
 typedef struct exec exec;
@@ -133,19 +133,11 @@ static void start_leg(leg *leg, const node *node) {
     }
 }
 
-/* The names and the nodes are in the same order, so one pass matches them. */
 static void start_legs(exec *exec) {
-    size_t node_count;
-    node **nodes = nodes_by_name(exec->manager, &node_count);
-    size_t next = 0;
+    node **nodes = nodes_named(exec->manager, exec->names);
     for (size_t i = 0; i < hydra_nodeset_count(exec->names); i++) {
-        leg *leg = &exec->legs[i];
-        *leg = (struct leg){.exec = exec, .name = hydra_nodeset_name(exec->names, i)};
-        while (next < node_count && !hydra_nodeset_contains(exec->names, nodes[next]->name)) {
-            next++;
-        }
-        bool is_known = next < node_count && !strcmp(nodes[next]->name, leg->name);
-        start_leg(leg, is_known ? nodes[next++] : NULL);
+        exec->legs[i] = (leg){.exec = exec, .name = hydra_nodeset_name(exec->names, i)};
+        start_leg(&exec->legs[i], nodes[i]);
     }
     free(nodes);
 }
@@ -197,24 +189,6 @@ static void on_done(hydra_v1_management_exec_call *call, void *context) {
     free(exec);
 }
 
-static bool choose_names(const manager *manager, const Hydra__V1__ExecRequest *request,
-                         hydra_nodeset *names, hydra_status *status) {
-    size_t count = 0;
-    node **all = request->all ? nodes_by_name(manager, &count) : NULL;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        ok = hydra_nodeset_add(names, all[i]->name, status);
-    }
-    free(all);
-    if (!ok || !hydra_nodeset_add(names, request->nodes, status) ||
-        !hydra_nodeset_remove(names, request->exclude, status)) {
-        return false;
-    }
-    return hydra_nodeset_count(names) > 0 ||
-           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
-                            "that chooses no node; see \"hydractl nodes\"");
-}
-
 void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecRequest *request,
                  void *state) {
     static const hydra_v1_management_exec_events events = {
@@ -225,10 +199,10 @@ void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecReque
         return;
     }
     hydra_status status;
-    hydra_nodeset *names = must(hydra_nodeset_create());
-    if (!process_check(request->process, &status) ||
-        !choose_names(manager, request, names, &status)) {
-        hydra_nodeset_destroy(names);
+    hydra_nodeset *names = process_check(request->process, &status)
+                               ? choose_names(manager, request->choice, &status)
+                               : NULL;
+    if (!names) {
         fail_call(call->base, &status);
         return;
     }

@@ -88,7 +88,7 @@ typedef struct revocation {
     credential credential;
 } revocation;
 
-static void cut_off(manager *manager, int64_t id) {
+void credential_cut_off(manager *manager, int64_t id) {
     node *node = nodes_find(manager, id);
     if (node) {
         node_remove(node);
@@ -112,7 +112,7 @@ static void finish_revocation(const hydra_status *status, int64_t unused_id, voi
                  access_caller(revocation->call->base), credential->id, credential->name);
         Hydra__V1__Credential reply = describe_credential(credential);
         hydra_v1_management_revoke_credential_reply(revocation->call, &reply);
-        cut_off(revocation->manager, credential->id);
+        credential_cut_off(revocation->manager, credential->id);
     } else {
         fail_call(revocation->call->base, status);
     }
@@ -135,7 +135,7 @@ static void revoke_credential(hydra_v1_management_revoke_credential_call *call,
     }
     revocation *revocation = allocate(1, sizeof *revocation);
     *revocation = (struct revocation){manager, call, credential};
-    store_revoke_credential(manager->store, credential.id, finish_revocation, revocation);
+    store_revoke_credentials(manager->store, &credential.id, 1, finish_revocation, revocation);
 }
 
 static void get_authority(hydra_v1_management_get_authority_call *call,
@@ -160,6 +160,8 @@ void management_serve(manager *manager) {
         .list_credentials = list_credentials,
         .revoke_credential = revoke_credential,
         .get_authority = get_authority,
+        .set_drained = handle_set_drained,
+        .remove_nodes = handle_remove_nodes,
         .exec = handle_exec,
     };
     hydra_v1_management_serve(manager->server, &handlers, manager);

@@ -36,8 +36,8 @@ static bool find_joined(const joining *joining, credential *node, hydra_status *
     return hy_digest_equal(&node->proof, &joining->wanted.proof) ||
            hydra_status_set(status, HYDRA_ALREADY_EXISTS,
                             "the cluster already has a node called %s: choose another --name, or "
-                            "remove that one with \"hydractl token revoke %" PRId64 "\"",
-                            node->name, node->id);
+                            "remove that one with \"hydractl remove %s\"",
+                            node->name, node->name);
 }
 
 static void finish_join(const hydra_status *written, int64_t id, void *context) {
@@ -63,13 +63,9 @@ static void finish_join(const hydra_status *written, int64_t id, void *context) 
 }
 
 static bool check_room(const manager *manager, hydra_status *status) {
-    size_t count = 0;
-    for (size_t i = 0; i < manager->node_count; i++) {
-        count += !manager->nodes[i]->removed;
-    }
-    return count < MAX_NODES ||
+    return manager->node_count - manager->removed_node_count < MAX_NODES ||
            hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
-                            "the cluster has its limit of %d nodes: revoke some", MAX_NODES);
+                            "the cluster has its limit of %d nodes: remove some", MAX_NODES);
 }
 
 void handle_join(hydra_v1_management_join_call *call, const Hydra__V1__JoinRequest *request,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cluster/program/memory.h"
+#include "cluster/program/name_list.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "hydra/v1/node.hydra.h"
 #include "manager/access.h"
@@ -19,6 +20,42 @@ static void first_address(const char *bound, char address[TOKEN_ADDRESSES_SIZE])
         addresses_for_others(bound, address);
         address[strcspn(address, ",")] = '\0';
     }
+}
+
+static int compare_reasons(const void *a, const void *b) {
+    return strcmp((*(node *const *)a)->drain_reason, (*(node *const *)b)->drain_reason);
+}
+
+/* Free them with free_drains(). */
+static void add_drains(const manager *manager, Hydra__V1__ClusterStatus *reply) {
+    node **drained = allocate(manager->node_count, sizeof(node *));
+    size_t count = 0;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        if (manager->nodes[i]->is_drained && !manager->nodes[i]->removed) {
+            drained[count++] = manager->nodes[i];
+        }
+    }
+    qsort(drained, count, sizeof(node *), compare_reasons);
+    name_list names = {0};
+    for (size_t i = 0; i < count; i++) {
+        name_list_add(&names, drained[i]->name);
+        if (i + 1 == count || compare_reasons(&drained[i], &drained[i + 1]) != 0) {
+            Hydra__V1__Drain drain = HYDRA__V1__DRAIN__INIT;
+            drain.nodes = name_list_fold(&names);
+            drain.reason = drained[i]->drain_reason;
+            reply->drains = grow(reply->drains, reply->n_drains, sizeof *reply->drains);
+            reply->drains[reply->n_drains++] = copy_message(&drain.base);
+            free(drain.nodes);
+        }
+    }
+    free(drained);
+}
+
+static void free_drains(Hydra__V1__ClusterStatus *reply) {
+    for (size_t i = 0; i < reply->n_drains; i++) {
+        hydra_message_free(reply->drains[i]);
+    }
+    free(reply->drains);
 }
 
 static void get_status(hydra_v1_monitoring_get_status_call *call,
@@ -53,30 +90,41 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     hydra_status problem;
     reply.problem = manager_has_problem(manager, &problem) ? problem.message : "";
     reply.active_jobs = (int32_t)manager->job_count;
+    add_drains(manager, &reply);
     hydra_v1_monitoring_get_status_reply(call, &reply);
+    free_drains(&reply);
 }
 
-static void reply_with_nodes(manager *manager, hydra_v1_monitoring_list_nodes_call *call) {
+/* A ListNodes call, which may wait for new reports. */
+typedef struct listing {
+    manager *manager;
+    hydra_v1_monitoring_list_nodes_call *call;
+    hydra_nodeset *names; /* empty for all */
+    size_t awaited_count;
+} listing;
+
+static bool is_listed(const listing *listing, const node *node) {
+    return hydra_nodeset_count(listing->names) == 0 ||
+           hydra_nodeset_contains(listing->names, node->name);
+}
+
+static void reply_with_nodes(const listing *listing) {
+    size_t count;
+    node **nodes = nodes_by_name(listing->manager, &count);
+    Hydra__V1__Node *descriptions = allocate(count, sizeof *descriptions);
     Hydra__V1__ListNodesResponse reply = HYDRA__V1__LIST_NODES_RESPONSE__INIT;
-    node **nodes = nodes_by_name(manager, &reply.n_nodes);
-    Hydra__V1__Node *descriptions = allocate(reply.n_nodes, sizeof *descriptions);
-    reply.nodes = allocate(reply.n_nodes, sizeof *reply.nodes);
-    for (size_t i = 0; i < reply.n_nodes; i++) {
-        descriptions[i] = node_describe(nodes[i]);
-        reply.nodes[i] = &descriptions[i];
+    reply.nodes = allocate(count, sizeof *reply.nodes);
+    for (size_t i = 0; i < count; i++) {
+        if (is_listed(listing, nodes[i])) {
+            descriptions[i] = node_describe(nodes[i]);
+            reply.nodes[reply.n_nodes++] = &descriptions[i];
+        }
     }
-    hydra_v1_monitoring_list_nodes_reply(call, &reply);
+    hydra_v1_monitoring_list_nodes_reply(listing->call, &reply);
     free(reply.nodes);
     free(descriptions);
     free(nodes);
 }
-
-/* A ListNodes call that waits for new reports. */
-typedef struct listing {
-    manager *manager;
-    hydra_v1_monitoring_list_nodes_call *call;
-    size_t awaited_count;
-} listing;
 
 typedef struct report_request {
     listing *listing;
@@ -85,7 +133,8 @@ typedef struct report_request {
 
 static void stop_awaiting_one(listing *listing) {
     if (--listing->awaited_count == 0) {
-        reply_with_nodes(listing->manager, listing->call);
+        reply_with_nodes(listing);
+        hydra_nodeset_destroy(listing->names);
         free(listing);
     }
 }
@@ -116,10 +165,17 @@ static void ask_for_report(listing *listing, node *node) {
 static void list_nodes(hydra_v1_monitoring_list_nodes_call *call,
                        const Hydra__V1__ListNodesRequest *request, void *state) {
     manager *manager = state;
+    hydra_nodeset *names = must(hydra_nodeset_create());
+    hydra_status status;
+    if (!hydra_nodeset_add(names, request->nodes, &status)) {
+        hydra_nodeset_destroy(names);
+        fail_call(call->base, &status);
+        return;
+    }
     listing *listing = allocate(1, sizeof *listing);
-    *listing = (struct listing){manager, call, .awaited_count = 1};
+    *listing = (struct listing){manager, call, names, .awaited_count = 1};
     for (size_t i = 0; request->refresh && i < manager->node_count; i++) {
-        if (manager->nodes[i]->channel) {
+        if (manager->nodes[i]->channel && is_listed(listing, manager->nodes[i])) {
             ask_for_report(listing, manager->nodes[i]);
         }
     }

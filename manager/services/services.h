@@ -28,6 +28,18 @@ bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_
 bool accept_request_id(hydra_call *call, const char *id, request_key *key);
 bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job);
 
+/* ---- management.c ---- */
+
+/* Once a credential is revoked: closes its connections, and removes its node if it has one. */
+void credential_cut_off(manager *manager, int64_t id);
+
+/* ---- upkeep.c ---- */
+
+void handle_set_drained(hydra_v1_management_set_drained_call *call,
+                        const Hydra__V1__SetDrainedRequest *request, void *state);
+void handle_remove_nodes(hydra_v1_management_remove_nodes_call *call,
+                         const Hydra__V1__RemoveNodesRequest *request, void *state);
+
 /* ---- membership.c ---- */
 
 void handle_join(hydra_v1_management_join_call *call, const Hydra__V1__JoinRequest *request,

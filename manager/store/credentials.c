@@ -32,9 +32,15 @@ void store_add_credential(store *store, const credential *credential, request_ke
                 done, context);
 }
 
-void store_revoke_credential(store *store, int64_t id, store_callback *done, void *context) {
-    store_write(store, "UPDATE credentials SET revoked_ms = ? WHERE id = ? AND revoked_ms IS NULL",
-                SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(id)), done, context);
+void store_revoke_credentials(store *store, const int64_t *ids, size_t count, store_callback *done,
+                              void *context) {
+    change *change = change_create(done, context);
+    for (size_t i = 0; i < count; i++) {
+        change_add(change,
+                   "UPDATE credentials SET revoked_ms = ? WHERE id = ? AND revoked_ms IS NULL",
+                   SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(ids[i])));
+    }
+    writer_submit(store->writer, change);
 }
 
 static bool query_credential(store *store, const char *sql, sql_value key, credential *credential,
@@ -77,12 +83,17 @@ bool store_find_node_credential(store *store, const char *name, credential *cred
                             sql_text(name), credential, status);
 }
 
-void store_save_node(store *store, const Hydra__V1__Node *node) {
-    size_t size;
-    uint8_t *encoded = must(hydra_message_encode(&node->base, &size, NULL));
-    store_write(store, "INSERT OR REPLACE INTO nodes (id, node) VALUES (?, ?)",
-                SQL_VALUES(sql_integer(node->id), sql_blob(encoded, size)), NULL, NULL);
-    free(encoded);
+void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,
+                      store_callback *done, void *context) {
+    change *change = change_create(done, context);
+    for (size_t i = 0; i < count; i++) {
+        size_t size;
+        uint8_t *encoded = must(hydra_message_encode(&nodes[i].base, &size, NULL));
+        change_add(change, "INSERT OR REPLACE INTO nodes (id, node) VALUES (?, ?)",
+                   SQL_VALUES(sql_integer(nodes[i].id), sql_blob(encoded, size)));
+        free(encoded);
+    }
+    writer_submit(store->writer, change);
 }
 
 Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status) {

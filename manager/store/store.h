@@ -55,7 +55,8 @@ typedef struct credential {
 
 void store_add_credential(store *store, const credential *credential, request_key request,
                           store_callback *done, void *context);
-void store_revoke_credential(store *store, int64_t id, store_callback *done, void *context);
+void store_revoke_credentials(store *store, const int64_t *ids, size_t count, store_callback *done,
+                              void *context);
 bool store_get_credential(store *store, int64_t id, credential *credential, hydra_status *status);
 
 /* These two pass over revoked credentials. */
@@ -65,7 +66,8 @@ bool store_find_node_credential(store *store, const char *name, credential *cred
                                 hydra_status *status);
 
 /* What was last known of a node, to show while it is down. The copy is for hydra_message_free(). */
-void store_save_node(store *store, const Hydra__V1__Node *node);
+void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,
+                      store_callback *done, void *context);
 Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status);
 
 /* Notes that an Exec is about to run, so that it never runs again. */

@@ -91,7 +91,7 @@ def test_people_get_their_roles_methods(cluster, codes):
     user, administrator = (cluster.token_file(role)[0] for role in ("user", "admin"))
     assert admitted(codes(CALL_AUTHORIZATION=bearer(user))) == FOR_USERS
     assert admitted(codes(CALL_AUTHORIZATION=bearer(administrator))) == FOR_USERS | {
-        "IssueToken", "ListCredentials", "RevokeCredential", "Exec"}
+        "IssueToken", "ListCredentials", "RevokeCredential", "Exec", "SetDrained", "RemoveNodes"}
 
 
 def test_a_user_cannot_see_or_cancel_anothers_job(cluster):
@@ -144,7 +144,8 @@ def test_a_repeated_request_does_nothing_twice(cluster, tmp_path):
     process = {"arguments": encode("sh", "-c", f"echo ran >>{tmp_path}/runs")}
     requests = {
         "Management/IssueToken": {"requestId": "a", "role": "ROLE_USER", "name": "ada"},
-        "Management/Exec": {"requestId": "a", "nodes": "node1", "process": process},
+        "Management/Exec": {"requestId": "a", "choice": {"nodes": "node1"},
+                            "process": process},
     }
     submission = {"requestId": "a", "spec": {"process": process}}
     job = call("Computation/SubmitJob", submission)

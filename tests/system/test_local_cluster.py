@@ -27,14 +27,12 @@ def test_nodes_join_and_report(cluster):
     assert "node3" in hydractl("nodes").stdout and "3 up" in hydractl("status").stdout
 
 
-def test_reports_come_on_request_and_unasked(cluster):
+def test_reports_come_on_request(cluster):
     def reported(*flags):
         return int(listing("nodes", *flags)["nodes"][0]["reportedMs"])
 
     first = reported()
-    second = reported("--refresh")
-    assert second > first
-    wait_for(lambda: reported() > second, "a periodic report")
+    assert reported("--refresh") > first
 
 
 def test_up_restarts_only_what_died_at_the_same_address(cluster):
@@ -109,7 +107,7 @@ def test_a_name_is_taken_until_its_node_is_revoked(cluster, spawn, tmp_path):
     elsewhere = {**os.environ, "HYDRA_HOME": str(tmp_path / "elsewhere")}
     twin = [program(NODE), "--name", "node1", "--token-file", token]
     old_id = cluster.nodes()["node1"]["id"]
-    assert f"token revoke {old_id}" in run(twin, expect=1, env=elsewhere).stderr
+    assert "hydractl remove" in run(twin, expect=1, env=elsewhere).stderr
 
     hydractl("token", "revoke", old_id)
     wait_for(lambda: "was revoked" in cluster.log("node1").splitlines()[-1] and

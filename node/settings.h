@@ -1,0 +1,48 @@
+/* The node's settings, from its flags, its INI file and the machine, in that order of rank. */
+#ifndef HYDRA_NODE_SETTINGS_H
+#define HYDRA_NODE_SETTINGS_H
+
+#include <hydra/status.h>
+#include <stdio.h>
+
+#include "hydra/v1/report.pb-c.h"
+
+#define SETTINGS_FILE "node.ini"
+#define MAX_SETTINGS 64
+#define DEFAULT_OUTPUT_QUOTA_BYTES (1024LL * 1024 * 1024)
+
+/* To add a setting, add a member here and a row to the table in settings.c. */
+typedef struct node_options {
+    char *name;
+    int cpus;
+    char *token_file;           /* may be NULL */
+    char *manager;              /* may be NULL */
+    char *listen;               /* may be NULL; never set together with `manager` */
+    int64_t cache_bytes;        /* 0 for the default */
+    int64_t output_quota_bytes; /* of what tasks print while the manager is away */
+
+    /* What reports say instead of what is detected, unless they are 0 or NULL. */
+    int64_t memory_bytes;
+    char *cpu_model;
+    char *os;
+    char *architecture;
+
+    char *token; /* used if there is no file; may be NULL. It is wiped once read */
+} node_options;
+
+/* Settings are numbered from 0. Each is both a flag and a key. Returns NULL past the last. */
+const char *setting_name(size_t index);
+
+/* A failure says what the setting needs, and does not name it. */
+bool setting_apply(size_t index, node_options *options, const char *value, hydra_status *status);
+
+/* A missing file is HYDRA_NOT_FOUND. */
+bool settings_read_file(node_options *options, const char *name, hydra_status *status);
+
+void settings_print_help(FILE *stream);
+void settings_free(node_options *options);
+
+/* The report with the settings laid over it, for hydra_message_free(). */
+Hydra__V1__Report *settings_override(const node_options *options, const Hydra__V1__Report *report);
+
+#endif
