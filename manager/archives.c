@@ -74,17 +74,6 @@ static bool is_old(int directory, const char *name) {
            (time(NULL) - facts.st_mtime) * MS_PER_SECOND > UNUSED_LIFETIME_MS;
 }
 
-/* No job names an archive yet. */
-static bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
-                                  hydra_status *status) {
-    (void)store;
-    (void)owner;
-    (void)digest;
-    (void)status;
-    *is_used = false;
-    return true;
-}
-
 static void sweep_one(manager *manager, int directory, const char *name) {
     char *dash;
     int64_t owner = strtoll(name, &dash, 10);

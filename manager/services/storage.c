@@ -7,6 +7,7 @@
 #include "hydra/v1/storage.hydra.h"
 #include "manager/access.h"
 #include "manager/archives.h"
+#include "manager/attempt.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
 
@@ -118,13 +119,6 @@ static void on_cancelled(hydra_v1_storage_get_archive_call *call, const hydra_st
 static void on_done(hydra_v1_storage_get_archive_call *call, void *context) {
     (void)call;
     free(context);
-}
-
-/* No task has supplies yet. */
-static bool attempts_run_for(const node *node, int64_t owner) {
-    (void)node;
-    (void)owner;
-    return false;
 }
 
 static void get_archive(hydra_v1_storage_get_archive_call *call,
