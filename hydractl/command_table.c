@@ -9,6 +9,7 @@ extern const command drain_command;
 extern const command resume_command;
 extern const command remove_command;
 extern const command exec_command;
+extern const command cp_command;
 extern const command map_command;
 extern const command job_list_command;
 extern const command job_cancel_command;
@@ -35,6 +36,7 @@ const command *const command_table[] = {
     &resume_command,
     &remove_command,
     &exec_command,
+    &cp_command,
     &map_command,
     &job_list_command,
     &job_cancel_command,

@@ -50,6 +50,7 @@ static const struct {
     {"hydra.v1.Storage/FindArchives", PEOPLE},
     {"hydra.v1.Storage/PutArchives", PEOPLE},
     {"hydra.v1.Storage/GetArchive", NODE},
+    {"hydra.v1.Copying/Copy", ADMINISTRATOR},
 
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},

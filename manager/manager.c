@@ -117,6 +117,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     computation_serve(manager);
     monitoring_serve(manager);
     storage_serve(manager);
+    copying_serve(manager);
     return hydra_server_start(manager->server, status);
 }
 

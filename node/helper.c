@@ -12,6 +12,7 @@
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
 #include "node/build.h"
+#include "node/copying.h"
 #include "node/sweep.h"
 
 #define MAX_ARGUMENTS 8
@@ -170,6 +171,9 @@ static const struct {
 } kinds[] = {
     {BUILD_HELPER, build_unit, 3},
     {SWEEP_HELPER, sweep_cache, 2},
+    {RECEIVE_HELPER, receive_copy, 2},
+    {SEND_HELPER, send_copy, 2},
+    {TEST_DIRECTORY_HELPER, test_directory, 2},
 };
 
 int helper_main(int count, char **arguments) {

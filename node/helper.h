@@ -11,6 +11,9 @@
 #define HELPER_FLAG "--helper"
 #define BUILD_HELPER "build"
 #define SWEEP_HELPER "sweep"
+#define RECEIVE_HELPER "receive"
+#define SEND_HELPER "send"
+#define TEST_DIRECTORY_HELPER "test-directory"
 
 #define HELPER_CHUNK_BYTES (64 * 1024)
 

@@ -11,6 +11,7 @@
 #include "hydra/v1/node.hydra.h"
 #include "node/attempt.h"
 #include "node/cache.h"
+#include "node/copying.h"
 #include "node/execution.h"
 #include "node/join.h"
 #include "node/probes.h"
@@ -108,6 +109,7 @@ static bool open_channel(node *node, hydra_status *status) {
     if (!node->server || !identity_apply(&node->identity, &node->tls, status)) {
         return false;
     }
+    copying_serve(node);
     execution_serve(node);
     deliveries_serve(node);
     hydra_v1_node_monitoring_serve(
@@ -165,6 +167,7 @@ static void clean_up(node *node) {
     cache_stop(node->cache);
     hydra_channel_destroy(node->channel);
     hydra_server_destroy(node->server);
+    copying_stop(node);
     daemon_loop_drain(&node->loop);
 
     session_destroy(node->session);

@@ -17,6 +17,7 @@ typedef struct node {
     daemon_loop loop;
     slot_pool *slots;
     struct cache *cache;
+    struct copying *copying;
     hydra_tls *tls;
     hydra_server *server;
     hydra_channel *channel;

@@ -96,15 +96,10 @@ bool hy_unpack(archive_source source, const char *directory, hydra_status *statu
 
 /* ---- From a descriptor ---- */
 
-typedef struct descriptor_source {
-    int fd;
-    void *buffer;
-} descriptor_source;
-
 static ssize_t read_descriptor(const void **data, void *context, hydra_status *status) {
     descriptor_source *source = context;
     ssize_t size;
-    while ((size = read(source->fd, source->buffer, READ_BYTES)) < 0 && errno == EINTR) {
+    while ((size = read(source->fd, source->buffer, sizeof source->buffer)) < 0 && errno == EINTR) {
     }
     if (size < 0) {
         hy_file_error(status, "read", "the archive");
@@ -113,12 +108,18 @@ static ssize_t read_descriptor(const void **data, void *context, hydra_status *s
     return size;
 }
 
+archive_source hy_descriptor_source(descriptor_source *source) {
+    return (archive_source){read_descriptor, source};
+}
+
 bool hydra_archive_unpack(int fd, const char *directory, hydra_status *status) {
-    descriptor_source source = {fd, malloc(READ_BYTES)};
-    bool ok = source.buffer
-                  ? hy_unpack((archive_source){read_descriptor, &source}, directory, status)
-                  : hy_out_of_memory(status);
-    free(source.buffer);
+    descriptor_source *source = malloc(sizeof *source);
+    if (!source) {
+        return hy_out_of_memory(status);
+    }
+    source->fd = fd;
+    bool ok = hy_unpack(hy_descriptor_source(source), directory, status);
+    free(source);
     return ok;
 }
 

@@ -11,6 +11,14 @@ typedef struct archive_source {
     void *context;
 } archive_source;
 
+typedef struct descriptor_source {
+    int fd;
+    uint8_t buffer[128 * 1024];
+} descriptor_source;
+
+/* It borrows `source`. */
+archive_source hy_descriptor_source(descriptor_source *source);
+
 /* Reads the source to its end. It succeeds only if the archive's checksum is right. */
 bool hy_unpack(archive_source source, const char *directory, hydra_status *status);
 

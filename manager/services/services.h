@@ -12,6 +12,7 @@ void management_serve(manager *manager);
 void computation_serve(manager *manager);
 void monitoring_serve(manager *manager);
 void storage_serve(manager *manager);
+void copying_serve(manager *manager);
 
 /* ---- For handlers ---- */
 

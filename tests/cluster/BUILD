@@ -15,6 +15,7 @@ cc_library(
     deps = [":support"],
 ) for name in [
     "flow_test",
+    "archive_test",
     "nodeset_test",
     "program_test",
     "token_test",
