@@ -62,6 +62,7 @@ static void on_ended(const slot_outcome *ended, void *context) {
     attempt *attempt = context;
     attempt->slot = NULL;
     capture_close(attempt, true);
+    cache_note_outcome(attempt->node->cache, ended);
     Hydra__V1__Outcome outcome = slot_outcome_message(ended);
     conclude(attempt, &outcome);
 }

@@ -172,6 +172,13 @@ cache *cache_create(node *node) {
     return cache;
 }
 
+void cache_note_outcome(cache *cache, const slot_outcome *outcome) {
+    if (outcome->kind == HYDRA__V1__OUTCOME__KIND__NODE_FAULT &&
+        text_blames_disk(outcome->reason, strlen(outcome->reason))) {
+        items_make_room(cache->items);
+    }
+}
+
 void cache_stop(cache *cache) {
     if (cache) {
         items_stop(cache->items);

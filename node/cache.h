@@ -14,6 +14,9 @@ cache *cache_create(node *node);
 void cache_stop(cache *cache);
 void cache_destroy(cache *cache);
 
+/* Makes room, if a task could not start because the disk is full. */
+void cache_note_outcome(cache *cache, const slot_outcome *outcome);
+
 /* One task's claim on its supplies, which stay in the cache until it is released. */
 typedef struct provision provision;
 

@@ -43,6 +43,16 @@ struct item {
     item_failure *failure; /* gathers a build's log */
 };
 
+bool text_blames_disk(const void *text, size_t size_bytes) {
+    static const char *const signs[] = {"No space left on device", "Disk quota exceeded"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (memmem(text, size_bytes, signs[i], strlen(signs[i]))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void end_work(item *item) {
     fetch_abandon(item->fetch);
     helper_abandon(item->build);
@@ -74,7 +84,7 @@ static void fail(item *item, item_failure *failure, Hydra__V1__Outcome__Kind kin
                  const hydra_status *status) {
     bool disk_is_full = status->code == HYDRA_RESOURCE_EXHAUSTED;
     if (disk_is_full) {
-        evictor_note_full_disk(item->set->evictor);
+        items_make_room(item->set);
     }
     bool is_nodes_fault = disk_is_full || status->code == HYDRA_UNAVAILABLE;
     failure->kind = is_nodes_fault ? HYDRA__V1__OUTCOME__KIND__NODE_FAULT : kind;
@@ -117,17 +127,6 @@ static void on_build_output(ProtobufCBinaryData chunk, void *context) {
     failure->log_bytes = kept + taken;
 }
 
-/* Compilers remove what they half wrote, so the disk may no longer look full. */
-static bool log_blames_disk(const item_failure *failure) {
-    static const char *const signs[] = {"No space left on device", "Disk quota exceeded"};
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (memmem(failure->log, failure->log_bytes, signs[i], strlen(signs[i]))) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool mark_built(const item *item, hydra_status *status) {
     int fd = open(item->mark, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0) {
@@ -147,7 +146,9 @@ static void on_built(const hydra_status *verdict, void *context) {
         settle(item, NULL);
         return;
     }
-    if (status.code == HYDRA_ABORTED && log_blames_disk(item->failure)) {
+    /* Compilers remove what they half wrote, so the disk may no longer look full. */
+    if (status.code == HYDRA_ABORTED &&
+        text_blames_disk(item->failure->log, item->failure->log_bytes)) {
         hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
                          "%s, and says that the node's disk is full", status.message);
     }
@@ -275,6 +276,12 @@ item_set *items_create(node *node) {
     items->directory = format_text("%s/" CACHE_DIRECTORY, node->identity.directory.text);
     items->evictor = evictor_create(node, items->directory, is_claimed, items);
     return items;
+}
+
+void items_make_room(item_set *items) {
+    if (items->evictor) {
+        evictor_note_full_disk(items->evictor);
+    }
 }
 
 void items_stop(item_set *items) {

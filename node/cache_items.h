@@ -41,6 +41,11 @@ item_set *items_create(node *node);
 void items_stop(item_set *items);
 void items_destroy(item_set *items);
 
+/* For a full disk: evicts what has not been wanted lately. */
+void items_make_room(item_set *items);
+
+bool text_blames_disk(const void *text, size_t size_bytes);
+
 /* Fetches or builds the item unless it is there; `is_waiting` says which. */
 void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest);
 

@@ -18,6 +18,9 @@
 /* A sweep goes this part of the limit below it, so that the next is not needed at once. */
 #define SPARE_FRACTION 10
 
+/* On a full disk, this spares what the tasks that are being tried again need. */
+#define SPARED_SECONDS "60"
+
 struct evictor {
     node *node;
     const char *directory;
@@ -81,13 +84,14 @@ static void on_swept(const hydra_status *verdict, void *context) {
 static void start_sweep(evictor *evictor) {
     int64_t limit_bytes = evictor->wants_everything ? 0 : evictor->limit_bytes;
     evictor->goal_bytes = limit_bytes - limit_bytes / SPARE_FRACTION;
+    const char *spared_seconds = evictor->wants_everything ? SPARED_SECONDS : "0";
     evictor->wants_everything = false;
     evictor->has_trash = false;
     evictor->recent_growth_bytes = 0;
 
     char *limit = format_text("%" PRId64, limit_bytes);
     helper_order order = {
-        .arguments = (const char *[]){SWEEP_HELPER, evictor->directory, limit, NULL},
+        .arguments = (const char *[]){SWEEP_HELPER, evictor->directory, limit, spared_seconds, NULL},
         .input = -1,
         .output = on_records,
         .done = on_swept,

@@ -17,7 +17,7 @@ void evictor_destroy(evictor *evictor);
 
 void evictor_note_growth(evictor *evictor, int64_t size_bytes);
 
-/* Evicts all that is not in use. */
+/* Evicts all that has not been wanted for a minute. */
 void evictor_note_full_disk(evictor *evictor);
 
 #endif

@@ -170,7 +170,7 @@ static const struct {
     int argument_count;
 } kinds[] = {
     {BUILD_HELPER, build_unit, 3},
-    {SWEEP_HELPER, sweep_cache, 2},
+    {SWEEP_HELPER, sweep_cache, 3},
     {RECEIVE_HELPER, receive_copy, 2},
     {SEND_HELPER, send_copy, 2},
     {TEST_DIRECTORY_HELPER, test_directory, 2},

@@ -22,6 +22,7 @@
 #include "cluster/program/text.h"
 #include "node/cleanup.h"
 #include "node/launch.h"
+#include "node/workspace.h"
 
 /* Between SIGTERM and SIGKILL. */
 #define GRACE_MS 1000
@@ -74,7 +75,7 @@ static wake_reason wait_for(const supervisor *supervisor, pid_t leader, int64_t 
     return LEADER_ENDED;
 }
 
-static void supervise(const supervisor *supervisor, pid_t leader, int64_t timeout_ms,
+static wake_reason supervise(const supervisor *supervisor, pid_t leader, int64_t timeout_ms,
                       slot_outcome *outcome) {
     wake_reason reason =
         wait_for(supervisor, leader, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
@@ -96,6 +97,7 @@ static void supervise(const supervisor *supervisor, pid_t leader, int64_t timeou
         outcome->kind = HYDRA__V1__OUTCOME__KIND__EXITED;
         outcome->code = WEXITSTATUS(state);
     }
+    return reason;
 }
 
 static bool find_shared_directory(const Hydra__Node__Order *order, path *directory) {
@@ -131,20 +133,37 @@ static int64_t children_cpu_ms(void) {
     return timeval_as_ms(usage.ru_utime) + timeval_as_ms(usage.ru_stime);
 }
 
+/* A task that failed keeps its own outcome, and the files that it did leave. */
+static void collect_outputs(const Hydra__Node__Order *order, const char *directory, int archive,
+                            slot_outcome *outcome) {
+    hydra_status status;
+    if (!workspace_pack(order, directory, archive, &status) &&
+        outcome->kind == HYDRA__V1__OUTCOME__KIND__EXITED && outcome->code == 0) {
+        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__OUTPUT_MISSING, &status);
+    }
+}
+
 static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order,
                    const char *directory, const int streams[SLOT_STREAM_COUNT],
                    slot_outcome *outcome) {
+    hydra_status status;
+    if (!workspace_fill(order, directory, &status)) {
+        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+        return;
+    }
     int64_t start_ms = monotonic_ms();
     int64_t cpu_before_ms = children_cpu_ms();
-    hydra_status status;
     pid_t leader = launch(order, directory, streams, &status);
     if (leader < 0) {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
         return;
     }
-    supervise(supervisor, leader, order->process->timeout_ms, outcome);
+    wake_reason reason = supervise(supervisor, leader, order->process->timeout_ms, outcome);
     outcome->wall_ms = monotonic_ms() - start_ms;
     outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
+    if (order->n_outputs > 0 && reason != DAEMON_SPOKE) {
+        collect_outputs(order, directory, streams[SLOT_FILES], outcome);
+    }
 }
 
 static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *order,

@@ -2,8 +2,10 @@
 #include "node/sweep.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cluster/archive/tree.h"
@@ -63,6 +65,8 @@ static bool tell(const sweep_record *record, hydra_status *status) {
 bool sweep_cache(char **arguments, hydra_status *verdict) {
     const char *cache = arguments[0];
     int64_t allowed_bytes = strtoll(arguments[1], NULL, 10);
+    time_t spared_seconds = strtol(arguments[2], NULL, 10);
+    time_t latest = spared_seconds > 0 ? time(NULL) - spared_seconds : LONG_MAX;
     path trash;
     if (hy_path_format(&trash, NULL, "%s/" TRASH_DIRECTORY, cache)) {
         hy_tree_walk(AT_FDCWD, trash.text, &(tree_visitor){.visit = remove_item}, NULL);
@@ -72,7 +76,7 @@ bool sweep_cache(char **arguments, hydra_status *verdict) {
     bool ok = hy_tree_walk(AT_FDCWD, cache, &visitor, verdict) && tell(&survey.whole, verdict);
     if (ok && survey.whole.size_bytes > allowed_bytes) {
         qsort(survey.findings, survey.count, sizeof *survey.findings, compare_age);
-        for (size_t i = 0; ok && i < survey.count; i++) {
+        for (size_t i = 0; ok && i < survey.count && survey.findings[i].wanted.tv_sec <= latest; i++) {
             ok = tell(&survey.findings[i].record, verdict);
         }
     }

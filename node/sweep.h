@@ -13,7 +13,10 @@ typedef struct sweep_record {
 
 _Static_assert(HELPER_CHUNK_BYTES % sizeof(sweep_record) == 0, "a chunk holds whole records");
 
-/* Takes the cache's directory, and a size in bytes. It lists nothing if the cache is no larger. */
+/*
+ * Takes the cache's directory, a size in bytes and an age in seconds. It lists nothing if the cache
+ * is no larger, and nothing that is younger.
+ */
 helper_task sweep_cache;
 
 #endif

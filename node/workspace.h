@@ -13,8 +13,8 @@
 bool workspace_fill(const Hydra__Node__Order *order, const char *directory, hydra_status *status);
 
 /*
- * Writes an archive of what the order's `outputs` match beneath the directory. A glob that matches
- * nothing is HYDRA_NOT_FOUND, and the archive then still holds the rest.
+ * Writes an archive of what the order's `outputs` match beneath the directory. If a glob matches
+ * nothing or a match cannot be read, it fails, but still writes a whole archive of the rest.
  */
 bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
                     hydra_status *status);

@@ -17,8 +17,15 @@
 typedef struct search {
     int root;
     name_list found;
-    hydra_status *status;
+    hydra_status *status;  /* for the step in hand */
+    hydra_status *problem; /* the first step that failed */
 } search;
+
+static void note_problem(const search *search) {
+    if (search->problem->code == HYDRA_OK) {
+        *search->problem = *search->status;
+    }
+}
 
 /* ---- Matching ---- */
 
@@ -81,17 +88,15 @@ static bool search_in(search *search, int directory, const char *prefix, const c
     return ok;
 }
 
-/* If the glob matches nothing, and is the first that does not, it says so in `missing`. */
-static bool expand(search *search, ProtobufCBinaryData glob, hydra_status *missing) {
+static bool expand(search *search, ProtobufCBinaryData glob) {
     char *text = copy_bytes(glob.data, glob.len);
     size_t count_before = search->found.count;
     path pattern;
     bool ok = hy_entry_name_clean(text, &pattern, search->status) &&
-              search_in(search, search->root, "", pattern.text[0] ? pattern.text : ".");
-    if (ok && search->found.count == count_before && missing->code == HYDRA_OK) {
-        hydra_status_set(missing, HYDRA_NOT_FOUND, "no file in its directory matches \"%.300s\"",
-                         text);
-    }
+              search_in(search, search->root, "", pattern.text[0] ? pattern.text : ".") &&
+              (search->found.count > count_before ||
+               hydra_status_set(search->status, HYDRA_NOT_FOUND,
+                                "no file in its directory matches \"%.300s\"", text));
     free(text);
     return ok;
 }
@@ -124,15 +129,17 @@ static bool lies_within(const char *name, const char *outer) {
 }
 
 static bool add_matches(packer *packer, const void *context, hydra_status *status) {
+    (void)status;
     const search *search = context;
     const char *last = NULL;
     for (size_t i = 0; i < search->found.count; i++) {
         const char *name = search->found.names[i];
-        if (!last || !lies_within(name, last)) {
-            if (!add_match(packer, search->root, name, status)) {
-                return false;
-            }
-            last = name;
+        if (last && lies_within(name, last)) {
+            continue;
+        }
+        last = name;
+        if (!add_match(packer, search->root, name, search->status)) {
+            note_problem(search);
         }
     }
     return true;
@@ -140,24 +147,22 @@ static bool add_matches(packer *packer, const void *context, hydra_status *statu
 
 bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
                     hydra_status *status) {
-    search search = {.root = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .status = status};
-    hydra_status missing = {0};
-    bool ok = true;
+    hydra_status problem = {0};
+    search search = {.root = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                     .status = status,
+                     .problem = &problem};
     if (search.root < 0) {
-        hy_file_error(&missing, "open", directory);
+        return hy_file_error(status, "open", directory);
     }
-    for (size_t i = 0; ok && search.root >= 0 && i < order->n_outputs; i++) {
-        ok = expand(&search, order->outputs[i], &missing);
+    for (size_t i = 0; i < order->n_outputs; i++) {
+        if (!expand(&search, order->outputs[i])) {
+            note_problem(&search);
+        }
     }
     hy_names_sort(&search.found);
-    ok = ok && hy_pack(add_matches, &search, PACK_TO_KEEP, hy_descriptor_sink(&archive), status);
+    bool ok = hy_pack(add_matches, &search, PACK_TO_KEEP, hy_descriptor_sink(&archive), status);
     hy_names_free(&search.found);
-    if (search.root >= 0) {
-        close(search.root);
-    }
-    if (!ok && status->code == HYDRA_NOT_FOUND) {
-        status->code = HYDRA_ABORTED; /* a match vanished, and the archive is not whole */
-    }
-    return ok && (missing.code == HYDRA_OK ||
-                  hydra_status_set(status, missing.code, "%s", missing.message));
+    close(search.root);
+    return ok && (problem.code == HYDRA_OK ||
+                  hydra_status_set(status, problem.code, "%s", problem.message));
 }
