@@ -52,6 +52,9 @@ static const struct {
     {"hydra.v1.Storage/GetArchive", NODE},
     {"hydra.v1.Copying/Copy", ADMINISTRATOR},
 
+    {"hydra.v1.Skeletons/LeadRun", PEOPLE},
+    {"hydra.v1.Items/ExchangeItems", NODE},
+
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
     {"hydra.v1.Monitoring/SendReport", NODE},

@@ -11,14 +11,18 @@
 /* Linux refuses to start a program that has a longer variable. */
 #define LONGEST_ENTRY_VARIABLE_BYTES (128 * 1024 - sizeof "HYDRA_ENTRY=")
 
+static void copy_words(word_list *list, const ProtobufCBinaryData *words, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        word_list_take(list, copy_bytes(words[i].data, words[i].len));
+    }
+}
+
 /* Later pairs win, so the job's own can change the thread count but not the task's identity. */
 static void make_environment(word_list *list, const job *job, const Hydra__V1__AttemptKey *key,
                              const char *entry) {
     const Hydra__V1__Process *given = job->spec->process;
     word_list_take(list, copy_text("OMP_NUM_THREADS=1"));
-    for (size_t i = 0; i < given->n_environment; i++) {
-        word_list_take(list, copy_bytes(given->environment[i].data, given->environment[i].len));
-    }
+    copy_words(list, given->environment, given->n_environment);
     word_list_take(list, format_text("HYDRA_JOB_ID=%" PRId64, key->job));
     word_list_take(list,
                    format_text("HYDRA_TASK_ID=%" PRId64, array_task_id(job->spec, key->task)));
@@ -49,12 +53,12 @@ bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *ke
     *made = (assignment){.message = HYDRA__V1__ASSIGNMENT__INIT,
                          .process = *spec->process,
                          .supplies = HYDRA__V1__SUPPLIES__INIT};
-    if (!placeholders_expand(spec, entry->text, key->task, &made->arguments, status)) {
+    if (job->run) {
+        copy_words(&made->arguments, spec->process->arguments, spec->process->n_arguments);
+    } else if (!placeholders_expand(spec, entry->text, key->task, &made->arguments, status)) {
         return false;
     }
-    for (size_t i = 0; i < spec->n_outputs; i++) {
-        word_list_take(&made->outputs, copy_bytes(spec->outputs[i].data, spec->outputs[i].len));
-    }
+    copy_words(&made->outputs, spec->outputs, spec->n_outputs);
     make_environment(&made->environment, job, key, entry->text);
     gather_supplies(made, job, entry->details);
     made->process.arguments = made->arguments.words;

@@ -6,6 +6,7 @@
 #include "cluster/program/memory.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
+#include "manager/runs.h"
 
 /* Enough that the tasks released do not run out while the next release is written. */
 #define LEAST_RELEASE_DISTANCE 512
@@ -25,6 +26,7 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     job->next_new = job->last_old + 1;
     TAILQ_INIT(&job->queued);
     TAILQ_INIT(&job->started);
+    job->run = run_create(job, is_new);
     return job;
 }
 
@@ -69,6 +71,8 @@ static void abandon_all(task_list *tasks) {
 
 void job_end(job *job) {
     job->is_over = true;
+    run_destroy(job->run);
+    job->run = NULL;
     abandon_all(&job->queued);
     abandon_all(&job->started);
     job_release(job);

@@ -37,6 +37,8 @@ typedef struct job {
     int64_t started_count;
     int64_t running_count; /* attempts that hold a CPU */
 
+    struct run *run; /* NULL unless its tasks are a skeleton's workers */
+
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
     size_t broken_node_count;
 } job;

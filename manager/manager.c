@@ -14,6 +14,7 @@
 #include "manager/node_list.h"
 #include "manager/nodes.h"
 #include "manager/retention.h"
+#include "manager/runs.h"
 #include "manager/services/services.h"
 #include "manager/tokens.h"
 
@@ -118,6 +119,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     monitoring_serve(manager);
     storage_serve(manager);
     copying_serve(manager);
+    runs_serve(manager);
     return hydra_server_start(manager->server, status);
 }
 
@@ -132,6 +134,7 @@ void manager_stop(manager *manager) {
     hydra_status reason = {HYDRA_UNAVAILABLE, "the manager is stopping"};
     watchers_end_all(manager, &reason);
     waiters_end_all(manager, &reason);
+    runs_suspend_all(manager);
     hydra_server_shutdown(manager->server, SHUTDOWN_GRACE_MS);
 }
 

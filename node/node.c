@@ -16,6 +16,7 @@
 #include "node/join.h"
 #include "node/probes.h"
 #include "node/session.h"
+#include "node/workers.h"
 
 /* ---- The identity ---- */
 
@@ -155,6 +156,7 @@ static bool start(node *node, hydra_status *status) {
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;
     }
+    node->worker_socket = workers_listen(node);
     node->cache = cache_create(node);
     node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
@@ -165,6 +167,7 @@ static void clean_up(node *node) {
     session_stop(node->session);
     deliveries_stop(node);
     cache_stop(node->cache);
+    workers_close(node->worker_socket);
     hydra_channel_destroy(node->channel);
     hydra_server_destroy(node->server);
     copying_stop(node);

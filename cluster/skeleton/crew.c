@@ -53,7 +53,6 @@ void hy_crew_note_call(hydra_run *run, int64_t task) {
     if (member && !member->has_called) {
         member->has_called = true;
         crew->failed_rounds = 0;
-        crew->start_failures = 0;
         crew->round_has_failed = false;
         crew->next_round_us = 0;
     }
@@ -107,7 +106,6 @@ bool hy_crew_note_result(hydra_run *run, const Hydra__V1__Result *result,
         return !has_succeeded(result->outcome);
     }
     crew->start_failure = *description;
-    crew->start_failures++;
     if (!crew->round_has_failed) {
         crew->round_has_failed = true;
         crew->next_round_us =
@@ -162,7 +160,7 @@ static int64_t count_starting(const crew *crew) {
     return count;
 }
 
-/* After failures it asks for more than it needs, lest they all go to the one node at fault. */
+/* While no worker will start it tries every free CPU, lest its tasks all go to one bad node. */
 static int64_t count_wanted(const hydra_run *run, const Hydra__V1__Job *job, int64_t free_cpus) {
     const crew *crew = &run->crew;
     int64_t waiting = (int64_t)hy_flow_waiting_count(&run->flow);
@@ -171,7 +169,8 @@ static int64_t count_wanted(const hydra_run *run, const Hydra__V1__Job *job, int
     }
     int64_t unfinished = crew->count - job->finished_count;
     int64_t queued = unfinished - job->running_count;
-    int64_t for_items = waiting + crew->start_failures - count_starting(crew);
+    bool tries_all = crew->failed_rounds > 0 && run->exchange_count == 0;
+    int64_t for_items = (tries_all ? INT64_MAX : waiting) - count_starting(crew);
     int64_t for_cpus = (free_cpus > SPARE_TASKS ? free_cpus : SPARE_TASKS) - queued;
     return least(least(for_items, for_cpus),
                  least(run->options.max_workers - unfinished, MAX_TASKS_PER_ROUND));

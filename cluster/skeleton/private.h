@@ -33,7 +33,6 @@ typedef struct crew {
 
     /* Since a worker last called. */
     int failed_rounds;
-    int64_t start_failures;
     hydra_status start_failure;
     bool round_has_failed;
     int64_t next_round_us;

@@ -6,6 +6,7 @@
 #include "manager/access.h"
 #include "manager/archives.h"
 #include "manager/placeholders.h"
+#include "manager/runs.h"
 #include "manager/services/jobs.h"
 
 #define MOST_PRIORITY 1000
@@ -26,6 +27,8 @@ static bool check_numbers(const Hydra__V1__JobSpec *spec, hydra_status *status) 
     return check_number("the priority", spec->priority, -MOST_PRIORITY, MOST_PRIORITY, status) &&
            check_number("the number of retries", spec->retries, 0, MOST_REPEATS, status) &&
            check_number("the limit on node losses", spec->max_node_losses, 0, MOST_REPEATS,
+                        status) &&
+           check_number("the client's timeout", spec->client_timeout_ms, 0, MAX_CLIENT_TIMEOUT_MS,
                         status) &&
            check_number("the limit on failures", spec->max_fails, 0, JOB_MAX_TASKS, status) &&
            check_number("the limit on running tasks", spec->max_running, 0, INT32_MAX, status) &&
@@ -87,7 +90,8 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
     return check_numbers(spec, status) &&
            check_words("outputs", spec->outputs, spec->n_outputs, status) &&
            check_words("column_names", spec->column_names, spec->n_column_names, status) &&
-           placeholders_check(spec, status) && check_prerequisites(manager, call, spec, status) &&
+           (spec->client_timeout_ms > 0 || placeholders_check(spec, status)) &&
+           check_prerequisites(manager, call, spec, status) &&
            (!spec->unit[0] || archives_claim(manager, owner, spec->unit, status)) &&
            claim_inputs(manager, owner, spec->inputs, spec->n_inputs, status);
 }

@@ -5,9 +5,9 @@
 #include "manager/store/private.h"
 
 #define SELECT_JOB                                                                                 \
-    "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, task_count, "               \
-    "released_through, finished_count, failed_count, total_wall_ms, unit, summary, stop_reason "   \
-    "FROM jobs WHERE NOT forgotten "
+    "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
+    "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
+    "stop_reason FROM jobs WHERE NOT forgotten "
 
 enum job_column {
     ID,
@@ -17,6 +17,7 @@ enum job_column {
     SEALED,
     STOP,
     GENERATION,
+    FORGIVES_FAILURES,
     TASK_COUNT,
     RELEASED_THROUGH,
     FINISHED_COUNT,
@@ -34,7 +35,7 @@ Hydra__V1__Job__State job_record_state(const job_record *job) {
     if (job->stop == STOPPED_BY_CANCEL) {
         return HYDRA__V1__JOB__STATE__CANCELLED;
     }
-    return job->stop == STOPPED_BY_FAILURE || job->failed_count > 0
+    return job->stop == STOPPED_BY_FAILURE || (job->failed_count > 0 && !job->forgives_failures)
                ? HYDRA__V1__JOB__STATE__FAILED
                : HYDRA__V1__JOB__STATE__SUCCEEDED;
 }
@@ -52,15 +53,15 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
                    request_key request, store_callback *done, void *context) {
     bool has_max_fails = hydra__v1__job_spec__has_max_fails(spec);
     change *change = change_create(done, context);
-    change_add(change,
-               "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
-               "task_count, released_through) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               SQL_VALUES(sql_integer(request.caller), sql_text(request.id),
-                          sql_integer(wall_clock_ms()), sql_text(job->summary),
-                          sql_text(spec->unit),
-                          has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
-                          sql_integer(job->sealed), sql_integer(job->task_count),
-                          sql_integer(job->released_through)));
+    change_add(
+        change,
+        "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
+        "task_count, released_through, forgives_failures) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms()),
+                   sql_text(job->summary), sql_text(spec->unit),
+                   has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
+                   sql_integer(job->sealed), sql_integer(job->task_count),
+                   sql_integer(job->released_through), sql_integer(spec->client_timeout_ms > 0)));
     add_archive_of_new_job(change, spec->unit);
     for (size_t i = 0; i < spec->n_inputs; i++) {
         add_archive_of_new_job(change, spec->inputs[i]);
@@ -192,6 +193,7 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     job->sealed = sqlite3_column_int(row, SEALED);
     job->stop = sqlite3_column_int(row, STOP);
     job->generation = sqlite3_column_int(row, GENERATION);
+    job->forgives_failures = sqlite3_column_int(row, FORGIVES_FAILURES);
     job->task_count = sqlite3_column_int64(row, TASK_COUNT);
     job->released_through = sqlite3_column_int64(row, RELEASED_THROUGH);
     job->finished_count = sqlite3_column_int64(row, FINISHED_COUNT);

@@ -20,6 +20,7 @@ typedef struct job_record {
     int64_t created_ms;
     int64_t ended_ms; /* 0 while it is active */
     bool sealed;
+    bool forgives_failures; /* a skeleton run replaces the workers that die */
     job_stop stop;
     int32_t generation;
     int64_t task_count;

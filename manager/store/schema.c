@@ -46,6 +46,7 @@ const char *const schema_migrations[] = {
     "    summary TEXT,"
     "    unit TEXT,"
     "    max_fails INTEGER,"
+    "    forgives_failures INTEGER NOT NULL DEFAULT 0,"
     "    sealed INTEGER NOT NULL,"
     "    stop INTEGER NOT NULL DEFAULT 0,"
     "    stop_reason TEXT,"

@@ -1,0 +1,19 @@
+/* The node's side of skeleton runs: the Unix socket at which its tasks ask for their jobs' items.
+ */
+#ifndef HYDRA_NODE_WORKERS_H
+#define HYDRA_NODE_WORKERS_H
+
+#include "node/node.h"
+
+typedef struct worker_socket worker_socket;
+
+/*
+ * Call it before any slot starts, since tasks learn of the socket, and of where Hydra is installed,
+ * from the node's environment. If there can be no socket it logs why and returns NULL.
+ */
+worker_socket *workers_listen(node *node);
+
+/* Before the node's channel is destroyed. Accepts NULL. */
+void workers_close(worker_socket *socket);
+
+#endif
