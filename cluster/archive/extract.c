@@ -165,8 +165,9 @@ static bool set_directory_mode(extraction *extraction, const place *place, mode_
         return false;
     }
     close(directory);
-    fchmodat(place->parent, place->leaf, mode, 0);
-    return true;
+    /* As for a file, on a file system with no modes; or the directory is someone else's. */
+    return fchmodat(place->parent, place->leaf, mode, 0) == 0 || errno == EPERM ||
+           errno == EOPNOTSUPP || cannot_write(extraction, place);
 }
 
 static bool write_directory(extraction *extraction, const place *place, mode_t mode) {

@@ -46,7 +46,7 @@ static tree_step move_file(const tree_entry *entry, const char *target, hydra_st
 /* Nodes that share a file system may be making the same directory at this moment. */
 static tree_step move_directory(const tree_entry *entry, const char *target, hydra_status *status) {
     mode_t mode = entry->facts.st_mode & ALLPERMS;
-    fchmodat(entry->parent, entry->leaf, mode | S_IRWXU, 0);
+    chmod(entry->shown, mode | S_IRWXU);
     struct stat found;
     if (lstat(target, &found) != 0) {
         if (renameat(entry->parent, entry->leaf, AT_FDCWD, target) == 0) {
