@@ -5,11 +5,16 @@ extern const command up_command;
 extern const command down_command;
 extern const command status_command;
 extern const command nodes_command;
+extern const command top_command;
 extern const command drain_command;
 extern const command resume_command;
 extern const command remove_command;
 extern const command exec_command;
 extern const command cp_command;
+extern const command shell_command;
+extern const command detached_list_command;
+extern const command detached_output_command;
+extern const command detached_end_command;
 extern const command map_command;
 extern const command job_list_command;
 extern const command job_cancel_command;
@@ -32,11 +37,16 @@ const command *const command_table[] = {
     &down_command,
     &status_command,
     &nodes_command,
+    &top_command,
     &drain_command,
     &resume_command,
     &remove_command,
     &exec_command,
     &cp_command,
+    &shell_command,
+    &detached_list_command,
+    &detached_output_command,
+    &detached_end_command,
     &map_command,
     &job_list_command,
     &job_cancel_command,

@@ -1,47 +1,52 @@
 /* hydractl exec: the parallel shell. */
-#include <hydra/nodeset.h>
-#include <string.h>
+#include <inttypes.h>
 
-#include "cluster/files.h"
 #include "cluster/program/memory.h"
-#include "cluster/secret.h"
-#include "hydra/v1/management.hydra.h"
+#include "hydractl/exec_call.h"
 #include "hydractl/exec_view.h"
 #include "hydractl/manager.h"
 #include "hydractl/node_flags.h"
 #include "hydractl/process_flags.h"
 #include "hydractl/report.h"
 
-static exit_status follow(hydra_channel *channel, const Hydra__V1__ExecRequest *request,
-                          exec_view *view) {
-    hydra_status status;
-    hydra_v1_management_exec_stream *stream =
-        hydra_v1_management_exec(channel, request, NULL, &status);
-    for (const Hydra__V1__ExecEvent *event; (event = hydra_v1_management_exec_read(stream));) {
-        if (!exec_view_show(view, event, &status)) {
-            hydra_call_destroy(stream->base);
-            exec_view_close(view);
-            return report_status(&status);
-        }
+typedef struct watching {
+    exec_view *view;
+    bool has_printed_id;
+} watching;
+
+static bool show(const Hydra__V1__ExecEvent *event, void *context, hydra_status *status) {
+    watching *watching = context;
+    if (event->detached_id && !watching->has_printed_id) {
+        printf("%" PRId64 "\n", event->detached_id);
+        watching->has_printed_id = true;
     }
-    bool ok = hydra_v1_management_exec_close(stream, &status);
+    return exec_view_show(watching->view, event, status);
+}
+
+static exit_status follow(hydra_channel *channel, Hydra__V1__ExecRequest request, exec_view *view) {
+    hydra_status status;
+    bool ok = exec_call(channel, request, show, &(watching){.view = view}, &status);
     exit_status result = exec_view_close(view);
     if (!ok && status.code == HYDRA_UNAVAILABLE) {
-        report_note("the outcome is unknown: if the command started, it has been ended");
+        report_note("the outcome is unknown: if the command started, %s",
+                    request.detach ? "\"hydractl detached list\" will show it"
+                                   : "it has been ended");
     }
     return ok ? result : report_manager_failure(&status);
 }
 
 static exit_status execute(const invocation *invocation, Hydra__V1__ExecRequest request) {
+    request.takes_input = flag_given(invocation, "stdin");
+    request.detach = flag_given(invocation, "detach");
+    if (request.takes_input && request.detach) {
+        return report_usage(invocation, "a detached command has no input: give -i or -d, not both");
+    }
     hydra_status status;
-    char request_id[RANDOM_ID_SIZE];
-    request.request_id = request_id;
-    hydra_channel *channel =
-        hy_random_id(request_id, &status) ? manager_open(invocation, &status) : NULL;
+    hydra_channel *channel = manager_open(invocation, &status);
     exec_view *view = channel ? exec_view_create(!flag_given(invocation, "no-labels"),
                                                  flag_given(invocation, "merge"), &status)
                               : NULL;
-    exit_status result = view ? follow(channel, &request, view) : report_status(&status);
+    exit_status result = view ? follow(channel, request, view) : report_status(&status);
     hydra_channel_destroy(channel);
     return result;
 }
@@ -74,17 +79,17 @@ const command exec_command = {
     .name = "exec",
     .summary = "Run one command on many nodes at once",
     .usage = "(-a | -w SET | --hostfile FILE) [FLAGS] -- COMMAND...",
-    .description =
-        "The command runs at most once on each node, with no shell and no input. A SET is\n"
-        "written as in node[01-09,12]. Nodes that are down or fail are named, and make\n"
-        "the exit status 1.",
+    .description = "The command runs at most once on each node, with no shell, and without -i no\n"
+                   "input. A SET is written as in node[01-09,12]. Nodes that are down or fail are\n"
+                   "named, and make the exit status 1.",
     .example = "hydractl exec -a -b -- uname -r\n"
                "hydractl exec -w 'node[1-3]' -x node2 --shell 'df -h / | tail -1'",
     .flags =
         (const flag[]){
             NODE_FLAGS,
-            {"merge", 'b', NULL, "wait, and print identical output once"},
-            {"no-labels", 'N', NULL, "leave out the nodes' names"},
+            EXEC_VIEW_FLAGS,
+            {"stdin", 'i', NULL, "send standard input to every node"},
+            {"detach", 'd', NULL, "start it, and print an id for \"hydractl detached\""},
             {"timeout", 'u', "SECONDS", "end the command after this long"},
             SHELL_FLAG,
             ENV_FLAG,

@@ -7,6 +7,7 @@
 #include "cluster/files.h"
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/name_list.h"
 #include "cluster/program/process.h"
 #include "hydractl/gather.h"
 #include "hydractl/line_writer.h"
@@ -18,6 +19,7 @@ typedef struct node_view {
     line_source output;
     line_source errors;
     char *failure;
+    bool is_still_running;
 } node_view;
 
 struct exec_view {
@@ -62,14 +64,15 @@ static node_view *find_node(exec_view *view, const char *name) {
 }
 
 bool exec_view_show(exec_view *view, const Hydra__V1__ExecEvent *event, hydra_status *status) {
-    const Hydra__V1__Progress *progress = event->progress;
-    if (!progress) {
-        return true;
-    }
     if (!hy_name_check(event->node, status)) {
         return false;
     }
     node_view *node = find_node(view, event->node);
+    node->is_still_running = event->still_running;
+    const Hydra__V1__Progress *progress = event->progress;
+    if (!progress) {
+        return true;
+    }
     ProtobufCBinaryData output = progress->output;
     if (!view->gather) {
         line_writer_add(&view->output, &node->output, output.data, output.len);
@@ -92,20 +95,33 @@ bool exec_view_show(exec_view *view, const Hydra__V1__ExecEvent *event, hydra_st
 /* Reports the failure of node `first` once, for all the nodes that share it. */
 static void report_failure_group(exec_view *view, size_t first) {
     char *failure = copy_text(view->nodes[first]->failure);
-    hydra_nodeset *names = must(hydra_nodeset_create());
+    name_list names = {0};
     for (size_t i = first; i < view->node_count; i++) {
         node_view *node = view->nodes[i];
-        if (node->failure && !strcmp(node->failure, failure) &&
-            hydra_nodeset_add(names, node->name, NULL)) {
+        if (node->failure && !strcmp(node->failure, failure)) {
+            name_list_add(&names, node->name);
             free(node->failure);
             node->failure = NULL;
         }
     }
-    char *folded = must(hydra_nodeset_fold(names));
+    char *folded = name_list_fold(&names);
     report_note("%s: %s", folded, failure);
     free(folded);
-    hydra_nodeset_destroy(names);
     free(failure);
+}
+
+static void report_still_running(const exec_view *view) {
+    name_list names = {0};
+    for (size_t i = 0; i < view->node_count; i++) {
+        if (view->nodes[i]->is_still_running) {
+            name_list_add(&names, view->nodes[i]->name);
+        }
+    }
+    char *folded = name_list_fold(&names);
+    if (folded[0]) {
+        report_note("%s: still running", folded);
+    }
+    free(folded);
 }
 
 exit_status exec_view_close(exec_view *view) {
@@ -124,6 +140,7 @@ exit_status exec_view_close(exec_view *view) {
             result = EXIT_FAILED;
         }
     }
+    report_still_running(view);
     gather_destroy(view->gather);
     tdestroy(view->by_name, free);
     free(view->nodes);

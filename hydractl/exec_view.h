@@ -5,6 +5,12 @@
 #include "hydra/v1/management.pb-c.h"
 #include "hydractl/command.h"
 
+// clang-format off
+#define EXEC_VIEW_FLAGS \
+    {"merge", 'b', NULL, "wait, and print identical output once"}, \
+    {"no-labels", 'N', NULL, "leave out the nodes' names"}
+// clang-format on
+
 typedef struct exec_view exec_view;
 
 exec_view *exec_view_create(bool labels, bool merges, hydra_status *status);

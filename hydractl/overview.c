@@ -30,6 +30,10 @@ static void print_status(const Hydra__V1__ClusterStatus *cluster) {
     table_add(&table, "Jobs");
     table_add(&table, "%d active, with %" PRId64 " tasks waiting", cluster->active_jobs,
               cluster->waiting_tasks);
+    if (cluster->problem[0]) {
+        table_add(&table, "Problem");
+        table_add(&table, "%s", cluster->problem);
+    }
     table_print(&table);
 }
 

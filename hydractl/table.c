@@ -46,6 +46,10 @@ void table_add(table *table, const char *format, ...) {
 }
 
 void table_print(table *table) {
+    table_write(table, stdout);
+}
+
+void table_write(table *table, FILE *stream) {
     size_t *widths = allocate(table->column_count, sizeof *widths);
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t *width = &widths[i % table->column_count];
@@ -55,9 +59,9 @@ void table_print(table *table) {
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t column = i % table->column_count;
         if (column + 1 < table->column_count) {
-            printf("%-*s", (int)widths[column] + COLUMN_GAP, table->cells[i]);
+            fprintf(stream, "%-*s", (int)widths[column] + COLUMN_GAP, table->cells[i]);
         } else {
-            puts(table->cells[i]);
+            fprintf(stream, "%s\n", table->cells[i]);
         }
         free(table->cells[i]);
     }

@@ -3,6 +3,7 @@
 #define HYDRACTL_TABLE_H
 
 #include <hydra/message.h>
+#include <stdio.h>
 
 #include "hydractl/command.h"
 
@@ -27,6 +28,7 @@ void table_add_date(table *table, int64_t time_ms);
 
 /* Prints the table and frees its cells. */
 void table_print(table *table);
+void table_write(table *table, FILE *stream);
 
 /* `file` defines the message's type. */
 exit_status print_as_json(const hydra_proto_file *file, const ProtobufCMessage *message);

@@ -32,6 +32,9 @@ static const struct {
     {"hydra.v1.Management/SetDrained", ADMINISTRATOR},
     {"hydra.v1.Management/RemoveNodes", ADMINISTRATOR},
     {"hydra.v1.Management/Exec", ADMINISTRATOR},
+    {"hydra.v1.Management/ExecWithInput", ADMINISTRATOR},
+    {"hydra.v1.Management/ListDetached", ADMINISTRATOR},
+    {"hydra.v1.Management/TendDetached", ADMINISTRATOR},
 
     {"hydra.v1.Computation/SubmitJob", PEOPLE},
     {"hydra.v1.Computation/AddTasks", PEOPLE},

@@ -12,6 +12,8 @@
 #include "node/attempt.h"
 #include "node/cache.h"
 #include "node/copying.h"
+#include "node/detached.h"
+#include "node/detached_runs.h"
 #include "node/execution.h"
 #include "node/join.h"
 #include "node/probes.h"
@@ -112,6 +114,7 @@ static bool open_channel(node *node, hydra_status *status) {
     }
     copying_serve(node);
     execution_serve(node);
+    detached_serve(node);
     deliveries_serve(node);
     hydra_v1_node_monitoring_serve(
         node->server, &(hydra_v1_node_monitoring_handlers){.get_report = get_report}, node);
@@ -159,6 +162,7 @@ static bool start(node *node, hydra_status *status) {
     node->worker_socket = workers_listen(node);
     node->cache = cache_create(node);
     node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
+    node->detached = detached_runs_load(node);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
     return node->session != NULL;
 }
@@ -174,6 +178,7 @@ static void clean_up(node *node) {
     daemon_loop_drain(&node->loop);
 
     session_destroy(node->session);
+    detached_runs_destroy(node->detached);
     slots_destroy(node->slots);
     cache_destroy(node->cache);
     daemon_loop_close(&node->loop);

@@ -18,6 +18,7 @@ typedef struct node {
     slot_pool *slots;
     struct cache *cache;
     struct copying *copying;
+    struct detached_runs *detached;
     hydra_tls *tls;
     hydra_server *server;
     hydra_channel *channel;

@@ -216,7 +216,11 @@ pid_t slot_supervisor(const slot *slot) {
     return slot->supervisor;
 }
 
+void slot_stop(slot *slot) {
+    slot_send_stop(slot->socket);
+}
+
 void slot_abandon(slot *slot) {
     slot->done = NULL;
-    slot_send_stop(slot->socket);
+    slot_stop(slot);
 }

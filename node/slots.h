@@ -28,6 +28,9 @@ slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
 
 pid_t slot_supervisor(const slot *slot);
 
+/* Ends the process, whose callback then runs. */
+void slot_stop(slot *slot);
+
 /* Ends the process. Its callback will not run. */
 void slot_abandon(slot *slot);
 

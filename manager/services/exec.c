@@ -1,221 +1,213 @@
-/*
- * Management.Exec: runs one process on many nodes, and merges their streams into the caller's. A
- * node whose event does not fit is paused, so memory stays bounded however slow the caller is.
- */
+/* Exec and ExecWithInput: each notes on disk that a process is to run, and then runs it on the
+ * chosen nodes. */
 #include <string.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
-#include "hydra/v1/node.hydra.h"
+#include "cluster/program/text.h"
 #include "manager/node_choice.h"
+#include "manager/services/fan_out.h"
 #include "manager/services/services.h"
 
-typedef struct exec exec;
+#define SHOWN_COMMAND_SIZE 200
 
-/* The part of an exec that concerns one name. */
-typedef struct leg {
-    exec *exec;
-    const char *name;
-    hydra_v1_node_execution_run_stream *stream;
-    bool has_outcome;
-} leg;
-
-typedef struct held_event {
-    STAILQ_ENTRY(held_event) link;
-    leg *leg;
-    Hydra__V1__Progress *progress;
-} held_event;
-
-struct exec {
+typedef struct exec {
     manager *manager;
-    hydra_v1_management_exec_call *call;
-    const Hydra__V1__ExecRequest *request;
-    hydra_nodeset *names;
-    leg *legs;
-    size_t open_count; /* legs that are running, and the start-up until it is over */
-    STAILQ_HEAD(, held_event) held;
-    bool cancelled;
-    bool finished;
-};
+    hydra_call *call;
+    event_sender *send;
+    Hydra__V1__ExecRequest *request; /* the first; NULL until it comes */
+    fan_out *fan_out;                /* NULL until then too, or if the call was refused */
+    bool is_refused;
+} exec;
 
-/* ---- Events to the caller ---- */
-
-static bool try_send(leg *leg, const Hydra__V1__Progress *progress) {
-    Hydra__V1__ExecEvent event = HYDRA__V1__EXEC_EVENT__INIT;
-    event.node = (char *)leg->name;
-    event.progress = (Hydra__V1__Progress *)progress;
-    return leg->exec->cancelled ||
-           hydra_v1_management_exec_send(leg->exec->call, &event) != HYDRA_FULL;
-}
-
-static void send_or_hold(leg *leg, const Hydra__V1__Progress *progress) {
-    exec *exec = leg->exec;
-    leg->has_outcome = progress->outcome != NULL;
-    if (STAILQ_EMPTY(&exec->held) && try_send(leg, progress)) {
-        return;
-    }
-    held_event *held = allocate(1, sizeof *held);
-    held->leg = leg;
-    held->progress = copy_message(&progress->base);
-    STAILQ_INSERT_TAIL(&exec->held, held, link);
-    if (leg->stream) {
-        hydra_call_pause(leg->stream->base);
+static void refuse(exec *exec, hydra_code code, const char *reason) {
+    if (!exec->is_refused) {
+        exec->is_refused = true;
+        hydra_call_fail(exec->call, code, "%s", reason);
     }
 }
 
-static void send_failure(leg *leg, Hydra__V1__Outcome__Kind kind, const char *reason) {
-    Hydra__V1__Outcome outcome = outcome_with_reason(kind, reason);
-    Hydra__V1__Progress progress = HYDRA__V1__PROGRESS__INIT;
-    progress.outcome = &outcome;
-    send_or_hold(leg, &progress);
-}
-
-/* Sends what is held while there is room, and finishes the call when nothing is left. */
-static void advance(exec *exec) {
-    held_event *held;
-    while ((held = STAILQ_FIRST(&exec->held)) && try_send(held->leg, held->progress)) {
-        STAILQ_REMOVE_HEAD(&exec->held, link);
-        if (held->leg->stream) {
-            hydra_call_resume(held->leg->stream->base);
-        }
-        hydra_message_free(held->progress);
-        free(held);
-    }
-    if (exec->open_count == 0 && STAILQ_EMPTY(&exec->held) && !exec->finished) {
-        exec->finished = true;
-        hydra_call_finish(exec->call->base);
-    }
-}
-
-/* ---- Calls to the nodes ---- */
-
-static void on_leg_progress(hydra_v1_node_execution_run_stream *stream,
-                            const Hydra__V1__Progress *progress, void *context) {
-    (void)stream;
-    leg *leg = context;
-    if (!leg->has_outcome) {
-        send_or_hold(leg, progress);
-    }
-}
-
-static void on_leg_done(hydra_v1_node_execution_run_stream *stream, const hydra_status *status,
-                        void *context) {
-    leg *leg = context;
-    leg->stream = NULL;
-    hydra_call_destroy(stream->base);
-    if (!leg->has_outcome) {
-        bool was_lost = status->code == HYDRA_UNAVAILABLE || status->code == HYDRA_CANCELLED;
-        send_failure(leg, HYDRA__V1__OUTCOME__KIND__UNKNOWN,
-                     was_lost ? "the node was lost while the command ran" : status->message);
-    }
-    leg->exec->open_count--;
-    advance(leg->exec);
-}
-
-static void start_leg(leg *leg, const node *node) {
-    static const hydra_v1_node_execution_run_callbacks callbacks = {.message = on_leg_progress,
-                                                                    .done = on_leg_done};
-    if (!node || !node->channel) {
-        send_failure(leg, HYDRA__V1__OUTCOME__KIND__NOT_STARTED,
-                     node ? "unreachable: the node is down"
-                          : "no such node; see \"hydractl nodes\"");
-        return;
-    }
-    Hydra__V1__RunRequest request = HYDRA__V1__RUN_REQUEST__INIT;
-    request.process = leg->exec->request->process;
-    hydra_status status;
-    leg->stream =
-        hydra_v1_node_execution_run_async(node->channel, &request, NULL, &callbacks, leg, &status);
-    if (leg->stream) {
-        leg->exec->open_count++;
+static void on_recorded(const hydra_status *status, int64_t id, void *context) {
+    exec *exec = context;
+    const Hydra__V1__ExecRequest *request = exec->request;
+    if (status->code != HYDRA_OK) {
+        refuse(exec, status->code,
+               status->code == HYDRA_ALREADY_EXISTS
+                   ? "this request_id has been used, and an exec runs at most once"
+                   : status->message);
+    } else if (request->detach) {
+        Hydra__V1__DetachedOrder order = HYDRA__V1__DETACHED_ORDER__INIT;
+        order.id = id;
+        order.action = HYDRA__V1__DETACHED_ACTION__START;
+        order.process = request->process;
+        fan_out_tend(exec->fan_out, &order);
     } else {
-        send_failure(leg, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, status.message);
+        Hydra__V1__RunRequest run = HYDRA__V1__RUN_REQUEST__INIT;
+        run.process = request->process;
+        run.takes_input = request->takes_input;
+        run.terminal = request->terminal;
+        run.input = request->input;
+        fan_out_run(exec->fan_out, &run);
     }
 }
 
-static void start_legs(exec *exec) {
-    node **nodes = nodes_named(exec->manager, exec->names);
-    for (size_t i = 0; i < hydra_nodeset_count(exec->names); i++) {
-        exec->legs[i] = (leg){.exec = exec, .name = hydra_nodeset_name(exec->names, i)};
-        start_leg(&exec->legs[i], nodes[i]);
+static void show_command(const Hydra__V1__Process *process, char text[SHOWN_COMMAND_SIZE]) {
+    char joined[2 * SHOWN_COMMAND_SIZE] = "";
+    for (size_t i = 0, used = 0; i < process->n_arguments && used < sizeof joined; i++) {
+        ProtobufCBinaryData word = process->arguments[i];
+        used += (size_t)snprintf(joined + used, sizeof joined - used, "%s%.*s", i > 0 ? " " : "",
+                                 (int)word.len, word.len > 0 ? (const char *)word.data : "");
     }
+    escape_text(joined, text, SHOWN_COMMAND_SIZE);
+}
+
+static void record(exec *exec, request_key key, const hydra_nodeset *names) {
+    char command[SHOWN_COMMAND_SIZE];
+    show_command(exec->request->process, command);
+    char *nodes = must(hydra_nodeset_fold(names));
+    detached_exec detached = {.nodes = nodes, .command = command};
+    store_add_exec(exec->manager->store, key, exec->request->detach ? &detached : NULL, on_recorded,
+                   exec);
     free(nodes);
 }
 
-/* ---- The call ---- */
+static bool check_request(const Hydra__V1__ExecRequest *request, hydra_status *status) {
+    if (request->detach && (request->takes_input || request->terminal || request->input)) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a detached process has no input or terminal");
+    }
+    return process_check(request->process, status);
+}
 
-static void on_recorded(const hydra_status *status, int64_t id, void *context) {
-    (void)id;
-    exec *exec = context;
-    exec->open_count--;
-    if (status->code != HYDRA_OK) {
-        exec->finished = true;
-        hydra_call_fail(exec->call->base, status->code, "%s",
-                        status->code == HYDRA_ALREADY_EXISTS
-                            ? "this request_id has been used, and an exec runs at most once"
-                            : status->message);
+static void begin(exec *exec, const Hydra__V1__ExecRequest *request) {
+    hydra_call *call = exec->call;
+    request_key key;
+    if (!accept_request_id(call, request->request_id, &key)) {
+        exec->is_refused = true;
         return;
     }
-    if (!exec->cancelled) {
-        start_legs(exec);
+    hydra_status status;
+    hydra_nodeset *names = check_request(request, &status)
+                               ? choose_names(exec->manager, request->choice, &status)
+                               : NULL;
+    if (!names) {
+        refuse(exec, status.code, status.message);
+        return;
     }
-    advance(exec);
+    exec->request = copy_message(&request->base);
+    exec->fan_out = fan_out_create(exec->manager, call, exec->send, names);
+    hydra_call_pause(call);
+    record(exec, key, names);
 }
 
-static void on_writable(hydra_v1_management_exec_call *call, void *context) {
-    (void)call;
-    advance(context);
+static exec *create(manager *manager, hydra_call *call, event_sender *send) {
+    exec *exec = allocate(1, sizeof *exec);
+    *exec = (struct exec){.manager = manager, .call = call, .send = send};
+    return exec;
 }
 
-static void on_cancelled(hydra_v1_management_exec_call *call, const hydra_status *reason,
-                         void *context) {
-    (void)call;
-    (void)reason;
-    exec *exec = context;
-    exec->cancelled = true;
-    for (size_t i = 0; i < hydra_nodeset_count(exec->names); i++) {
-        if (exec->legs[i].stream) {
-            hydra_call_cancel(exec->legs[i].stream->base);
-        }
+static void end_input(exec *exec) {
+    if (exec->fan_out) {
+        fan_out_end_input(exec->fan_out);
+    } else {
+        refuse(exec, HYDRA_INVALID_ARGUMENT, "an exec needs a request");
     }
-    advance(exec);
 }
 
-static void on_done(hydra_v1_management_exec_call *call, void *context) {
-    (void)call;
-    exec *exec = context;
-    hydra_nodeset_destroy(exec->names);
-    free(exec->legs);
+static void cancel(exec *exec, const hydra_status *reason) {
+    if (exec->fan_out) {
+        fan_out_cancel(exec->fan_out);
+    } else {
+        refuse(exec, reason->code, reason->message);
+    }
+}
+
+static void destroy(exec *exec) {
+    fan_out_destroy(exec->fan_out);
+    hydra_message_free(exec->request);
     free(exec);
+}
+
+/* ---- Exec ---- */
+
+static hydra_send_result send_plain(hydra_call *call, const Hydra__V1__ExecEvent *event) {
+    return hydra_v1_management_exec_send((hydra_v1_management_exec_call *)call, event);
+}
+
+static void on_plain_writable(hydra_v1_management_exec_call *call, void *context) {
+    (void)call;
+    fan_out_advance(((exec *)context)->fan_out);
+}
+
+static void on_plain_cancelled(hydra_v1_management_exec_call *call, const hydra_status *reason,
+                               void *context) {
+    (void)call;
+    cancel(context, reason);
+}
+
+static void on_plain_done(hydra_v1_management_exec_call *call, void *context) {
+    (void)call;
+    destroy(context);
 }
 
 void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecRequest *request,
                  void *state) {
     static const hydra_v1_management_exec_events events = {
-        .writable = on_writable, .cancelled = on_cancelled, .done = on_done};
-    manager *manager = state;
-    request_key key;
-    if (!accept_request_id(call->base, request->request_id, &key)) {
-        return;
-    }
-    hydra_status status;
-    hydra_nodeset *names = process_check(request->process, &status)
-                               ? choose_names(manager, request->choice, &status)
-                               : NULL;
-    if (!names) {
-        fail_call(call->base, &status);
-        return;
-    }
-    exec *exec = allocate(1, sizeof *exec);
-    *exec = (struct exec){
-        .manager = manager,
-        .call = call,
-        .request = request,
-        .names = names,
-        .legs = allocate(hydra_nodeset_count(names), sizeof(leg)),
-        .open_count = 1,
-    };
-    STAILQ_INIT(&exec->held);
+        .writable = on_plain_writable, .cancelled = on_plain_cancelled, .done = on_plain_done};
+    exec *exec = create(state, call->base, send_plain);
     hydra_v1_management_exec_listen(call, &events, exec);
-    store_add_exec(manager->store, key, on_recorded, exec);
+    begin(exec, request);
+    end_input(exec);
+}
+
+/* ---- ExecWithInput ---- */
+
+typedef hydra_v1_management_exec_with_input_call fed_call;
+
+static hydra_send_result send_fed(hydra_call *call, const Hydra__V1__ExecEvent *event) {
+    return hydra_v1_management_exec_with_input_send((fed_call *)call, event);
+}
+
+static void on_request(fed_call *call, const Hydra__V1__ExecRequest *request, void *context) {
+    (void)call;
+    exec *exec = context;
+    if (exec->is_refused) {
+        return;
+    }
+    if (!exec->request) {
+        begin(exec, request);
+    } else if (request->input) {
+        fan_out_add_input(exec->fan_out, request->input);
+    }
+}
+
+static void on_requests_ended(fed_call *call, void *context) {
+    (void)call;
+    end_input(context);
+}
+
+static void on_fed_writable(fed_call *call, void *context) {
+    (void)call;
+    fan_out_advance(((exec *)context)->fan_out);
+}
+
+static void on_fed_cancelled(fed_call *call, const hydra_status *reason, void *context) {
+    (void)call;
+    cancel(context, reason);
+}
+
+static void on_fed_done(fed_call *call, void *context) {
+    (void)call;
+    destroy(context);
+}
+
+void handle_exec_with_input(fed_call *call, void *state) {
+    static const hydra_v1_management_exec_with_input_events events = {
+        .message = on_request,
+        .end = on_requests_ended,
+        .writable = on_fed_writable,
+        .cancelled = on_fed_cancelled,
+        .done = on_fed_done,
+    };
+    hydra_v1_management_exec_with_input_listen(call, &events, create(state, call->base, send_fed));
 }

@@ -163,6 +163,9 @@ void management_serve(manager *manager) {
         .set_drained = handle_set_drained,
         .remove_nodes = handle_remove_nodes,
         .exec = handle_exec,
+        .exec_with_input = handle_exec_with_input,
+        .list_detached = handle_list_detached,
+        .tend_detached = handle_tend_detached,
     };
     hydra_v1_management_serve(manager->server, &handlers, manager);
 }

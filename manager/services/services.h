@@ -54,6 +54,14 @@ void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__Attac
 
 void handle_exec(hydra_v1_management_exec_call *call, const Hydra__V1__ExecRequest *request,
                  void *state);
+void handle_exec_with_input(hydra_v1_management_exec_with_input_call *call, void *state);
+
+/* ---- detached.c ---- */
+
+void handle_list_detached(hydra_v1_management_list_detached_call *call,
+                          const Hydra__V1__ListDetachedRequest *request, void *state);
+void handle_tend_detached(hydra_v1_management_tend_detached_call *call,
+                          const Hydra__V1__TendDetachedRequest *request, void *state);
 
 /* ---- settings.c, wait.c and watch.c ---- */
 

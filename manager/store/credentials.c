@@ -104,10 +104,3 @@ Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status) 
     sqlite3_reset(row);
     return node;
 }
-
-void store_add_exec(store *store, request_key request, store_callback *done, void *context) {
-    store_write(
-        store, "INSERT INTO execs (owner, request_id, created_ms) VALUES (?, ?, ?)",
-        SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms())),
-        done, context);
-}

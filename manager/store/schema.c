@@ -21,12 +21,16 @@ const char *const schema_migrations[] = {
     /* `node` is a hydra.v1.Node. */
     "CREATE TABLE nodes (id INTEGER PRIMARY KEY REFERENCES credentials, node BLOB NOT NULL);"
 
+    /* Only a detached one has `nodes`, which is a node set, and `command`. */
     "CREATE TABLE execs ("
     "    id INTEGER PRIMARY KEY,"
     "    owner INTEGER NOT NULL,"
     "    request_id TEXT,"
     "    created_ms INTEGER NOT NULL,"
+    "    nodes TEXT,"
+    "    command TEXT,"
     "    UNIQUE (owner, request_id));"
+    "CREATE INDEX detached_execs ON execs (id) WHERE nodes IS NOT NULL;"
 
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
 

@@ -70,8 +70,23 @@ void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,
                       store_callback *done, void *context);
 Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status);
 
-/* Notes that an Exec is about to run, so that it never runs again. */
-void store_add_exec(store *store, request_key request, store_callback *done, void *context);
+/* ---- Execs ---- */
+
+typedef struct detached_exec {
+    int64_t id;
+    int64_t created_ms;
+    char *nodes;
+    char *command;
+} detached_exec;
+
+/* Notes that an Exec is about to run, so that it never runs again. `detached` may be NULL. */
+void store_add_exec(store *store, request_key request, const detached_exec *detached,
+                    store_callback *done, void *context);
+
+/* The newest whose id is at most `newest_id`. */
+bool store_newest_detached(store *store, int64_t newest_id, detached_exec *exec,
+                           hydra_status *status);
+void detached_exec_free(detached_exec *exec);
 
 /* ---- Settings and leases ---- */
 
