@@ -83,7 +83,7 @@ static void draw_line(screen *screen, const char *text, size_t size_bytes) {
             break;
         }
     }
-    fprintf(screen->stream, "%s" ERASE_LINE "%.*s", screen->row++ > 0 ? "\r\n" : HOME, length,
+    fprintf(screen->stream, "%s" ERASE_LINE "%.*s", screen->row++ > 0 ? "\n" : HOME, length,
             safe);
 }
 

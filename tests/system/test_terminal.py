@@ -116,11 +116,11 @@ def test_without_a_terminal_a_shell_has_pipes(cluster):
 
 def test_top_fits_its_terminal_and_outlasts_the_manager(cluster, terminal):
     hydractl("drain", "--reason", "\x1b]0;title\x07" + "é" * 60, "node1")
-    terminal.resize(8, 78)
+    terminal.resize(8, 96)
     terminal.start("top", "-d", "0.1")
     frame = terminal.expect(r"\x1b\[H(.*?q quits\.)")[1].decode().replace("\x1b[2K", "")
     lines = frame.split("\r\n")
-    assert len(lines) == 8 and max(map(len, lines)) == 78
+    assert len(lines) == 8 and max(map(len, lines)) == 96
     assert r"\x1b]0;" in frame and "\x1b" not in frame and "node3" not in frame
     terminal.type("\x1b[B")
     terminal.expect("node3.*?Nodes 2-3 of 3")
