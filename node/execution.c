@@ -122,7 +122,9 @@ static void release_input(run *run) {
     } else if (run->streams.input) {
         event_del(run->streams.input);
     }
-    hydra_call_resume(run->call->base);
+    if (run->call) {
+        hydra_call_resume(run->call->base);
+    }
 }
 
 static void on_input_writable(evutil_socket_t fd, short events, void *context) {
