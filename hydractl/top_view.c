@@ -83,12 +83,7 @@ static void draw_line(screen *screen, const char *text, size_t size_bytes) {
             break;
         }
     }
-<<<<<<< Updated upstream
-    fprintf(screen->stream, "%s" ERASE_LINE "%.*s", screen->row++ > 0 ? "\n" : HOME, length,
-            safe);
-=======
     fprintf(screen->stream, "%s" ERASE_LINE "%.*s", screen->row++ > 0 ? "\n" : HOME, length, safe);
->>>>>>> Stashed changes
 }
 
 static void draw_text(screen *screen, const char *text) {
