@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define MESSAGES_PER_LOOK 64
+#define WARM_UP_SHARE 0.25 /* of the seconds that are measured */
 
 const uint8_t ENCODED_RECORD[] = {
 #include "bench/record.inc"
@@ -44,12 +45,23 @@ void stopwatch_start(stopwatch *stopwatch, const arguments *arguments) {
     };
 }
 
+/* Replies come in bursts of the depth, so the count starts and stops at the same place in one. */
+static void look(stopwatch *stopwatch) {
+    double now = now_seconds();
+    if (stopwatch->started_at > 0) {
+        stopwatch->elapsed = now - stopwatch->started_at;
+    } else if (now >= stopwatch->warm_at) {
+        stopwatch->started_at = now;
+        stopwatch->calls = 0;
+    }
+}
+
 bool stopwatch_count(stopwatch *stopwatch) {
-    if (stopwatch->started_at == 0) {
-        stopwatch->started_at = now_seconds();
+    if (stopwatch->warm_at == 0) {
+        stopwatch->warm_at = now_seconds() + WARM_UP_SHARE * stopwatch->seconds;
     } else if (stopwatch->elapsed < stopwatch->seconds &&
                ++stopwatch->calls % stopwatch->calls_per_look == 0) {
-        stopwatch->elapsed = now_seconds() - stopwatch->started_at;
+        look(stopwatch);
     }
     return stopwatch->elapsed < stopwatch->seconds;
 }

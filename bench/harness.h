@@ -16,13 +16,14 @@ uint8_t *make_payload(size_t size_bytes);
 
 double now_seconds(void);
 
-/* Counts replies for the given seconds, from the first, so that connecting is left out. */
+/* Counts replies for the given seconds, after a warm-up that begins with the first reply. */
 typedef struct stopwatch {
     double seconds;
     const char *unit;
     uint64_t calls_per_look; /* the clock is read this seldom, to stay out of the measurement */
     uint64_t calls;
-    double started_at;
+    double warm_at;    /* 0 until the first reply */
+    double started_at; /* 0 until the warm-up is over */
     double elapsed;
 } stopwatch;
 

@@ -94,7 +94,7 @@ static void call(caller *caller);
 
 static void count_reply(caller *caller, const hydra_status *status, bool is_echo) {
     load *load = caller->load;
-    if (load->arguments->flags & FLAG_BULK) {
+    if ((load->arguments->flags & FLAG_BULK) && load->stopwatch.started_at > 0) {
         latencies_add(&load->latencies, now_seconds() - caller->called_at);
     }
     if (check_reply(load, status, is_echo) && stopwatch_count(&load->stopwatch)) {

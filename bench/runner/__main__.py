@@ -11,6 +11,7 @@ from pathlib import Path
 from . import chart, connections, fairness, footprint, h2load, rates
 from .echo import GRPC, Bench
 from .processes import Failure, usable_cores
+from .sampling import Plan
 from .table import HEADER, Row
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -24,19 +25,19 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
 MADE_ONCE = {"greeter", "workers"}  # with the most cores that were asked for
 PLACEMENTS = {2: "a core a side", 1: "both sides on one core"}
 README_CHART = Path(__file__).resolve().parents[2] / "docs/performance.svg"
-MOST_RUNS = 100
-LEAST_SECONDS, MOST_SECONDS = 0.001, 30
+MOST_RUNS = 1000
+LEAST_SECONDS, MOST_SECONDS = 0.001, 5
 
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run", description="Measures Hydra beside its peers, and prints a table. It "
         "wants two idle cores. With HYDRA_BIN set, it uses the programs there and builds nothing.",
-        epilog="Example: bench/run deep tls --cores 1 --runs 3")
+        epilog="Example: bench/run deep tls --cores 1 --runs 10")
     parser.add_argument("names", nargs="*", metavar="MEASUREMENT",
                         help=f"{', '.join(MEASUREMENTS)} (default: all)")
-    parser.add_argument("--runs", type=int, default=5, help="runs for each median (default: 5)")
-    parser.add_argument("--seconds", type=float, default=1, help="of each run (default: 1)")
+    parser.add_argument("--runs", type=int, default=50, help="of each program (default: 50)")
+    parser.add_argument("--seconds", type=float, default=0.06, help="of each run (default: 0.06)")
     parser.add_argument("--cores", type=int, choices=PLACEMENTS,
                         help="2 for a core a side, 1 to share one (default: both)")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="where to draw the comparison "
@@ -51,6 +52,8 @@ def read_options() -> argparse.Namespace:
         parser.error(f"--seconds must be from {LEAST_SECONDS} to {MOST_SECONDS}")
     if options.cores != 1 and len(usable_cores()) < 2:
         parser.error("only one core can be used here: add --cores 1")
+    if options.chart and (options.chart.is_dir() or not os.access(options.chart.parent, os.W_OK)):
+        parser.error(f"cannot write {options.chart}: give --chart a file in a writable directory")
     if not (options.chart or options.names or options.cores):
         options.chart = README_CHART
     return options
@@ -58,7 +61,7 @@ def read_options() -> argparse.Namespace:
 
 def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     cores = usable_cores()
-    benches = [Bench(Path(os.environ["HYDRA_BIN"]), scratch, options.runs, options.seconds,
+    benches = [Bench(Path(os.environ["HYDRA_BIN"]), scratch, Plan(options.runs, options.seconds),
                      server_cores=[cores[0]], client_cores=[cores[count - 1]])
                for count in ([options.cores] if options.cores else PLACEMENTS)]
     for name in options.names or MEASUREMENTS:
@@ -78,6 +81,8 @@ def write_chart(path: Path, rows: list[Row]) -> None:
 
 def main() -> None:
     options = read_options()
+    if not os.environ.get("HYDRA_BIN"):
+        return  # bench/run is checking its arguments before it builds
     rows = []
     print(HEADER, flush=True)
     with tempfile.TemporaryDirectory(prefix="hydra-bench-") as scratch:

@@ -9,12 +9,14 @@ from functools import partial
 
 from .echo import DEEP, HYDRA, SMALL_BYTES, Bench, port_of
 from .processes import DEADLINE_SECONDS, Daemon, Failure, allow_open_files
-from .table import Figures, Peer, Row, medians
+from .sampling import Figures, Trial, take_turns
+from .table import Row
 
 IDLE_COUNT = 10_000
 MOST_IDLE_BYTES = 2048
 LEAST_RATE_KEPT = 0.9
 BUSY_COUNTS = [30, 1_000, 10_000]
+BUSY_LENGTH_FACTOR = 10  # so that each of the most connections makes several calls
 SPARE_FILES = 100
 
 # From docs/protocol.md. The frame's header is its length, type, flags and id.
@@ -56,39 +58,45 @@ def _rate(bench: Bench, server: Daemon) -> Figures:
     return bench.client(HYDRA, server, SMALL_BYTES, DEEP)
 
 
-def _alone(bench: Bench) -> Figures:
+@contextmanager
+def _alone(bench: Bench) -> Iterator[Trial]:
     with bench.server(HYDRA) as server:
-        return _rate(bench, server)
+        yield partial(_rate, bench, server)
 
 
-def _among_idle(bench: Bench) -> Figures:
+@contextmanager
+def _among_idle(bench: Bench) -> Iterator[Trial]:
     with bench.server(HYDRA) as server:
         before = server.memory_bytes("VmRSS")
         with _idle_connections(server):
             each = (server.memory_bytes("VmRSS") - before) / IDLE_COUNT
-            return {"B": each, **_rate(bench, server)}
+            yield lambda: {"B": each, **_rate(bench, server)}
 
 
 def idle(bench: Bench) -> Iterator[Row]:
     allow_open_files(IDLE_COUNT + SPARE_FILES)
-    crowded, alone = medians(bench.runs, partial(_among_idle, bench), partial(_alone, bench))
+    crowded, alone = take_turns(bench.plan, partial(_among_idle, bench), partial(_alone, bench))
     yield Row(f"Memory for each of {IDLE_COUNT:,} idle connections", bench.cores, "B",
-              crowded["B"], under=MOST_IDLE_BYTES)
+              crowded.median("B"), under=MOST_IDLE_BYTES)
     yield Row(f"32 B, 128 in flight, beside {IDLE_COUNT:,} idle", bench.cores, "calls/s",
-              crowded["calls/s"], Peer("Hydra alone", alone["calls/s"]), LEAST_RATE_KEPT)
+              crowded.median("calls/s"), crowded.against("Hydra alone", alone, "calls/s"),
+              LEAST_RATE_KEPT)
 
 
-def _busy(bench: Bench, worker_count: int, connection_count: int) -> Figures:
+@contextmanager
+def _busy(bench: Bench, worker_count: int, connection_count: int) -> Iterator[Trial]:
     with bench.server(HYDRA, ["--workers", worker_count]) as server:
-        return bench.client(HYDRA, server, SMALL_BYTES, 1, ["--connections", connection_count])
+        yield partial(bench.client, HYDRA, server, SMALL_BYTES, 1,
+                      ["--connections", connection_count])
 
 
 def workers(bench: Bench) -> Iterator[Row]:
     """The server may use the client's core too, or its second worker would have none."""
     allow_open_files(max(BUSY_COUNTS) + SPARE_FILES)
-    shared = replace(bench, server_cores=[*bench.server_cores, *bench.client_cores])
+    shared = replace(bench.longer(BUSY_LENGTH_FACTOR),
+                     server_cores=[*bench.server_cores, *bench.client_cores])
     for count in BUSY_COUNTS:
-        two, one = medians(bench.runs, partial(_busy, shared, 2, count),
-                           partial(_busy, shared, 1, count))
+        two, one = take_turns(shared.plan, partial(_busy, shared, 2, count),
+                              partial(_busy, shared, 1, count))
         yield Row(f"2 workers, {count:,} connections, 1 in flight on each", bench.cores, "calls/s",
-                  two["calls/s"], Peer("1 worker", one["calls/s"]))
+                  two.median("calls/s"), two.against("1 worker", one, "calls/s"))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .processes import Command, Daemon, daemon, pinned, run
-from .table import Figures
+from .sampling import Figures, Plan
 
 LISTENING = "listening on "
 SMALL_BYTES = 32
@@ -40,8 +40,7 @@ class Bench:
 
     programs: Path
     scratch: Path
-    runs: int
-    seconds: float
+    plan: Plan
     server_cores: Sequence[int]
     client_cores: Sequence[int]
 
@@ -49,13 +48,16 @@ class Bench:
     def cores(self) -> int:
         return len({*self.server_cores, *self.client_cores})
 
+    def longer(self, factor: int) -> "Bench":
+        return replace(self, plan=self.plan.longer(factor))
+
     def server_command(self, program: Program, flags: Command = ()) -> Command:
         return pinned(self.server_cores, [self.programs / program.path, "server", 0, *flags])
 
     def client_command(self, program: Program, server: Daemon, size_bytes: int, depth: int,
                        flags: Command = ()) -> Command:
         return pinned(self.client_cores, [self.programs / program.path, "client", port_of(server),
-                                          size_bytes, depth, self.seconds, *flags])
+                                          size_bytes, depth, self.plan.seconds, *flags])
 
     def server(self, program: Program, flags: Command = ()) -> AbstractContextManager[Daemon]:
         return daemon(self.server_command(program, flags), LISTENING)

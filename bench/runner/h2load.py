@@ -4,15 +4,18 @@ import re
 import struct
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from .echo import DEEP, GRPC, HYDRA, SMALL_BYTES, Bench, Program, port_of
 from .processes import Command, Daemon, Failure, pinned, run
-from .table import Figures, Peer, Row, medians
+from .sampling import Figures, Trial, take_turns
+from .table import Row
 
 UNIT = "calls/CPU-s"
 LEAST_RATIO = 4
 WARM_UP_CALLS = 5000
+LENGTH_FACTOR = 2  # a run's CPU time includes accepting its connection
 PAYLOAD = b"0123456789abcdef" * (SMALL_BYTES // 16)
 MESSAGE = bytes([0x0A, len(PAYLOAD)]) + PAYLOAD  # a bench.Payload
 BODY = struct.pack(">?I", False, len(MESSAGE)) + MESSAGE
@@ -41,19 +44,26 @@ def _load(bench: Bench, request: Command, calls: int) -> None:
         raise Failure(f"not all of h2load's {calls} calls were echoed:\n{report}")
 
 
-def _trial(bench: Bench, program: Program) -> Figures:
+def _trial(bench: Bench, server: Daemon, request: Command, calls: int) -> Figures:
+    cpu_before = server.cpu_seconds()
+    _load(bench, request, calls)
+    return {UNIT: calls / (server.cpu_seconds() - cpu_before)}
+
+
+@contextmanager
+def _serving(bench: Bench, program: Program) -> Iterator[Trial]:
     with bench.server(program) as server:
         request = _request(bench, server)
         _check_one_call(request)
         started = time.monotonic()
         _load(bench, request, WARM_UP_CALLS)
-        calls = max(DEEP, round(WARM_UP_CALLS * bench.seconds / (time.monotonic() - started)))
-        cpu_before = server.cpu_seconds()
-        _load(bench, request, calls)
-        return {UNIT: calls / (server.cpu_seconds() - cpu_before)}
+        rate = WARM_UP_CALLS / (time.monotonic() - started)
+        yield partial(_trial, bench, server, request, max(DEEP, round(rate * bench.plan.seconds)))
 
 
 def server_cost(bench: Bench) -> Iterator[Row]:
-    hydra, grpc = medians(bench.runs, partial(_trial, bench, HYDRA), partial(_trial, bench, GRPC))
-    yield Row("gRPC protocol under h2load", bench.cores, UNIT, hydra[UNIT],
-              Peer(GRPC.name, grpc[UNIT]), LEAST_RATIO)
+    bench = bench.longer(LENGTH_FACTOR)
+    hydra, grpc = take_turns(bench.plan, partial(_serving, bench, HYDRA),
+                             partial(_serving, bench, GRPC))
+    yield Row("gRPC protocol under h2load", bench.cores, UNIT, hydra.median(UNIT),
+              hydra.against(GRPC.name, grpc, UNIT), LEAST_RATIO)

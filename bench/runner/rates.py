@@ -3,13 +3,15 @@
 import socket
 import ssl
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from .echo import DEEP, FLOOR, GRPC, HYDRA, SMALL_BYTES, Bench, Program, port_of
 from .processes import DEADLINE_SECONDS, Command, Daemon, Failure, run
-from .table import Figures, Peer, Row, medians
+from .sampling import Trial, take_turns
+from .table import Row
 
 # OpenSSL's first choice. Neither library has a setting for TLS 1.3's ciphers, so it is checked.
 CIPHER = ("TLS_AES_256_GCM_SHA384", "TLSv1.3", 256)
@@ -44,22 +46,25 @@ class Shape:
     targets: dict[Program, float | None]
     client_flags: Command = ()
     uses_tls: bool = False
+    length_factor: int = 1
 
-    def _trial(self, bench: Bench, program: Program) -> Figures:
+    @contextmanager
+    def _serving(self, bench: Bench, program: Program) -> Iterator[Trial]:
         tls = ["--tls", _certificate(bench)] if self.uses_tls else []
         with bench.server(program, tls) as server:
             if self.uses_tls:
                 _check_cipher(program, server, _certificate(bench))
-            return bench.client(program, server, self.size_bytes, self.depth,
-                                [*tls, *self.client_flags])
+            yield partial(bench.client, program, server, self.size_bytes, self.depth,
+                          [*tls, *self.client_flags])
 
     def __call__(self, bench: Bench) -> Iterator[Row]:
-        hydra, *peers = medians(bench.runs, *(partial(self._trial, bench, program)
-                                              for program in [HYDRA, *self.targets]))
-        (unit, rate), = hydra.items()
-        for (program, least_ratio), figures in zip(self.targets.items(), peers):
-            yield Row(self.measure, bench.cores, unit, rate, Peer(program.name, figures[unit]),
-                      least_ratio)
+        bench = bench.longer(self.length_factor)
+        hydra, *peers = take_turns(bench.plan, *(partial(self._serving, bench, program)
+                                                 for program in [HYDRA, *self.targets]))
+        unit, = hydra.by_unit
+        for (program, least_ratio), peer in zip(self.targets.items(), peers):
+            yield Row(self.measure, bench.cores, unit, hydra.median(unit),
+                      hydra.against(program.name, peer, unit), least_ratio)
 
 
 SHAPES = {
@@ -67,7 +72,7 @@ SHAPES = {
     "medium": Shape("1 KiB, 1 in flight", 1024, 1, {FLOOR: 0.9}),
     "deep": Shape("32 B, 128 in flight", SMALL_BYTES, DEEP, {GRPC: 15}),
     "tls": Shape("32 B, 128 in flight, TLS", SMALL_BYTES, DEEP, {GRPC: 12}, uses_tls=True),
-    "large": Shape("1 MiB, 1 in flight", 1024 * 1024, 1, {GRPC: 3}),
+    "large": Shape("1 MiB, 1 in flight", 1024 * 1024, 1, {GRPC: 3}, length_factor=2),
     "nested": Shape("50 nested fields, 128 in flight", 0, DEEP, {GRPC: 5}, ["--nested"]),
     "stream": Shape("A stream of 32 B messages", SMALL_BYTES, 1, {GRPC: None}, ["--stream"]),
 }

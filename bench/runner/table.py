@@ -1,28 +1,10 @@
-"""Medians of interleaved runs, and the Markdown table of results. Nothing here knows RPC."""
+"""The Markdown table of results. Nothing here knows RPC."""
 
 import math
-import statistics
-from collections import defaultdict
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-
-Figures = Mapping[str, float]  # what one run found, by name
 
 HEADER = ("| Measure | Cores | Hydra | Peer | Peer's figure | Ratio | Target | Met |\n"
           "|---|--:|--:|---|--:|--:|---|---|")
-
-
-def medians(runs: int, *trials: Callable[[], Figures]) -> list[Figures]:
-    """Each trial's median figures. They take turns, back and forth, to share any drift."""
-    samples: list[dict[str, list[float]]] = [defaultdict(list) for _ in trials]
-    turns = list(zip(trials, samples))
-    for _ in range(runs):
-        for trial, found in turns:
-            for name, value in trial().items():
-                found[name].append(value)
-        turns.reverse()
-    return [{name: statistics.median(values) for name, values in found.items()}
-            for found in samples]
 
 
 def format_number(value: float) -> str:
@@ -33,6 +15,7 @@ def format_number(value: float) -> str:
 class Peer:
     name: str
     value: float
+    ratio: float | None  # of Hydra's figure to this one
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,7 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        return self.value / self.peer.value if self.peer and self.peer.value else None
+        return self.peer.ratio if self.peer else None
 
     def _verdict(self) -> list[str]:
         if self.least_ratio is not None:

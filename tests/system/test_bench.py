@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from contextlib import contextmanager
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +12,8 @@ import pytest
 from support import BIN, CHECKOUT, program, run
 
 sys.path.insert(0, str(CHECKOUT))
-from bench.runner.table import Peer, Row, medians  # noqa: E402
+from bench.runner.sampling import Plan, Samples, take_turns  # noqa: E402
+from bench.runner.table import Peer, Row  # noqa: E402
 
 BRIEFLY = ["--runs", "1", "--seconds", "0.02"]
 COLUMNS = ["Measure", "Cores", "Hydra", "Peer", "Peer's figure", "Ratio", "Target", "Met"]
@@ -52,7 +55,7 @@ def test_every_measurement_gives_well_formed_rows_and_a_chart(tmp_path):
 
 
 def test_one_measurement_can_be_chosen():
-    rows = read_table(bench("deep", "--cores", "1").stdout)
+    rows = read_table(bench("deep", "--cores", "1", "--runs", "2").stdout)
     assert [(row["Measure"], row["Cores"]) for row in rows] == [("32 B, 128 in flight", "1")]
 
 
@@ -71,9 +74,11 @@ def test_a_server_that_fails_every_call_gets_no_figure(tmp_path):
     (["quick"], "no measurement 'quick'"),
     (["--runs", "0"], "--runs must be"),
     (["--seconds", "nan"], "--seconds must be"),
+    (["--chart", "/no/such/chart.svg"], "cannot write /no/such/chart.svg"),
 ])
-def test_the_runner_refuses_wrong_usage(arguments, complaint):
-    assert complaint in bench(*arguments, expect=2).stderr
+def test_the_runner_refuses_wrong_usage_before_it_builds(arguments, complaint):
+    stderr = bench(*arguments, programs="", expect=2).stderr
+    assert stderr.startswith("usage:") and complaint in stderr
 
 
 @pytest.mark.parametrize("name, arguments, complaint", [
@@ -88,8 +93,8 @@ def test_the_programs_refuse_wrong_usage(name, arguments, complaint):
 
 
 @pytest.mark.parametrize("row, judgement", [
-    (Row("m", 1, "calls/s", 900, Peer("p", 1000), least_ratio=0.9), ["0.90", "ratio ≥ 0.9", "yes"]),
-    (Row("m", 1, "calls/s", 899, Peer("p", 1000), 0.9), ["0.89", "ratio ≥ 0.9", "**no**"]),
+    (Row("m", 1, "calls/s", 900, Peer("p", 1000, 0.9), 0.9), ["0.90", "ratio ≥ 0.9", "yes"]),
+    (Row("m", 1, "calls/s", 899, Peer("p", 1000, 0.899), 0.9), ["0.89", "ratio ≥ 0.9", "**no**"]),
     (Row("m", 1, "B", 2047, under=2048), ["", "< 2,048 B", "yes"]),
     (Row("m", 1, "B", 2048, under=2048), ["", "< 2,048 B", "**no**"]),
 ])
@@ -97,10 +102,26 @@ def test_a_row_is_judged_by_its_target(row, judgement):
     assert cells(row.markdown())[-3:] == judgement
 
 
-def test_trials_take_turns_and_give_their_medians():
-    values = iter([1, 10, 90, 2, 9, 20])
+def test_contestants_go_back_and_forth_and_are_restarted():
+    events = []
 
-    def trial():
-        return {"x": next(values)}
+    @contextmanager
+    def contestant(name):
+        def trial():
+            events.append(name)
+            return {"x": len(events)}
 
-    assert medians(3, trial, trial) == [{"x": 2}, {"x": 20}]
+        events.append("(")
+        yield trial
+        events.append(")")
+
+    first, second = take_turns(Plan(runs=3, seconds=1, runs_per_start=2),
+                               partial(contestant, "a"), partial(contestant, "b"))
+    assert "".join(events) == "((abba))((ab))"
+    assert (first.by_unit, second.by_unit) == ({"x": [3, 6, 11]}, {"x": [4, 5, 12]})
+
+
+def test_a_ratio_comes_from_pairs_so_that_drift_cancels():
+    """The machine's speed doubles in the middle of the second pair."""
+    ours, theirs = Samples({"x": [90, 90, 180]}), Samples({"x": [100, 200, 200]})
+    assert ours.against("p", theirs, "x") == Peer("p", 200, 0.9)
