@@ -78,6 +78,7 @@ void hy_connection_close(connection *connection, const hydra_status *reason) {
     hy_watcher_close(&connection->socket);
     hy_timer_stop(connection->loop, &connection->watchdog);
     hy_timer_stop(connection->loop, &connection->tending);
+    hy_timer_stop(connection->loop, &connection->backlog_review);
     hy_timer_stop(connection->loop, &connection->pace.timer);
     hy_list_remove(&connection->link);
     hy_loop_defer(connection->loop, &connection->flush); /* which frees it, off this stack */

@@ -50,6 +50,7 @@ struct connection {
     session session;
     uint32_t abandoned_count; /* calls that are over, but that their handlers have not finished */
     list postponed;           /* calls whose handlers wait for the session's backlog to shrink */
+    timer backlog_review;
 
     uint32_t carried_count; /* calls of a channel's that are open on it */
 
