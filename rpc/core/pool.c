@@ -61,6 +61,15 @@ bool hy_pool_submit(pool *pool, task *task, hydra_status *status) {
     return is_taken;
 }
 
+bool hy_pool_withdraw(pool *pool, task *task) {
+    pthread_mutex_lock(&pool->lock);
+    bool is_queued = hy_list_is_linked(&task->link);
+    hy_list_remove(&task->link);
+    pool->queued_count -= is_queued;
+    pthread_mutex_unlock(&pool->lock);
+    return is_queued;
+}
+
 bool hy_pool_is_idle(pool *pool) {
     pthread_mutex_lock(&pool->lock);
     bool is_idle = pool->queued_count == 0 && pool->idle_count == thread_count(pool);

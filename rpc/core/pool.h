@@ -20,6 +20,9 @@ void hy_pool_init(pool *pool, size_t most_threads);
 /* Fails if the pool has stopped, or has no thread and cannot start one. */
 bool hy_pool_submit(pool *pool, task *task, hydra_status *status);
 
+/* Takes back a submitted task. Returns false if it has begun to run. */
+bool hy_pool_withdraw(pool *pool, task *task);
+
 /* Whether no task is running or waiting. */
 bool hy_pool_is_idle(pool *pool);
 

@@ -61,21 +61,16 @@ static void convert(conversion *conversion) {
     }
 }
 
-static void on_return(task *trip) {
-    conversion *conversion = CONTAINER_OF(trip, struct conversion, trip);
+static void on_return(task *returning) {
+    conversion *conversion = CONTAINER_OF(returning, struct conversion, returning);
     conversion->is_away = false;
     conversion->finished(conversion);
 }
 
-static void convert_away(task *trip) {
-    conversion *conversion = CONTAINER_OF(trip, struct conversion, trip);
-    if (conversion->is_unwanted) {
-        hydra_status_set(&conversion->fault, HYDRA_CANCELLED, "the HTTP client has gone");
-    } else {
-        convert(conversion);
-    }
-    hy_task_init(trip, on_return);
-    hy_loop_post(conversion->gateway->loop, trip);
+static void convert_away(task *job) {
+    conversion *conversion = CONTAINER_OF(job, struct conversion, job);
+    convert(conversion);
+    hy_loop_post(conversion->gateway->loop, &conversion->returning);
 }
 
 bool hy_conversion_keep(conversion *conversion, slice bytes, hydra_status *status) {
@@ -90,10 +85,11 @@ bool hy_conversion_keep(conversion *conversion, slice bytes, hydra_status *statu
 
 static bool send_away(conversion *conversion) {
     hydra_status status;
-    hy_task_init(&conversion->trip, convert_away);
+    hy_task_init(&conversion->job, convert_away);
+    hy_task_init(&conversion->returning, on_return);
     conversion->is_away =
         (conversion->input || hy_conversion_keep(conversion, conversion->bytes, &status)) &&
-        hy_pool_submit(&conversion->gateway->converters, &conversion->trip, &status);
+        hy_pool_submit(&conversion->gateway->converters, &conversion->job, &status);
     if (!conversion->is_away) {
         hy_status_copy(&conversion->fault, &status);
     }
@@ -110,6 +106,14 @@ void hy_conversion_start(conversion *conversion, void (*finished)(struct convers
         return;
     }
     finished(conversion);
+}
+
+void hy_conversion_cancel(conversion *conversion) {
+    if (conversion->is_away &&
+        hy_pool_withdraw(&conversion->gateway->converters, &conversion->job)) {
+        hydra_status_set(&conversion->fault, HYDRA_CANCELLED, "the HTTP request is over");
+        on_return(&conversion->returning);
+    }
 }
 
 void hy_conversion_clear(conversion *conversion) {

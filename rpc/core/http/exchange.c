@@ -49,9 +49,9 @@ static void conclude(exchange *exchange, const slice *reply, const hydra_status 
 
 void hy_exchange_abandon(exchange *exchange) {
     exchange->client = NULL;
-    exchange->conversion.is_unwanted = true;
     if (exchange->call) {
         hydra_call_cancel(exchange->call);
+        hy_conversion_cancel(&exchange->conversion);
     } else {
         conclude(exchange, NULL, NULL);
     }
@@ -150,6 +150,8 @@ static void on_done(exchange *exchange, const hydra_raw_message *reply,
         convert_reply(exchange, reply, on_only_reply_converted);
     } else if (!exchange->conversion.is_away) {
         conclude(exchange, NULL, &exchange->result);
+    } else if (!exchange->conversion.is_reply) {
+        hy_conversion_cancel(&exchange->conversion);
     }
 }
 

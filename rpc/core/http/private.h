@@ -104,11 +104,9 @@ typedef struct conversion {
     parcel *input; /* these two own what `bytes` points to, if it is not borrowed */
     void *output;
 
-    /* While it is away on another thread, the gateway's may touch only these two. */
-    bool is_away;
-    atomic_bool is_unwanted;
-
-    task trip;
+    bool is_away; /* on another thread, which has the fields from `bytes` to `output` */
+    task job;
+    task returning;
     void (*finished)(struct conversion *conversion);
 } conversion;
 
@@ -158,6 +156,9 @@ bool hy_conversion_keep(conversion *conversion, slice bytes, hydra_status *statu
 
 /* `finished` runs inside the gateway's loop, perhaps before this returns. */
 void hy_conversion_start(conversion *conversion, void (*finished)(struct conversion *));
+
+/* If it is still waiting for a thread, it finishes now with a fault. */
+void hy_conversion_cancel(conversion *conversion);
 
 /* Frees its bytes, and makes it ready for the next message. */
 void hy_conversion_clear(conversion *conversion);

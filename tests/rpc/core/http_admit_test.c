@@ -145,6 +145,27 @@ static void only_an_admitted_body_is_converted_and_others_do_not_wait_for_it(voi
     assert_answer_has("{\"metadata\":{}}");
 }
 
+static void a_request_leaves_the_converters_queue_when_its_call_ends(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){0});
+    occupy_converters();
+    post("Echo", CLOSE JSON GZIP "Connect-Timeout-Ms: 100\r\n", gzip_of_padding(MIB));
+    assert_answer_has("deadline_exceeded");
+    assert_int_equal(waiting_conversions(), 0);
+
+    int request = post_on(dial(), "Echo", JSON GZIP, gzip_of_padding(MIB));
+    int reply = post_on(dial(), "Echo", JSON, BYTES("{\"text\":\"grow\",\"number\":2e4}"));
+    int replies =
+        post_on(dial(), "Spray", JSON_STREAM, BYTES("\0\0\0\0\x16{\"count\":2,\"size\":2e4}"));
+    wait_until(waiting_conversions() == 3);
+    close(request);
+    close(reply);
+    close(replies);
+    wait_until(waiting_conversions() == 0);
+    wait_until(server->gateway->endpoint->budget.used_bytes == 0);
+    release_converters();
+}
+
 static void a_call_may_end_while_its_conversion_waits(void **state) {
     (void)state;
     start_gateway((hydra_server_options){0});
@@ -166,6 +187,7 @@ int main(void) {
         rig_test(a_refusal_is_the_same_whatever_the_method),
         rig_test(admit_and_interceptors_see_each_call_once),
         rig_test(only_an_admitted_body_is_converted_and_others_do_not_wait_for_it),
+        rig_test(a_request_leaves_the_converters_queue_when_its_call_ends),
         rig_test(a_call_may_end_while_its_conversion_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
