@@ -192,7 +192,7 @@ void end_start(end *end, slice *input, bool is_dialer) {
     static const session_events events = {ignore,     ignore,   on_accept, on_headers,
                                           on_message, on_ended, on_sent,   on_closed};
     static const uint32_t windows[] = {256 * 1024, 64, 100, 4096};
-    static const uint32_t chunks[] = {64 * 1024, 16, 100, 1000};
+    static const uint32_t chunks[] = {64 * 1024, 16, 100, 1000, 256 * 1024};
     static const uint32_t sizes[] = {1024 * 1024, 8, 300, 20000};
     static const uint32_t stream_counts[] = {1024, 0, 1, 3};
     *end = (struct end){.input = input, .now_us = 1, .share.whole = &end->whole};
@@ -240,4 +240,5 @@ void end_finish(end *end) {
     require(end->whole.reserved_bytes == 0 && end->share.reserved_bytes == 0);
     require(!hy_session_needs_tending(&end->session));
     hy_session_destroy(&end->session);
+    hy_buffer_free(&end->in_flight);
 }

@@ -35,6 +35,7 @@ struct end {
     session_settings settings;
     budget whole;
     budget share;
+    buffer in_flight; /* what it has written, and its peer has not read */
     slice *input;
     bool is_deceived; /* some bytes on the connection came from neither session */
     int64_t now_us;

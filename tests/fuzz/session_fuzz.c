@@ -2,6 +2,7 @@
  * The framed protocol: a dialer and a listener are joined, and the input says what each owner does,
  * how their bytes are split, and which other bytes each is given. Until there are such other bytes,
  * every message must arrive intact and in order, and neither end may see a protocol error.
+ * Bytes pass as through a socket, so chunks are lent as they leave and land as they arrive.
  *
  * The input is each end's limits and then steps. A step's first byte chooses the end and the step.
  */
@@ -16,6 +17,8 @@
 #define MOST_STEPS 256
 #define MOST_ROUNDS 64
 
+#define LARGEST_SIZE_SHIFT 12
+
 typedef enum step {
     STEP_DELIVER_ALL,
     STEP_DELIVER_SOME,
@@ -26,6 +29,8 @@ typedef enum step {
     STEP_DRAIN,
     STEP_FORGE_BYTES,
     STEP_FORGE_FRAME,
+    STEP_WRITE,
+    STEP_READ,
     STEP_COUNT,
 } step;
 
@@ -33,7 +38,8 @@ typedef enum step {
 #define LISTENER(step) (2 * (step) + 1)
 
 static void add_seed(slice steps) {
-    static const uint8_t limits[][10] = {{0}, {1, 1, 0, 3, 0, 1, 1, 0, 3, 0}};
+    static const uint8_t limits[][10] = {
+        {0}, {1, 1, 0, 3, 0, 1, 1, 0, 3, 0}, {0, 4, 0, 0, 0, 0, 4, 0, 0, 0}};
     for (size_t i = 0; i < COUNT(limits); i++) {
         fuzz_add_seed((slice){limits[i], sizeof limits[i]}, steps);
     }
@@ -43,7 +49,12 @@ static void add_seed(slice steps) {
 #define GREET DIALER(STEP_DELIVER_ALL), LISTENER(STEP_DELIVER_ALL)
 #define OPEN(habits) GREET, DIALER(STEP_OPEN), (habits), DIALER(STEP_DELIVER_ALL), (habits)
 
+#define WRITE_AND_READ(end) end(STEP_WRITE), 255, 12, end(STEP_READ), 255, 12
+
 void fuzz_make_seeds(void) {
+    SEED(OPEN(0), DIALER(STEP_ACT), 0, CALL_SEND, 250, 11, DIALER(STEP_WRITE), 99, 9,
+         DIALER(STEP_READ), 9, 8, WRITE_AND_READ(DIALER), LISTENER(STEP_DELIVER_ALL),
+         WRITE_AND_READ(DIALER), DIALER(STEP_PING), WRITE_AND_READ(DIALER));
     SEED(OPEN(0), DIALER(STEP_ACT), 0, CALL_SEND_LAST, 9, 0, DIALER(STEP_DELIVER_SOME), 5);
     SEED(OPEN(3), LISTENER(STEP_ACT), 0, CALL_SEND, 200, 1, GREET, LISTENER(STEP_DRAIN), 0);
     SEED(OPEN(7), DIALER(STEP_ACT), 0, CALL_SEND, 200, 11, GREET, LISTENER(STEP_TEND), 40);
@@ -66,15 +77,56 @@ static void receive(end *end, slice bytes) {
     }
 }
 
-static bool deliver(end *from, end *to, size_t most_bytes) {
-    hy_session_fill(&from->session);
-    buffer *output = &from->session.output;
-    size_t size_bytes = hy_min(output->size, most_bytes);
-    if (size_bytes > 0) {
-        receive(to, (slice){output->data, size_bytes});
-        hy_buffer_drop(output, size_bytes);
+static void write_socket(end *from, size_t most_bytes) {
+    session *session = &from->session;
+    loan loan = hy_session_fill_lending(session);
+    size_t own_bytes = hy_min(session->output.size, most_bytes);
+    size_t lent_bytes = hy_min(loan.bytes.size, most_bytes - own_bytes);
+    require(hy_buffer_append(&from->in_flight, session->output.data, own_bytes));
+    require(hy_buffer_append(&from->in_flight, loan.bytes.data, lent_bytes));
+    hy_session_end_loan(session, &loan, own_bytes + lent_bytes);
+}
+
+static void land(end *to, const landing *place, slice bytes) {
+    require(place->size_bytes <= to->settings.max_chunk_bytes);
+    uint8_t *scratch = malloc(bytes.size);
+    require(scratch);
+    size_t header_bytes = hy_min(bytes.size, place->header_bytes);
+    memcpy(scratch, bytes.data, header_bytes);
+    memcpy(place->data, bytes.data + header_bytes, bytes.size - header_bytes);
+    hy_session_receive_landed(&to->session, place, scratch, bytes.size);
+    free(scratch);
+}
+
+static void read_socket(end *from, end *to, size_t most_bytes) {
+    slice bytes = {from->in_flight.data, hy_min(from->in_flight.size, most_bytes)};
+    if (bytes.size == 0) {
+        return;
     }
-    return size_bytes > 0;
+    landing place = hy_session_landing(&to->session);
+    if (place.data) {
+        bytes.size = hy_min(bytes.size, place.header_bytes + place.size_bytes);
+        land(to, &place, bytes);
+    } else {
+        bytes.size = hy_min(bytes.size, hy_session_read_size(&to->session));
+        receive(to, bytes);
+    }
+    hy_buffer_drop(&from->in_flight, bytes.size);
+}
+
+/* Returns whether there was anything to deliver. */
+static bool deliver(end *from, end *to, size_t most_bytes) {
+    write_socket(from, most_bytes);
+    bool has_bytes = from->in_flight.size > 0;
+    while (from->in_flight.size > 0) {
+        read_socket(from, to, SIZE_MAX);
+    }
+    return has_bytes;
+}
+
+static size_t choose_size(slice *input) {
+    size_t size_bytes = fuzz_choose(input);
+    return size_bytes << fuzz_choose(input) % (LARGEST_SIZE_SHIFT + 1);
 }
 
 static slice choose_bytes(slice *input) {
@@ -104,6 +156,12 @@ static void take_step(step step, end *actor, end *peer) {
         break;
     case STEP_DELIVER_SOME:
         deliver(actor, peer, fuzz_choose(input));
+        break;
+    case STEP_WRITE:
+        write_socket(actor, choose_size(input));
+        break;
+    case STEP_READ:
+        read_socket(actor, peer, choose_size(input));
         break;
     case STEP_OPEN:
         end_open_call(actor);
