@@ -122,6 +122,13 @@ static void handlers_wait_while_replies_pile_up(void **state) {
     assert_all_succeed(&request, 64);
 }
 
+/* TSan would need minutes for the default max_streams, and fewer take the same paths. */
+#ifdef __SANITIZE_THREAD__
+#define FULL_STREAM_COUNT 64
+#else
+#define FULL_STREAM_COUNT 1024
+#endif
+
 static void the_default_budget_has_room_for_a_window_on_every_stream(void **state) {
     (void)state;
     start_rig(NULL, NULL);
@@ -129,7 +136,7 @@ static void the_default_budget_has_room_for_a_window_on_every_stream(void **stat
     request.text = "grow";
     request.number = 400 * KIB;
     request.data = pattern(300 * KIB);
-    assert_all_succeed(&request, 1024);
+    assert_all_succeed(&request, FULL_STREAM_COUNT);
 }
 
 static void a_client_that_never_reads_leaves_room_for_others(void **state) {
