@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from clusters import Cluster, hydractl
+from hosts import Network
+from machines import Machine
 from support import stop
 
 
@@ -40,3 +42,10 @@ def cluster():
         yield started
     finally:
         started.close()
+
+
+@pytest.fixture
+def add_machine(tmp_path):
+    """Adds hosts to a network of the test's own."""
+    with Network() as network:
+        yield lambda name, **options: Machine(network, name, tmp_path, **options)

@@ -1,58 +1,10 @@
 """A cluster on separate hosts, each with its own avahi-daemon."""
 
 import json
-import os
 
-import pytest
-
-from clusters import HYDRACTL, MANAGER, NODE
-from hosts import SUBNET, Network
-from support import program, stop, wait_for
-
-
-class Machine:
-    """A host with its own HYDRA_HOME, and a log for the daemon that it runs."""
-
-    def __init__(self, network, name, directory, **options):
-        self.host = network.add_host(name, **options)
-        self.home = directory / name
-        self.environment = {**os.environ, "HYDRA_HOME": str(self.home)}
-        self._log = directory / f"{name}.log"
-        self.daemon = None
-
-    def start(self, path, *flags):
-        with self._log.open("a") as log:
-            self.daemon = self.host.popen([program(path), *flags], stderr=log, env=self.environment)
-
-    def start_manager(self):
-        self.start(MANAGER)
-        wait_for(lambda: self.hydractl("status", expect=None).returncode == 0, "the manager")
-
-    def log(self):
-        return self._log.read_text()
-
-    def hydractl(self, *words, **options):
-        return self.host.run([program(HYDRACTL), *words], env=self.environment, **options)
-
-    def issue_token(self, *flags):
-        file = self.home.with_suffix(f".{len(flags)}.token")
-        file.write_text(self.hydractl("token", *flags).stdout)
-        return file
-
-    def wait_for_nodes(self, count):
-        wait_for(lambda: json.loads(self.hydractl("status", "--json").stdout)["nodesUp"] == count,
-                 f"{count} nodes")
-
-    def move_to(self, address):
-        """Afterwards nothing answers at any address that the host had."""
-        self.host.run(["ip", "-4", "address", "flush", "dev", "eth0"])
-        self.host.run(["ip", "address", "add", f"{address}/24", "dev", "eth0"])
-
-
-@pytest.fixture
-def add_machine(tmp_path):
-    with Network() as network:
-        yield lambda name, **options: Machine(network, name, tmp_path, **options)
+from clusters import NODE
+from hosts import SUBNET
+from support import stop, wait_for
 
 
 def test_nodes_find_a_manager_whose_token_addresses_are_unreachable(add_machine):
