@@ -63,6 +63,15 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "simulated_nodes",
+    srcs = ["simulated_nodes.c"],
+    deps = [
+        "//cluster/program",
+        "//node:parts",
+    ],
+)
+
 GRPC_HEADERS = [
     "echo.grpc.pb.h",
     "echo.pb.h",

@@ -73,7 +73,8 @@ static void join(member *member, hydra_channel *joining, long number) {
     EVP_PKEY_free(key);
 }
 
-static void on_reported(const Hydra__V1__SendReportResponse *reply, const hydra_status *status, void *context) {
+static void on_reported(const Hydra__V1__SendReportResponse *reply, const hydra_status *status,
+                        void *context) {
     (void)context;
     require(reply, status);
 }
@@ -82,34 +83,41 @@ static void report(evutil_socket_t fd, short events, void *context) {
     (void)fd, (void)events;
     member *member = context;
     hydra_status status;
-    require(hydra_v1_monitoring_send_report_async(member->channel, member->fleet->report, NULL, on_reported, NULL, &status), &status);
+    require(hydra_v1_monitoring_send_report_async(member->channel, member->fleet->report, NULL,
+                                                  on_reported, NULL, &status),
+            &status);
     timer_start(member->timer, member->interval_ms);
 }
 
 static void attach_next(fleet *fleet);
 
 /* Their reports are spread evenly, so that the manager must wake for each. */
-static void on_attached(hydra_v1_management_attach_stream *stream, const Hydra__V1__AttachEvent *event, void *context) {
+static void on_attached(hydra_v1_management_attach_stream *stream,
+                        const Hydra__V1__AttachEvent *event, void *context) {
     (void)stream;
     member *member = context;
     fleet *fleet = member->fleet;
     member->interval_ms = event->report_interval_ms;
     member->timer = must(evtimer_new(fleet->loop.base, report, member));
     int64_t phase_ms = member->interval_ms * (member - fleet->members) / fleet->count;
-    timer_start(member->timer, (phase_ms + member->interval_ms - monotonic_ms() % member->interval_ms) % member->interval_ms);
+    timer_start(member->timer,
+                (phase_ms + member->interval_ms - monotonic_ms() % member->interval_ms) %
+                    member->interval_ms);
     if (++fleet->attached_count == fleet->count) {
         fprintf(stderr, "attached %ld\n", fleet->count);
     }
     attach_next(fleet);
 }
 
-static void on_detached(hydra_v1_management_attach_stream *stream, const hydra_status *status, void *context) {
+static void on_detached(hydra_v1_management_attach_stream *stream, const hydra_status *status,
+                        void *context) {
     (void)stream, (void)context;
     require(false, status);
 }
 
 static void attach_next(fleet *fleet) {
-    static const hydra_v1_management_attach_callbacks callbacks = {.message = on_attached, .done = on_detached};
+    static const hydra_v1_management_attach_callbacks callbacks = {.message = on_attached,
+                                                                   .done = on_detached};
     if (fleet->started_count == fleet->count) {
         return;
     }
@@ -122,7 +130,9 @@ static void attach_next(fleet *fleet) {
     request.cpus = CPUS_PER_NODE;
     request.version = HYDRA_VERSION;
     request.report = fleet->report;
-    require(member->channel && hydra_v1_management_attach_async(member->channel, &request, NULL, &callbacks, member, &status), &status);
+    require(member->channel && hydra_v1_management_attach_async(member->channel, &request, NULL,
+                                                                &callbacks, member, &status),
+            &status);
 }
 
 static void on_signal(evutil_socket_t signal, short events, void *context) {

@@ -23,7 +23,10 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-linih"],
-    visibility = ["//tests/node:__pkg__"],
+    visibility = [
+        "//bench:__pkg__",
+        "//tests/node:__pkg__",
+    ],
     deps = [
         ":slot_proto",
         "//cluster/program",

@@ -39,7 +39,17 @@ BENCH_PACKAGES=(
     util-linux
 )
 
+# libwrap0 is for sshd, which is only unpacked.
+CLUSTER_BENCH_PACKAGES=(
+    libwrap0
+    openssh-client
+    parallel
+    python3
+    util-linux
+)
+
 TEST_PACKAGES=(
+    "${CLUSTER_BENCH_PACKAGES[@]}"
     "${BENCH_PACKAGES[@]}"
     curl
     dbus-daemon
@@ -54,6 +64,7 @@ TEST_PACKAGES=(
     locales
     mount
     nanopb
+    nftables
     openssl
     procps
     python3-grpcio
@@ -140,26 +151,27 @@ install_packages() {
     fi
 }
 
-# Installing avahi-daemon would start it on the real network, now and at every boot. The tests run
-# it only in namespaces of their own, so its package is merely unpacked.
-put_avahi_daemon_on_path() {
-    local unpacked=$CACHE/avahi-daemon
+# Usage: put_daemon_on_path PROGRAM PACKAGE. Installing the package would start the daemon on the
+# real network, now and at every boot, so it is merely unpacked.
+put_daemon_on_path() {
+    local program=$1 package=$2
+    local unpacked=$CACHE/$package
     PATH=$PATH:/usr/sbin:/sbin:$unpacked/usr/sbin
-    if have avahi-daemon; then
+    if have "$program"; then
         return
     fi
     if ! have apt-get; then
-        note "the discovery tests also need avahi-daemon"
+        note "this also needs $program"
         return
     fi
-    note "unpacking avahi-daemon into $unpacked"
+    note "unpacking $package into $unpacked"
     update_package_lists
     local download
     download=$(mktemp -d)
     mkdir -p "$CACHE"
-    if ! (cd "$download" && apt-get -qq -o APT::Sandbox::User=root download avahi-daemon &&
+    if ! (cd "$download" && apt-get -qq -o APT::Sandbox::User=root download "$package" &&
         dpkg-deb --extract ./*.deb "$unpacked"); then
-        note "cannot fetch avahi-daemon, so the discovery tests will fail"
+        note "cannot fetch $package, so whatever needs $program will fail"
     fi
     rm -r "$download"
 }

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from ..runner.processes import Failure
 from ..runner.table import HEADER, Row
-from . import copy, fleet, items, queue
+from . import copying, fleet, items, tasks
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    "tasks": queue.trivial_tasks,
-    "array": queue.long_array,
+    "tasks": tasks.trivial_tasks,
+    "array": tasks.long_array,
     "items": items.skeleton,
     "nodes": fleet.reporting_nodes,
-    "copy": copy.large_file,
+    "copy": copying.large_file,
 }
 MOST_RUNS = 100
 LEAST_SCALE = 0.001

@@ -20,7 +20,7 @@ class Peer:
 
 @dataclass(frozen=True)
 class Row:
-    """A target is either `least_ratio`, to the peer, or `under`, in the row's unit."""
+    """A target is either `least_ratio`, to the peer, or `under` or `at_least`, in the row's unit."""
 
     measure: str
     cores: int
@@ -29,6 +29,7 @@ class Row:
     peer: Peer | None = None
     least_ratio: float | None = None
     under: float | None = None
+    at_least: float | None = None
 
     @property
     def ratio(self) -> float | None:
@@ -39,6 +40,8 @@ class Row:
             target, is_met = f"ratio ≥ {self.least_ratio:g}", (self.ratio or 0) >= self.least_ratio
         elif self.under is not None:
             target, is_met = f"< {self.under:,g} {self.unit}", self.value < self.under
+        elif self.at_least is not None:
+            target, is_met = f"≥ {self.at_least:,g} {self.unit}", self.value >= self.at_least
         else:
             return ["", ""]
         return [target, "yes" if is_met else "**no**"]

@@ -5,6 +5,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     linkopts = ["-levent_core"],
     visibility = [
+        "//bench:__pkg__",
         "//hydractl:__subpackages__",
         "//manager:__subpackages__",
         "//node:__subpackages__",
