@@ -1,0 +1,18 @@
+"""The cluster's benchmark runs and reports properly. How fast anything is, is not tested."""
+
+import os
+import re
+
+from support import BIN, CHECKOUT, run
+from test_bench import NUMBER, WHOLE_RUN_SECONDS, read_table
+
+
+def test_every_measurement_gives_well_formed_rows():
+    table = run([CHECKOUT / "bench/cluster", "--runs", "1", "--scale", "0.01"],
+                env={**os.environ, "HYDRA_BIN": str(BIN)}, timeout=WHOLE_RUN_SECONDS).stdout
+    rows = read_table(table)
+    assert len(rows) == 9
+    assert sum(bool(row["Target"]) for row in rows) == 8
+    for row in rows:
+        assert re.fullmatch(NUMBER + " .+", row["Hydra"]), row
+        assert row["Met"] in (["yes", "**no**"] if row["Target"] else [""]), row
