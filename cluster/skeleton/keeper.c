@@ -171,18 +171,36 @@ static bool staff(keeper *keeper, const Hydra__V1__Job *job, hydra_status *statu
 
 /* ---- The thread ---- */
 
-static bool do_round(keeper *keeper, hydra_status *status) {
-    hydra_run *run = keeper->run;
+/* For hydra_message_free(). NULL unless it is active. */
+static Hydra__V1__Job *get_active_job(keeper *keeper, hydra_status *status) {
     Hydra__V1__GetJobRequest request = HYDRA__V1__GET_JOB_REQUEST__INIT;
-    request.job_id = run->job;
+    request.job_id = keeper->run->job;
     Hydra__V1__Job *job =
-        hydra_v1_computation_get_job(run->channel, &request, &keeper->call_options, status);
-    bool ok = job && check_active(job, status) && lead(run, status) &&
-              read_results(keeper, job, status) && staff(keeper, job, status);
-    if (ok) {
-        pass_on_notice(keeper, job);
+        hydra_v1_computation_get_job(keeper->run->channel, &request, &keeper->call_options, status);
+    if (job && !check_active(job, status)) {
+        hydra_message_free(job);
+        return NULL;
     }
+    return job;
+}
+
+static bool do_round(keeper *keeper, hydra_status *status) {
+    Hydra__V1__Job *job = get_active_job(keeper, status);
+    if (!job) {
+        return false;
+    }
+    pass_on_notice(keeper, job);
+    bool ok = lead(keeper->run, status) && read_results(keeper, job, status) &&
+              staff(keeper, job, status);
     hydra_message_free(job);
+
+    /* If the job has ended meanwhile, it has the better explanation. */
+    hydra_status cause;
+    if (!ok && !may_pass(status->code)) {
+        job = get_active_job(keeper, &cause);
+        *status = job || may_pass(cause.code) ? *status : cause;
+        hydra_message_free(job);
+    }
     return ok;
 }
 

@@ -1,6 +1,7 @@
 /*
  * A run that tests steer. Each line of standard input is an item, and each result is printed as
- * "INDEX TEXT". A line of only "wait" waits for the results so far, and then prints "waited".
+ * "INDEX TEXT". A line of only "wait" waits for the results so far, and then prints "waited";
+ * "poll" prints how many are left after a moment. The result of "again" puts one more item.
  *
  *   skeleton_probe client [OPTION[=VALUE]]... -- COMMAND...
  *   skeleton_probe worker STAGES [reduce]
@@ -125,8 +126,11 @@ static bool work(char **words, hydra_status *status) {
 /* ---- The client ---- */
 
 static void print_result(const void *result, int64_t index, void *context) {
-    (void)context;
+    hydra_run **run = context;
     const hydra_raw_message *text = result;
+    if (text->size_bytes == strlen("again/1") && !memcmp(text->data, "again/1", text->size_bytes)) {
+        hydra_run_put_bytes(*run, "more", strlen("more"));
+    }
     if (text->size_bytes > LONGEST_PRINTED_RESULT) {
         printf("%" PRId64 " %zu bytes\n", index, text->size_bytes);
     } else {
@@ -176,6 +180,9 @@ static bool put_line(hydra_run *run, const char *line, size_t length) {
     if (!strcmp(line, "wait\n")) {
         return hydra_run_wait(run, HYDRA_UNLIMITED) == 0 && puts("waited") >= 0 && !fflush(stdout);
     }
+    if (!strcmp(line, "poll\n")) {
+        return printf("%" PRId64 " left\n", hydra_run_wait(run, 1)) > 0 && !fflush(stdout);
+    }
     if (!strcmp(line, "cancel\n")) {
         hydra_run_cancel(run);
     }
@@ -183,12 +190,13 @@ static bool put_line(hydra_run *run, const char *line, size_t length) {
 }
 
 static bool lead(char **words, hydra_status *status) {
-    hydra_run_options options = {.result = print_result, .log = print_log};
+    hydra_run *run = NULL;
+    hydra_run_options options = {.result = print_result, .log = print_log, .context = &run};
     for (; strcmp(*words, "--") != 0; words++) {
         set_option(&options, *words);
     }
     options.command = (const char *const *)words + 1;
-    hydra_run *run = hydra_run_start(&options, status);
+    run = hydra_run_start(&options, status);
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t length;
