@@ -6,6 +6,7 @@
 
 #include "cluster/connect.h"
 #include "cluster/program/memory.h"
+#include "manager/nodes.h"
 
 #define CERTIFICATE_NAME_PREFIX "node-"
 #define CERTIFICATE_NAME_KEY_BYTES 16
@@ -171,11 +172,26 @@ static bool verify_certificate(manager *manager, const char *name, credential *c
     return matches ? check_not_revoked(credential, status) : unknown_credential(status);
 }
 
+/*
+ * Nodes make most calls, so only a connection's first reads the store. Its certificate cannot
+ * change, and revoking that removes the node.
+ */
+static bool recognise_node(const manager *manager, const hydra_call *call, credential *caller) {
+    const node *node = nodes_find(manager, access_caller(call));
+    if (node) {
+        caller->id = node->id;
+        caller->kind = HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE;
+        caller->role = HYDRA__V1__ROLE__ROLE_NODE;
+    }
+    return node != NULL;
+}
+
 static bool authenticate(manager *manager, const hydra_call *call, credential *caller,
                          hydra_status *status) {
     const char *certificate_name = hydra_call_peer(call)->name;
     if (certificate_name) {
-        return verify_certificate(manager, certificate_name, caller, status);
+        return recognise_node(manager, call, caller) ||
+               verify_certificate(manager, certificate_name, caller, status);
     }
     const char *value = hydra_metadata_get(hydra_call_metadata(call), AUTHORIZATION_KEY, NULL);
     if (!value || strncasecmp(value, BEARER_PREFIX, strlen(BEARER_PREFIX))) {
