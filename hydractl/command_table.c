@@ -16,8 +16,16 @@ extern const command detached_list_command;
 extern const command detached_output_command;
 extern const command detached_end_command;
 extern const command map_command;
+extern const command submit_command;
 extern const command job_list_command;
+extern const command job_info_command;
+extern const command job_wait_command;
+extern const command job_cat_command;
+extern const command job_fetch_command;
 extern const command job_cancel_command;
+extern const command job_retry_command;
+extern const command job_forget_command;
+extern const command settings_command;
 extern const command unit_new_command;
 extern const command token_command;
 extern const command token_list_command;
@@ -48,8 +56,16 @@ const command *const command_table[] = {
     &detached_output_command,
     &detached_end_command,
     &map_command,
+    &submit_command,
     &job_list_command,
+    &job_info_command,
+    &job_wait_command,
+    &job_cat_command,
+    &job_fetch_command,
     &job_cancel_command,
+    &job_retry_command,
+    &job_forget_command,
+    &settings_command,
     &unit_new_command,
     &token_command,
     &token_list_command,

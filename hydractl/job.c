@@ -1,24 +1,17 @@
-/* hydractl job list and job cancel. */
+/* hydractl job list, wait, cat, cancel, retry and forget. */
 #include <inttypes.h>
 
-#include "hydra/v1/computation.hydra.h"
+#include "cluster/secret.h"
+#include "hydractl/job_follow.h"
+#include "hydractl/job_text.h"
+#include "hydractl/job_upload.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
 
-static const char *name_state(const Hydra__V1__Job *job) {
-    switch (job->state) {
-    case HYDRA__V1__JOB__STATE__ACTIVE:
-        return job->sealed ? "active" : "active, input open";
-    case HYDRA__V1__JOB__STATE__SUCCEEDED:
-        return "succeeded";
-    case HYDRA__V1__JOB__STATE__FAILED:
-        return "failed";
-    case HYDRA__V1__JOB__STATE__CANCELLED:
-        return "cancelled";
-    default:
-        return "unknown";
-    }
+static follow_options options_for(const invocation *invocation, const Hydra__V1__Job *job) {
+    return (follow_options){.has_unit = job->spec->unit[0] != '\0',
+                            .hides_bar = flag_given(invocation, "no-progress")};
 }
 
 /* ---- job list ---- */
@@ -29,7 +22,7 @@ static void print_jobs(const Hydra__V1__ListJobsResponse *listing) {
     for (size_t i = 0; i < listing->n_jobs; i++) {
         const Hydra__V1__Job *job = listing->jobs[i];
         table_add(&table, "%" PRId64, job->id);
-        table_add(&table, "%s", name_state(job));
+        table_add(&table, "%s", job_state_name(job));
         table_add(&table, "%" PRId64 "/%" PRId64, job->finished_count, job->task_count);
         table_add(&table, "%" PRId64, job->failed_count);
         table_add_date(&table, job->created_ms);
@@ -79,39 +72,195 @@ const command job_list_command = {
     .run = run_job_list,
 };
 
+/* ---- job wait ---- */
+
+static exit_status wait_for_job(const invocation *invocation, job_session *session,
+                                const Hydra__V1__Job *job) {
+    return job_await(session, options_for(invocation, job));
+}
+
+static exit_status run_job_wait(const invocation *invocation) {
+    return with_job_patiently(invocation, wait_for_job);
+}
+
+const command job_wait_command = {
+    .name = "job wait",
+    .summary = "Wait for a job to end, and exit with 1 unless it succeeded",
+    .usage = "[ID|last]",
+    .description = "It carries on if the manager restarts. Ctrl-C leaves the job running.",
+    .example = "hydractl job wait 7 && hydractl job cat 7",
+    .flags = (const flag[]){NO_PROGRESS_FLAG, {0}},
+    .max_arguments = 1,
+    .run = run_job_wait,
+};
+
+/* ---- job cat ---- */
+
+static exit_status print_job_output(const invocation *invocation, job_session *session,
+                                    const Hydra__V1__Job *job) {
+    Hydra__V1__WatchJobRequest request = HYDRA__V1__WATCH_JOB_REQUEST__INIT;
+    request.keep_order = true;
+    request.live = flag_given(invocation, "follow");
+    request.does_not_wait = !request.live;
+    request.omits_error_output = !flag_given(invocation, "errors");
+    exit_status result = job_print_output(session, request, options_for(invocation, job));
+    if (!request.live && job->finished_count < job->task_count) {
+        report_note("job %" PRId64 " (%s) had results for only %" PRId64 " of %" PRId64 " tasks%s",
+                    job->id, job_state_name(job), job->finished_count, job->task_count,
+                    job->ended_ms ? "" : ": --follow waits for the rest");
+    }
+    return result;
+}
+
+static exit_status run_job_cat(const invocation *invocation) {
+    return flag_given(invocation, "follow") ? with_job_patiently(invocation, print_job_output)
+                                            : with_job(invocation, print_job_output);
+}
+
+const command job_cat_command = {
+    .name = "job cat",
+    .summary = "Print the standard output of a job's tasks, in task order",
+    .usage = "[ID|last] [--follow] [--errors]",
+    .description = "With --follow it prints each task's output as it is written, until the job\n"
+                   "ends, and then exits as \"job wait\" does.",
+    .example = "hydractl job cat 7 > results.txt\nhydractl job cat --follow --errors",
+    .flags = (const flag[]){{"follow", 'f', NULL, "also wait for unfinished tasks, and show them"},
+                            {"errors", 0, NULL, "also print their error output, on standard error"},
+                            NO_PROGRESS_FLAG,
+                            {0}},
+    .max_arguments = 1,
+    .run = run_job_cat,
+};
+
 /* ---- job cancel ---- */
 
-static exit_status cancel_job(const invocation *invocation, hydra_channel *channel) {
+static exit_status cancel_job(const invocation *invocation, job_session *session,
+                              const Hydra__V1__Job *before) {
+    (void)invocation;
     hydra_status status;
     Hydra__V1__CancelJobRequest request = HYDRA__V1__CANCEL_JOB_REQUEST__INIT;
-    request.job_id = parse_id(invocation->arguments[0]);
-    Hydra__V1__Job *job = hydra_v1_computation_cancel_job(channel, &request, &prompt_call, &status);
+    request.job_id = before->id;
+    Hydra__V1__Job *job =
+        hydra_v1_computation_cancel_job(session->channel, &request, &prompt_call, &status);
     if (!job) {
         return report_manager_failure(&status);
     }
     if (job->state == HYDRA__V1__JOB__STATE__CANCELLED) {
         report_note("cancelled job %" PRId64, job->id);
     } else {
-        report_note("job %" PRId64 " had already %s", job->id, name_state(job));
+        report_note("job %" PRId64 " had already %s", job->id, job_state_name(job));
     }
     hydra_message_free(job);
     return EXIT_OK;
 }
 
 static exit_status run_job_cancel(const invocation *invocation) {
-    if (parse_id(invocation->arguments[0]) == 0) {
-        return report_usage(invocation, "ID is a number from \"hydractl job list\"");
-    }
-    return with_manager(invocation, cancel_job);
+    return with_job(invocation, cancel_job);
 }
 
 const command job_cancel_command = {
     .name = "job cancel",
     .summary = "End a job's running tasks, and start no more",
-    .usage = "ID",
-    .description = "Use it for a job whose \"hydractl map\" was killed. Recorded results stay.",
+    .usage = "[ID|last]",
+    .description = "Recorded results stay, and \"job retry\" runs the rest after all.",
     .example = "hydractl job cancel 7",
-    .min_arguments = 1,
     .max_arguments = 1,
     .run = run_job_cancel,
+};
+
+/* ---- job retry ---- */
+
+static Hydra__V1__Job *send_retry(job_session *session, const char *unit_path,
+                                  hydra_status *status) {
+    char request_id[RANDOM_ID_SIZE];
+    hydra_digest unit = {""};
+    job_sender sender = {.session = session};
+    bool ok = hy_random_id(request_id, status) &&
+              (!unit_path || job_sender_add_unit(&sender, unit_path, &unit, status)) &&
+              job_sender_flush(&sender, status);
+    job_sender_free(&sender);
+    if (!ok) {
+        return NULL;
+    }
+    Hydra__V1__RetryJobRequest request = HYDRA__V1__RETRY_JOB_REQUEST__INIT;
+    request.request_id = request_id;
+    request.job_id = session->id;
+    request.unit = unit.text;
+    Hydra__V1__Job *job;
+    int failures = 0;
+    do {
+        job = hydra_v1_computation_retry_job(session->channel, &request, &prompt_call, status);
+    } while (job_session_should_retry(session, status, &failures));
+    return job;
+}
+
+static exit_status retry_job(const invocation *invocation, job_session *session,
+                             const Hydra__V1__Job *before) {
+    if (before->state == HYDRA__V1__JOB__STATE__SUCCEEDED) {
+        report_note("job %" PRId64 " succeeded, so there is nothing to retry", before->id);
+        return EXIT_OK;
+    }
+    hydra_status status;
+    const char *unit = flag_value(invocation, "unit");
+    Hydra__V1__Job *job = send_retry(session, unit, &status);
+    if (!job) {
+        return report_manager_failure(&status);
+    }
+    report_note("job %" PRId64 " has %" PRId64 " of %" PRId64 " tasks to run", job->id,
+                job->task_count - job->finished_count, job->task_count);
+    hydra_message_free(job);
+    follow_options options = options_for(invocation, before);
+    options.has_unit |= unit != NULL;
+    return flag_given(invocation, "wait") ? job_await(session, options) : EXIT_OK;
+}
+
+static exit_status run_job_retry(const invocation *invocation) {
+    return with_job(invocation, retry_job);
+}
+
+const command job_retry_command = {
+    .name = "job retry",
+    .summary = "Run a job's failed tasks again, and any that never ran",
+    .usage = "[ID|last] [--unit DIR] [--wait]",
+    .description = "The job keeps its id, and the results of the tasks that succeeded.",
+    .example = "hydractl job retry 7 --unit . --wait",
+    .flags = (const flag[]){{"unit", 0, "DIR", "replace the job's unit with a corrected one"},
+                            {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},
+                            NO_PROGRESS_FLAG,
+                            {0}},
+    .max_arguments = 1,
+    .run = run_job_retry,
+};
+
+/* ---- job forget ---- */
+
+static exit_status forget_job(const invocation *invocation, job_session *session,
+                              const Hydra__V1__Job *job) {
+    (void)invocation;
+    hydra_status status;
+    Hydra__V1__ForgetJobRequest request = HYDRA__V1__FORGET_JOB_REQUEST__INIT;
+    request.job_id = job->id;
+    Hydra__V1__ForgetJobResponse *reply =
+        hydra_v1_computation_forget_job(session->channel, &request, &prompt_call, &status);
+    if (!reply) {
+        return report_manager_failure(&status);
+    }
+    hydra_message_free(reply);
+    report_note("forgot job %" PRId64, job->id);
+    return EXIT_OK;
+}
+
+static exit_status run_job_forget(const invocation *invocation) {
+    return with_job(invocation, forget_job);
+}
+
+const command job_forget_command = {
+    .name = "job forget",
+    .summary = "Delete a job that has ended, with its output and files",
+    .usage = "ID|last",
+    .description = "\"hydractl settings --retention TIME\" does this to every job, in time.",
+    .example = "hydractl job forget 7",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run_job_forget,
 };

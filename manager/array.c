@@ -53,7 +53,7 @@ int64_t array_task_id(const Hydra__V1__JobSpec *spec, int64_t task) {
 
 bool find_entry(store *store, int64_t job, const Hydra__V1__JobSpec *spec, int64_t task,
                 task_entry *entry, hydra_status *status) {
-    if (spec->n_array == 0) {
+    if (spec->n_array == 0 || spec->adds_array_tasks) {
         return store_get_entry(store, job, task, entry, status);
     }
     *entry = (task_entry){.text = format_text("%" PRId64, array_task_id(spec, task))};

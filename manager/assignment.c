@@ -47,18 +47,29 @@ static void gather_supplies(assignment *made, job *job, const Hydra__V1__EntryDe
     made->message.supplies = supplies->unit[0] || supplies->n_inputs > 0 ? supplies : NULL;
 }
 
+static bool fill_in_placeholders(assignment *made, const Hydra__V1__JobSpec *spec, int64_t task,
+                                 const task_entry *entry, hydra_status *status) {
+    task_values values = {.entry = entry->text, .number = task};
+    if (entry->details) {
+        values.columns = entry->details->columns;
+        values.column_count = entry->details->n_columns;
+    }
+    bool ok = placeholders_expand(spec, &values, &made->arguments, status);
+    for (size_t i = 0; ok && i < spec->n_outputs; i++) {
+        ok = placeholders_expand_glob(spec, &values, spec->outputs[i], &made->outputs, status);
+    }
+    return ok;
+}
+
 bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *key,
                      const task_entry *entry, hydra_status *status) {
     const Hydra__V1__JobSpec *spec = job->spec;
     *made = (assignment){.message = HYDRA__V1__ASSIGNMENT__INIT,
                          .process = *spec->process,
                          .supplies = HYDRA__V1__SUPPLIES__INIT};
-    if (job->run) {
-        copy_words(&made->arguments, spec->process->arguments, spec->process->n_arguments);
-    } else if (!placeholders_expand(spec, entry->text, key->task, &made->arguments, status)) {
+    if (!fill_in_placeholders(made, spec, key->task, entry, status)) {
         return false;
     }
-    copy_words(&made->outputs, spec->outputs, spec->n_outputs);
     make_environment(&made->environment, job, key, entry->text);
     gather_supplies(made, job, entry->details);
     made->process.arguments = made->arguments.words;

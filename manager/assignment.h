@@ -2,9 +2,9 @@
 #ifndef HYDRA_MANAGER_ASSIGNMENT_H
 #define HYDRA_MANAGER_ASSIGNMENT_H
 
+#include "cluster/program/placeholders.h"
 #include "hydra/v1/attempt.pb-c.h"
 #include "manager/job.h"
-#include "manager/placeholders.h"
 
 /* `message` points into the rest, into the job and into the entry. */
 typedef struct assignment {

@@ -13,7 +13,7 @@
 /* The most output in one message. */
 #define OUTPUT_CHUNK_BYTES (64 * 1024)
 
-#define ENTRY_MAX_BYTES (100 * 1024)
+#define ENTRY_MAX_BYTES (1024 * 1024)
 #define JOB_MAX_TASKS 10000000
 #define BATCH_MAX_ENTRIES 10000
 #define ARRAY_MAX_RANGES 10000

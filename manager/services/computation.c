@@ -103,6 +103,7 @@ static void submit_job(hydra_v1_computation_submit_job_call *call,
         !array_count_tasks(request->spec, &job.task_count, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
+        job.task_count = request->spec->adds_array_tasks ? 0 : job.task_count;
         job.sealed = job.task_count > 0;
         summarise(request->spec, job.summary);
         store_add_job(manager->store, &job, request->spec, key, on_submitted,

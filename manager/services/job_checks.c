@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cluster/program/placeholders.h"
 #include "cluster/program/process.h"
 #include "manager/access.h"
 #include "manager/archives.h"
-#include "manager/placeholders.h"
 #include "manager/runs.h"
 #include "manager/services/jobs.h"
 
@@ -13,7 +13,7 @@
 #define MOST_REPEATS 100
 #define LONGEST_LIST 100
 #define LONGEST_NAME_BYTES 200
-#define DETAILS_MAX_BYTES (200 * 1024)
+#define DETAILS_MAX_BYTES (2 * ENTRY_MAX_BYTES)
 
 static bool check_number(const char *name, int64_t value, int64_t least, int64_t most,
                          hydra_status *status) {
@@ -90,7 +90,7 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
     return check_numbers(spec, status) &&
            check_words("outputs", spec->outputs, spec->n_outputs, status) &&
            check_words("column_names", spec->column_names, spec->n_column_names, status) &&
-           (spec->client_timeout_ms > 0 || placeholders_check(spec, status)) &&
+           placeholders_check(spec, TABLE_MAX_COLUMNS, status) &&
            check_prerequisites(manager, call, spec, status) &&
            (!spec->unit[0] || archives_claim(manager, owner, spec->unit, status)) &&
            claim_inputs(manager, owner, spec->inputs, spec->n_inputs, status);

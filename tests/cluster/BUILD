@@ -17,6 +17,7 @@ cc_library(
     "flow_test",
     "archive_test",
     "nodeset_test",
+    "placeholders_test",
     "program_test",
     "token_test",
 ]]

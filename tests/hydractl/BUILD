@@ -8,6 +8,7 @@
     ],
 ) for name in [
     "command_test",
+    "job_flags_test",
     "line_writer_test",
 ]]
 

@@ -49,7 +49,7 @@ static void wrong_usage_is_named(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"hydractl stat", "unknown command \"stat\""},
-        {"hydractl job", "\"job\" needs one of: list, cancel"},
+        {"hydractl job", "\"job\" needs one of: list, info"},
         {"hydractl status --jso", "unknown flag --jso"},
         {"hydractl status --json=1", "takes no value"},
         {"hydractl exec -aw", "--nodes needs a value"},

@@ -11,7 +11,6 @@
     ],
 ) for name in [
     "access_test",
-    "placeholders_test",
     "scheduler_test",
     "store_test",
 ]]

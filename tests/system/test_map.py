@@ -64,7 +64,7 @@ def test_placeholders_and_the_shell(cluster):
 
 
 def test_shell_text_that_would_run_its_lines_starts_no_job(cluster, tmp_path):
-    result = hydractl("map", "--shell", "true;", input="id\n", expect=1)
+    result = hydractl("map", "--shell", "true;", input="id\n", expect=2)
     assert result.stdout == "" and "put {} where the line belongs" in result.stderr
     assert listing("job", "list")["jobs"] == []
 
@@ -100,13 +100,25 @@ def test_failed_tasks_are_named_and_the_rest_run(cluster):
     assert "killed by signal 15" in result.stderr and "2 of 4 tasks failed" in result.stderr
 
 
-@pytest.mark.parametrize("line, cause", [("a\0b", "NUL"), ("x" * 300_000, "100 KiB")],
+@pytest.mark.parametrize("line, cause", [("a\0b", "NUL"), ("x" * 3 * MIB, "1 MiB")],
                          ids=["nul", "long"])
 def test_an_impossible_line_is_named_and_earlier_ones_run(cluster, line, cause):
     longest = "y" * 100 * 1024
     result = hydractl("map", "-k", "echo", input=f"{longest}\n{line}\nlast\n", expect=1)
     assert result.stdout == longest + "\n"
     assert "line 2" in result.stderr and cause in result.stderr
+
+
+def test_a_very_long_line_reaches_the_shell_or_says_why_it_cannot_start(cluster):
+    line = "x'\"$ " * 100_000
+    assert hydractl("map", "--shell", "printf %s {}", input=line).stdout == line
+    assert "128 KiB in one word" in hydractl("map", "echo", input=line, expect=1).stderr
+
+
+def test_nuls_can_end_entries_and_arguments_arrive_exactly(cluster):
+    result = hydractl("map", "-k0", "--", "printf", "<%s>", "", "'a'\n\"b\"", "{}",
+                      input="one\nline\0\0last")
+    assert result.stdout == "".join(f"<><'a'\n\"b\"><{e}>" for e in ["one\nline", "", "last"])
 
 
 def test_tasks_fill_the_free_cpus_and_no_more(cluster, start_map, tmp_path):

@@ -1,6 +1,6 @@
 /* Following `sh` through a script, far enough to know how it will read the next character. */
-#ifndef HYDRA_MANAGER_SHELL_TEXT_H
-#define HYDRA_MANAGER_SHELL_TEXT_H
+#ifndef HYDRA_PROGRAM_SHELL_TEXT_H
+#define HYDRA_PROGRAM_SHELL_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

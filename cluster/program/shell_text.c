@@ -1,5 +1,5 @@
 /* Following `sh` through quotes, brackets, comments and here-documents. */
-#include "manager/shell_text.h"
+#include "cluster/program/shell_text.h"
 
 #include <string.h>
 
@@ -7,6 +7,7 @@
 #define OPERATORS "\n;&|("
 #define WORD_ENDS BLANKS OPERATORS ")<>"
 #define QUOTES "'\"\\"
+#define LOOKAHEAD_BYTES 256
 
 shell_context shell_reader_context(const shell_reader *reader) {
     return reader->depth > 0 ? reader->open[reader->depth - 1] : SHELL_COMMANDS;
@@ -106,6 +107,21 @@ static size_t step_into_expansion(shell_reader *reader, const char *text) {
     return 0;
 }
 
+/* As bash decides: "((" is arithmetic, unless its inner bracket closes before the outer one. */
+static bool starts_arithmetic_command(const char *text) {
+    if (!starts_with(text, "((")) {
+        return false;
+    }
+    int depth = 0;
+    for (size_t i = 1; i < LOOKAHEAD_BYTES && text[i] && !strchr(QUOTES, text[i]); i++) {
+        depth += (text[i] == '(') - (text[i] == ')');
+        if (depth == 0) {
+            return text[i + 1] == ')';
+        }
+    }
+    return true; /* the safe guess, since only a number gets into arithmetic */
+}
+
 static size_t step_in_commands(shell_reader *reader, const char *text) {
     bool was_in_word = reader->in_word;
     reader->in_word = !strchr(BLANKS OPERATORS, *text);
@@ -126,6 +142,11 @@ static size_t step_in_commands(shell_reader *reader, const char *text) {
         bool is_literal = read_delimiter(reader->documents[0]).is_quoted;
         enter(reader, is_literal ? SHELL_LITERAL_DOCUMENT : SHELL_DOCUMENT);
         return start_document_line(reader, text);
+    }
+    if (starts_arithmetic_command(text)) {
+        enter(reader, SHELL_ARITHMETIC);
+        enter(reader, SHELL_ARITHMETIC);
+        return 2;
     }
     if (*text == '(') {
         enter(reader, SHELL_PARENTHESES);

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cluster/program/placeholders.h"
 #include "cluster/program/process.h"
-#include "manager/placeholders.h"
 #include "tests/cluster/support.h"
 
 #define AWKWARD "a  b'c\"d $(echo x) `echo y` \\ * {}"
@@ -17,7 +17,11 @@ static bool expand(const char *word, bool shell, const char *entry, word_list *l
     Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
     spec.process = &process;
     spec.shell = shell;
-    return placeholders_expand(&spec, entry, 42, list, NULL);
+    spec.has_columns = true;
+    spec.column_names = (ProtobufCBinaryData[]){text_as_bytes("first"), text_as_bytes("it's")};
+    spec.n_column_names = 2;
+    ProtobufCBinaryData columns[] = {text_as_bytes("one"), text_as_bytes(entry), {0}};
+    return placeholders_expand(&spec, &(task_values){entry, 42, columns, 3}, list, NULL);
 }
 
 static void each_placeholder_takes_its_part_of_the_entry(void **state) {
@@ -46,7 +50,26 @@ static void without_a_placeholder_the_entry_is_the_last_argument(void **state) {
     word_list_free(&list);
 }
 
-static void run_words(const word_list *list, char *output, size_t output_size) {
+static void columns_are_named_by_number_or_header(void **state) {
+    (void)state;
+    word_list list = {0};
+    assert_true(expand("{1}|{first}|{2}|{it's}|{3}|{0}|{firs}|{{1}}|{1", false, "two", &list));
+    assert_string_equal(list.words[0].data, "one|one|two|two||{0}|{firs}|{one}|{1");
+    assert_false(expand("{4}", false, "two", &list));
+    word_list_free(&list);
+}
+
+static void a_value_in_a_glob_matches_only_itself(void **state) {
+    (void)state;
+    Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
+    word_list list = {0};
+    assert_true(placeholders_expand_glob(&spec, &(task_values){.entry = "a[1]*.in"},
+                                         text_as_bytes("{.}.*"), &list, NULL));
+    assert_string_equal(list.words[0].data, "a\\[1]\\*.*");
+    word_list_free(&list);
+}
+
+static void run_in(const char *shell, const word_list *list, char *output, size_t output_size) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     pid_t child = fork();
@@ -56,7 +79,7 @@ static void run_words(const word_list *list, char *output, size_t output_size) {
             arguments[i] = (char *)list->words[i].data;
         }
         dup2(ends[1], STDOUT_FILENO);
-        execvp("sh", arguments);
+        execvp(shell, arguments);
         _exit(1);
     }
     close(ends[1]);
@@ -66,11 +89,27 @@ static void run_words(const word_list *list, char *output, size_t output_size) {
     waitpid(child, NULL, 0);
 }
 
+static void expect_in_each_shell(const char *script, const char *entry, const char *expected) {
+    static const char *const shells[] = {"sh", "bash"};
+    word_list list = {0};
+    assert_true(expand(script, true, entry, &list));
+    for (size_t i = 0; i < COUNT_OF(shells); i++) {
+        char output[256];
+        run_in(shells[i], &list, output, sizeof output);
+        assert_string_equal(output, expected);
+    }
+    word_list_free(&list);
+}
+
 static void in_shell_text_a_value_stays_text_in_any_quotes(void **state) {
     (void)state;
     static const char *const scripts[] = {
         "printf '<%s>' {}",
         "printf '<%s>' '{}'",
+        "printf '<%s>' {2}{3}",
+        "printf '<%s>' '{it's}'",
+        "printf '<%s>' \"{it's}\"",
+        "((printf %s {} >/dev/null) ) && printf '<%s>' {}",
         "printf '<%s>' \"{}\"",
         "printf '<%s>'\n",
         "printf %s '<'{/}\">\"",
@@ -91,12 +130,7 @@ static void in_shell_text_a_value_stays_text_in_any_quotes(void **state) {
         "printf '<%s>%.0s' {} \\;",
     };
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
-        word_list list = {0};
-        assert_true(expand(scripts[i], true, AWKWARD, &list));
-        char output[256];
-        run_words(&list, output, sizeof output);
-        assert_string_equal(output, "<" AWKWARD ">");
-        word_list_free(&list);
+        expect_in_each_shell(scripts[i], AWKWARD, "<" AWKWARD ">");
     }
 }
 
@@ -107,11 +141,25 @@ static void arithmetic_takes_only_whole_numbers(void **state) {
         {"", ""},     {"1+1", ""},    {"a[$(echo 1)]", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        expect_in_each_shell("echo $(((10)-{}))", cases[i][0], cases[i][1]);
+    }
+}
+
+static void bashs_arithmetic_command_evaluates_no_line(void **state) {
+    (void)state;
+    static const char *const scripts[] = {
+        "exec 3>&1; (( {} > 1 )) && echo large",
+        "exec 3>&1; if (((\"{2}\") > 1)); then echo large; fi",
+        "exec 3>&1; for ((i = 1; i < {}; i++)); do echo large; done",
+    };
+    static const char *const cases[][2] = {{"2", "large\n"}, {"a[$(echo ran >&3)]", ""}};
+    for (size_t i = 0; i < COUNT_OF(scripts) * COUNT_OF(cases); i++) {
+        const char *const *each = cases[i % COUNT_OF(cases)];
         word_list list = {0};
-        assert_true(expand("echo $(((10)-{}))", true, cases[i][0], &list));
+        assert_true(expand(scripts[i / COUNT_OF(cases)], true, each[0], &list));
         char output[256];
-        run_words(&list, output, sizeof output);
-        assert_string_equal(output, cases[i][1]);
+        run_in("bash", &list, output, sizeof output);
+        assert_string_equal(output, each[1]);
         word_list_free(&list);
     }
 }
@@ -149,6 +197,9 @@ int main(void) {
         cmocka_unit_test(each_placeholder_takes_its_part_of_the_entry),
         cmocka_unit_test(without_a_placeholder_the_entry_is_the_last_argument),
         cmocka_unit_test(in_shell_text_a_value_stays_text_in_any_quotes),
+        cmocka_unit_test(columns_are_named_by_number_or_header),
+        cmocka_unit_test(a_value_in_a_glob_matches_only_itself),
+        cmocka_unit_test(bashs_arithmetic_command_evaluates_no_line),
         cmocka_unit_test(arithmetic_takes_only_whole_numbers),
         cmocka_unit_test(shell_text_that_would_run_or_lose_the_entry_is_refused),
         cmocka_unit_test(a_command_that_grows_too_large_is_refused),

@@ -1,0 +1,70 @@
+/* Ending a command's new job if SIGINT or SIGTERM ends the command. */
+#include "hydractl/job_guard.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "hydractl/console.h"
+
+static struct {
+    pthread_mutex_t lock;
+    job_session *session; /* NULL once disarmed */
+    job_undo *undo;
+} guard = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static sigset_t interrupts(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    return set;
+}
+
+/* It has a thread to itself, because the others may be stuck on a reader or a writer. */
+static void *await_interrupt(void *unused) {
+    sigset_t set = interrupts();
+    int caught;
+    if (sigwait(&set, &caught) == 0) {
+        /* A second signal ends the program at once. */
+        signal(caught, SIG_DFL);
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+        console_abandon_bar();
+        job_guard_hold();
+        if (guard.session) {
+            guard.session->is_interrupted = true;
+            guard.undo(guard.session);
+        }
+        raise(caught);
+        job_guard_release(); /* process 1 of a container outlives its own signals */
+    }
+    return unused;
+}
+
+bool job_guard_start(job_session *session, job_undo *undo, hydra_status *status) {
+    guard.session = session;
+    guard.undo = undo;
+    sigset_t set = interrupts();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, await_interrupt, NULL);
+    if (error) {
+        return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "cannot start a thread: %s",
+                                strerror(error));
+    }
+    pthread_detach(thread);
+    return true;
+}
+
+void job_guard_hold(void) {
+    pthread_mutex_lock(&guard.lock);
+}
+
+void job_guard_release(void) {
+    pthread_mutex_unlock(&guard.lock);
+}
+
+void job_guard_disarm(void) {
+    guard.session = NULL;
+}

@@ -1,0 +1,210 @@
+/* hydractl job info. */
+#include <hydra/json.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <time.h>
+
+#include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/text.h"
+#include "hydractl/duration.h"
+#include "hydractl/job_results.h"
+#include "hydractl/job_text.h"
+#include "hydractl/manager.h"
+#include "hydractl/progress.h"
+#include "hydractl/report.h"
+#include "hydractl/table.h"
+
+#define LABEL_WIDTH 11
+#define VALUE_SIZE 1024
+#define SHOWN_ERROR_LINES 10
+#define PLAIN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%{}"
+
+/* ---- The job ---- */
+
+HYDRA_PRINTF(2, 3) static void print_field(const char *label, const char *format, ...) {
+    char value[VALUE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    printf("%-*s", LABEL_WIDTH, label);
+    print_text(stdout, value);
+    putchar('\n');
+}
+
+static void print_date(const char *label, int64_t time_ms) {
+    time_t seconds = time_ms / MS_PER_SECOND;
+    struct tm local;
+    char date[sizeof "2000-01-01 00:00:00"];
+    if (time_ms && localtime_r(&seconds, &local) && strftime(date, sizeof date, "%F %T", &local)) {
+        print_field(label, "%s", date);
+    }
+}
+
+static void print_words(const char *label, const char *prefix, const ProtobufCBinaryData *words,
+                        size_t count) {
+    if (count == 0) {
+        return;
+    }
+    printf("%-*s%s", LABEL_WIDTH, label, prefix);
+    for (size_t i = 0; i < count; i++) {
+        char word[VALUE_SIZE];
+        escape_bytes(words[i].data, words[i].len, word, sizeof word);
+        const char *quote = word[0] && !word[strspn(word, PLAIN_LETTERS)] ? "" : "'";
+        printf("%s%s%s%s", quote, word, quote, i + 1 < count ? " " : "\n");
+    }
+}
+
+static void print_number(const char *label, int64_t number) {
+    if (number != 0) {
+        print_field(label, "%" PRId64, number);
+    }
+}
+
+static void print_spec(const Hydra__V1__JobSpec *spec) {
+    const Hydra__V1__Process *process = spec->process;
+    if (spec->name[0]) {
+        print_field("Name", "%s", spec->name);
+    }
+    print_words("Command", spec->shell ? "--shell " : "", process->arguments, process->n_arguments);
+    if (spec->unit[0]) {
+        print_field("Unit", "%s", spec->unit);
+    } else if (spec->n_inputs == 0) {
+        print_words("From", "", &process->directory, 1);
+    }
+    print_words("Outputs", "", spec->outputs, spec->n_outputs);
+    for (size_t i = 0; i < spec->n_after; i++) {
+        print_field(i == 0 ? "After" : "", "job %" PRId64, spec->after[i]);
+    }
+    print_number("Priority", spec->priority);
+    print_number("At once", spec->max_running);
+    print_number("Retries", spec->retries);
+    if (hydra__v1__job_spec__has_max_fails(spec)) {
+        print_field("Max fails", "%" PRId64, spec->max_fails);
+    }
+    if (process->timeout_ms != 0) {
+        print_field("Time limit", "%s", duration_exactly(process->timeout_ms).text);
+    }
+}
+
+static void print_counts(const Hydra__V1__Job *job) {
+    int64_t left = job->task_count - job->finished_count - job->running_count;
+    print_field("Tasks",
+                "%" PRId64 ": %" PRId64 " succeeded, %" PRId64 " failed, %" PRId64
+                " running, %" PRId64 " %s",
+                job->task_count, job->finished_count - job->failed_count, job->failed_count,
+                job->running_count, left > 0 ? left : 0, job->ended_ms ? "not run" : "waiting");
+    if (job->finished_count > 0) {
+        print_field("Task time", "%s in all, %s on average",
+                    duration_roughly(job->total_wall_ms).text,
+                    duration_roughly(job->total_wall_ms / job->finished_count).text);
+    }
+    int64_t left_ms = progress_estimate(&(pace){0}, job, 0);
+    if (left_ms >= 0) {
+        print_field("Left", "about %s", duration_roughly(left_ms).text);
+    }
+    for (size_t i = 0; i < job->n_running; i++) {
+        const Hydra__V1__RunningTask *task = job->running[i];
+        print_field(i == 0 ? "Running" : "", "task %" PRId64 " on %s, attempt %d, for %s",
+                    task->task_id, task->node, task->attempt,
+                    duration_roughly(wall_clock_ms() - task->started_ms).text);
+    }
+}
+
+static void print_job(const Hydra__V1__Job *job) {
+    print_field("Job", "%" PRId64, job->id);
+    print_field("State", "%s%s%s", job_state_name(job), job->notice[0] ? ": " : "", job->notice);
+    print_spec(job->spec);
+    print_date("Submitted", job->created_ms);
+    print_date("Ended", job->ended_ms);
+    print_counts(job);
+    for (size_t i = 0; i < job->n_build_failures; i++) {
+        fputs("\nThe unit did not build on ", stdout);
+        print_text(stdout, job->build_failures[i]->node);
+        fputs(": ", stdout);
+        print_text(stdout, job->build_failures[i]->reason);
+        char *log = quote_build_log(job, i);
+        printf("\n%s", log);
+        free(log);
+    }
+}
+
+/* ---- Its failures ---- */
+
+static bool print_failure(const Hydra__V1__Result *result, void *context, hydra_status *status) {
+    (void)context, (void)status;
+    char *failure = describe_failure(result);
+    char *lines = quote_last_lines(result->last_error_output, SHOWN_ERROR_LINES);
+    bool log_was_shown = result->outcome->kind == HYDRA__V1__OUTCOME__KIND__BUILD_FAILED;
+    printf("\n%s\n%s", failure, log_was_shown ? "" : lines);
+    free(lines);
+    free(failure);
+    return true;
+}
+
+typedef struct json_list {
+    hydra_schema *schema;
+    const char *separator;
+} json_list;
+
+static bool print_json_item(const Hydra__V1__Result *result, void *context, hydra_status *status) {
+    json_list *list = context;
+    hydra_json_options options = {.write_defaults = true};
+    char *json = hydra_json_from_message(list->schema, &result->base, &options, status);
+    if (!json) {
+        return false;
+    }
+    printf("%s\n  %s", list->separator, json);
+    list->separator = ",";
+    free(json);
+    return true;
+}
+
+/* One at a time, since there may be millions. */
+static bool print_failures_as_json(job_session *session, hydra_status *status) {
+    const hydra_proto_file *file = &hydra_v1_computation_proto;
+    json_list list = {hydra_schema_create(&file, 1, status), ""};
+    fputs("{\"results\": [", stdout);
+    bool ok = list.schema && job_visit_results(session, true, print_json_item, &list, status);
+    fputs(ok ? "\n]}\n" : "\n", stdout);
+    hydra_schema_destroy(list.schema);
+    return ok;
+}
+
+static exit_status show_job(const invocation *invocation, job_session *session,
+                            const Hydra__V1__Job *job) {
+    bool wants_failures = flag_given(invocation, "failed");
+    hydra_status status;
+    if (flag_given(invocation, "json") && !wants_failures) {
+        return print_as_json(&hydra_v1_computation_proto, &job->base);
+    }
+    if (flag_given(invocation, "json")) {
+        return print_failures_as_json(session, &status) ? EXIT_OK : report_status(&status);
+    }
+    print_job(job);
+    if (!wants_failures && job->failed_count > 0) {
+        report_note("add --failed to see each failure");
+    }
+    return !wants_failures || job_visit_results(session, true, print_failure, NULL, &status)
+               ? EXIT_OK
+               : report_status(&status);
+}
+
+static exit_status run_job_info(const invocation *invocation) {
+    return with_job(invocation, show_job);
+}
+
+const command job_info_command = {
+    .name = "job info",
+    .summary = "Show a job: its state, its running tasks and what failed",
+    .usage = "[ID|last] [--failed] [--json]",
+    .example = "hydractl job info last --failed",
+    .flags =
+        (const flag[]){{"failed", 0, NULL, "each failure's entry, node, cause and last errors"},
+                       JSON_FLAG,
+                       {0}},
+    .max_arguments = 1,
+    .run = run_job_info,
+};
