@@ -209,7 +209,7 @@ static void on_request(hydra_v1_node_execution_run_call *call, const Hydra__V1__
     if (!run->has_begun) {
         begin(run, request);
     }
-    if (request->input) {
+    if (request->input && run->call) {
         take_input(run, request->input);
     }
 }
