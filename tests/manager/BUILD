@@ -11,6 +11,7 @@
     ],
 ) for name in [
     "access_test",
+    "attempt_test",
     "scheduler_test",
     "store_test",
 ]]
