@@ -4,13 +4,15 @@ import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..runner.processes import (DEADLINE_SECONDS, Command, Daemon, Failure, daemon, run,
                                 usable_cores)
+from ..runner.sampling import Plan, Samples, Trial, take_turns
 
 NODE = "node1"
 POLL_SECONDS = 0.05
@@ -29,6 +31,9 @@ class Bench:
 
     def scaled(self, size: int) -> int:
         return max(1, round(size * self.scale))
+
+    def sample(self, *trials: Trial) -> list[Samples]:
+        return take_turns(Plan(self.runs, 0), *(partial(nullcontext, each) for each in trials))
 
 
 def timed(command: Command) -> float:

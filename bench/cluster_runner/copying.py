@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..runner.processes import Command, Failure, daemon, run
-from ..runner.table import Figures, Peer, Row, medians
+from ..runner.sampling import Figures
+from ..runner.table import Row
 from .cluster import NODE, Bench, cluster, timed
 
 FILE_MIB = 1024
@@ -33,8 +34,9 @@ def _scp(directory: Path) -> Iterator[Callable[[Path, Path], Command]]:
     known_hosts = directory / "known_hosts"
     known_hosts.write_text(f"[127.0.0.1]:{port} {key.with_suffix('.pub').read_text()}")
     settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {key}", "PidFile none",
-                f"AuthorizedKeysFile {key}.pub", "AuthenticationMethods publickey", "StrictModes no",
-                "Subsystem sftp internal-sftp", "ForceCommand internal-sftp", "DisableForwarding yes"]
+                f"AuthorizedKeysFile {key}.pub", "AuthenticationMethods publickey",
+                "StrictModes no", "Subsystem sftp internal-sftp", "ForceCommand internal-sftp",
+                "DisableForwarding yes"]
     (directory / "sshd_config").write_text("\n".join(settings) + "\n")
 
     # As root it would want an account and a directory that only its installed package makes.
@@ -43,8 +45,8 @@ def _scp(directory: Path) -> Iterator[Callable[[Path, Path], Command]]:
     with daemon([*(as_user if os.geteuid() == 0 else []), sshd, "-D", "-e", "-f",
                  directory / "sshd_config"], "Server listening"):
         yield lambda source, target: [
-            "scp", "-q", "-B", "-F", "none", "-P", port, "-i", key, "-o", "IdentitiesOnly yes", "-o",
-            f"UserKnownHostsFile {known_hosts}", source, f"{user.pw_name}@127.0.0.1:{target}"]
+            "scp", "-q", "-B", "-F", "none", "-P", port, "-i", key, "-o", "IdentitiesOnly yes",
+            "-o", f"UserKnownHostsFile {known_hosts}", source, f"{user.pw_name}@127.0.0.1:{target}"]
 
 
 def large_file(bench: Bench) -> Iterator[Row]:
@@ -63,9 +65,9 @@ def large_file(bench: Bench) -> Iterator[Row]:
         return {"rate": size_mib / seconds}
 
     with cluster(bench) as started, _scp(bench.scratch) as scp:
-        hydra, peer = medians(
-            bench.runs, lambda: trial(started.home.hydractl("cp", source, f"{NODE}:{target}")),
+        hydra, peer = bench.sample(
+            lambda: trial(started.home.hydractl("cp", source, f"{NODE}:{target}")),
             lambda: trial(scp(source, target)))
     source.unlink()
-    yield Row(f"`cp` of {size_mib:,} MiB of random bytes", bench.cores, "MiB/s", hydra["rate"],
-              Peer("`scp`", peer["rate"]), least_ratio=1)
+    yield Row(f"`cp` of {size_mib:,} MiB of random bytes", bench.cores, "MiB/s", hydra.median("rate"),
+              hydra.against("`scp`", peer, "rate"), least_ratio=1)

@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 
 from ..runner.processes import Failure, allow_open_files, daemon
-from ..runner.table import Figures, Row, medians
+from ..runner.sampling import Figures
+from ..runner.table import Row
 from .cluster import Bench, manager
 
 NODES = 2000
@@ -23,8 +24,8 @@ def reporting_nodes(bench: Bench) -> Iterator[Row]:
             return {"%": 100 * (started.cpu_seconds() - cpu_before) / (time.monotonic() - start)}
 
         with daemon(home.command("bench/simulated_nodes", home.node_token(), count), "attached"):
-            figures, = medians(bench.runs, trial)
+            figures, = bench.sample(trial)
             if home.nodes_up() != count:
                 raise Failure("some of the simulated nodes went down")
     yield Row(f"The manager with {count:,} nodes that report every {REPORT_SECONDS} s", bench.cores,
-              "% of a core", figures["%"], under=20)
+              "% of a core", figures.median("%"), under=20)

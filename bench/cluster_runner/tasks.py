@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..runner.processes import Command, run
-from ..runner.table import Figures, Peer, Row, medians
+from ..runner.sampling import Figures
+from ..runner.table import Row
 from .cluster import Bench, Home, cluster, timed
 
 TRUE = "/bin/true"
@@ -26,16 +27,16 @@ def trivial_tasks(bench: Bench) -> Iterator[Row]:
     count = bench.scaled(TASKS)
     parallel = ["env", f"PARALLEL_HOME={bench.scratch}", "parallel", "--plain", "-j", bench.cores]
     with cluster(bench) as started:
-        hydra, xargs, gnu = medians(
-            bench.runs,
+        hydra, xargs, gnu = bench.sample(
             _line_rate(count, started.home.hydractl("map", "--", TRUE)),
             _line_rate(count, ["xargs", "-P", bench.cores, "-n", 1, TRUE]),
             _line_rate(bench.scaled(PARALLEL_TASKS), [*parallel, TRUE]))
         node_mib = started.node.memory_bytes("RssAnon") / MIB
     measure = f"`{TRUE}` through `map`"
-    yield Row(measure, bench.cores, "tasks/s", hydra["rate"], Peer("`xargs -P`", xargs["rate"]),
+    rate = hydra.median("rate")
+    yield Row(measure, bench.cores, "tasks/s", rate, hydra.against("`xargs -P`", xargs, "rate"),
               least_ratio=0.8)
-    yield Row(measure, bench.cores, "tasks/s", hydra["rate"], Peer("GNU parallel", gnu["rate"]))
+    yield Row(measure, bench.cores, "tasks/s", rate, hydra.against("GNU parallel", gnu, "rate"))
     yield Row("The node's RssAnon, idle after those", bench.cores, "MiB", node_mib, under=5)
 
 
@@ -53,10 +54,11 @@ def _run_array(home: Home, size: int, seconds: float) -> Figures:
 def long_array(bench: Bench) -> Iterator[Row]:
     seconds = WINDOW_SECONDS * bench.scale
     with cluster(bench) as started:
-        long, short = medians(bench.runs, lambda: _run_array(started.home, LONG_ARRAY, seconds),
-                              lambda: _run_array(started.home, SHORT_ARRAY, seconds))
+        long, short = bench.sample(lambda: _run_array(started.home, LONG_ARRAY, seconds),
+                                   lambda: _run_array(started.home, SHORT_ARRAY, seconds))
         manager_mib = started.manager.memory_bytes("VmHWM") / MIB
-    yield Row(f"`submit` of {LONG_ARRAY:,} tasks", bench.cores, "ms", long["ms"], under=1000)
+    yield Row(f"`submit` of {LONG_ARRAY:,} tasks", bench.cores, "ms", long.median("ms"),
+              under=1000)
     yield Row("The manager's peak memory with them", bench.cores, "MiB", manager_mib, under=200)
-    yield Row("Their dispatch", bench.cores, "tasks/s", long["rate"],
-              Peer(f"a queue of {SHORT_ARRAY:,}", short["rate"]), least_ratio=0.9)
+    yield Row("Their dispatch", bench.cores, "tasks/s", long.median("rate"),
+              long.against(f"a queue of {SHORT_ARRAY:,}", short, "rate"), least_ratio=0.9)

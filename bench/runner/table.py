@@ -20,7 +20,7 @@ class Peer:
 
 @dataclass(frozen=True)
 class Row:
-    """A target is either `least_ratio`, to the peer, or `under` or `at_least`, in the row's unit."""
+    """A target is `least_ratio`, to the peer, or `under` or `at_least`, in the row's unit."""
 
     measure: str
     cores: int

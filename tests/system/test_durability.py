@@ -138,7 +138,7 @@ def test_a_task_that_keeps_killing_its_nodes_fails_alone(tmp_path):
     cluster = Cluster()
     try:
         hydractl("up", "--nodes", "1", "--cpus", "3")
-        job = submit(tmp_path, f"""if [ $HYDRA_TASK_ID = 2 ]; then
+        job = submit(tmp_path, """if [ $HYDRA_TASK_ID = 2 ]; then
             echo >>kills; kill -KILL $(cat "$HYDRA_HOME/$HYDRA_NODE.pid"); sleep 600; fi
             until [ $HYDRA_ATTEMPT -ge 3 ] || [ $(wc -l <kills) -ge 3 ]; do sleep 0.02; done""", 3)
 
@@ -209,9 +209,8 @@ class SmallDisk:
         self._mounts.run([program(HYDRACTL), "up", "--nodes", "1", "--cpus", "2"])
 
     def fill(self):
-        with pytest.raises(OSError, match="No space"), open(self.directory / "filler", "wb", 0) as f:
-            for _ in range(17 * MIB // 4096):
-                f.write(bytes(4096))
+        with pytest.raises(OSError, match="No space"):
+            (self.directory / "filler").write_bytes(bytes(17 * MIB))
 
     def make_room(self):
         (self.directory / "filler").unlink()
@@ -270,7 +269,7 @@ def test_a_full_node_says_so_and_loses_nothing(disk, tmp_path):
     assert len(starts(tmp_path, 1)) == 1
 
     (tmp_path / "data").write_bytes(os.urandom(MIB))
-    job = hydractl("submit", "--input", "data", "--", "wc", "-c", "data", cwd=tmp_path).stdout.strip()
+    job = int(hydractl("submit", "--input", "data", "--", "wc", "-c", "data", cwd=tmp_path).stdout)
     wait_for(lambda: "No space left" in job_now(job).get("notice", ""), "the notice")
     assert "No space left" in disk.cluster.nodes()["node1"]["problem"]
     disk.make_room()
