@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..runner.processes import (DEADLINE_SECONDS, Command, Daemon, Failure, daemon, run,
                                 usable_cores)
-from ..runner.sampling import Plan, Samples, Trial, take_turns
+from ..runner.sampling import Contestant, Plan, Samples, Trial, take_turns
 
 NODE = "node1"
 POLL_SECONDS = 0.05
@@ -33,7 +32,10 @@ class Bench:
         return max(1, round(size * self.scale))
 
     def sample(self, *trials: Trial) -> list[Samples]:
-        return take_turns(Plan(self.runs, 0), *(partial(nullcontext, each) for each in trials))
+        def contestant(trial: Trial) -> Contestant:
+            return lambda: nullcontext(trial)
+
+        return take_turns(Plan(self.runs, 0), *map(contestant, trials))
 
 
 def timed(command: Command) -> float:

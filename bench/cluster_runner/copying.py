@@ -69,5 +69,5 @@ def large_file(bench: Bench) -> Iterator[Row]:
             lambda: trial(started.home.hydractl("cp", source, f"{NODE}:{target}")),
             lambda: trial(scp(source, target)))
     source.unlink()
-    yield Row(f"`cp` of {size_mib:,} MiB of random bytes", bench.cores, "MiB/s", hydra.median("rate"),
-              hydra.against("`scp`", peer, "rate"), least_ratio=1)
+    yield Row(f"`cp` of {size_mib:,} MiB of random bytes", bench.cores, "MiB/s",
+              hydra.median("rate"), hydra.against("`scp`", peer, "rate"), least_ratio=1)

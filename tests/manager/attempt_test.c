@@ -11,7 +11,8 @@ static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
     static node other = {.manager = &ours, .id = 2};
     static node foreigner = {.manager = &theirs, .id = 1};
     Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
-    job *job = job_create(&ours, &(job_record){.id = 1, .task_count = 2, .released_through = 2}, copy_message(&spec.base), true);
+    job *job = job_create(&ours, &(job_record){.id = 1, .task_count = 2, .released_through = 2},
+                          copy_message(&spec.base), true);
     hydra_status status;
     task *task = job_take_task(job, &status);
     Hydra__V1__AttemptKey key = HYDRA__V1__ATTEMPT_KEY__INIT;
