@@ -27,5 +27,9 @@ def reporting_nodes(bench: Bench) -> Iterator[Row]:
             figures, = bench.sample(trial)
             if home.nodes_up() != count:
                 raise Failure("some of the simulated nodes went down")
+            times_ms = [int(node["reportedMs"])
+                        for node in home.call("Monitoring/ListNodes")["nodes"]]
     yield Row(f"The manager with {count:,} nodes that report every {REPORT_SECONDS} s", bench.cores,
               "% of a core", figures.median("%"), under=20)
+    yield Row("From their oldest report to their newest", bench.cores, "s",
+              (max(times_ms) - min(times_ms)) / 1000)
