@@ -1,13 +1,17 @@
 """Fixtures for the system tests."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from clusters import Cluster, hydractl
 from hosts import Network
 from machines import Machine
-from support import stop
+from support import CHECKOUT, run, stop
+
+BUILD_SECONDS = 1800
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +53,13 @@ def add_machine(tmp_path):
     """Adds hosts to a network of the test's own."""
     with Network() as network:
         yield lambda name, **options: Machine(network, name, tmp_path, **options)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """tools/test installs beforehand, so that Bazel does not run under sudo."""
+    if "HYDRA_PREFIX" in os.environ:
+        return Path(os.environ["HYDRA_PREFIX"])
+    directory = tmp_path_factory.mktemp("prefix")
+    run([CHECKOUT / "tools/install", directory], timeout=BUILD_SECONDS)
+    return directory

@@ -4,26 +4,14 @@ import os
 import re
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import CHECKOUT, run, wait_for
 
-BUILD_SECONDS = 1800
 PROGRAMS = ["hydra-manager", "hydra-node", "hydractl", "protoc-gen-hydra"]
 LIBRARIES = ["hydra-cluster", "hydra-rpc"]
 TUTORIAL_PORT = "7000"
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """tools/test installs beforehand, so that Bazel does not run under sudo."""
-    if "HYDRA_PREFIX" in os.environ:
-        return Path(os.environ["HYDRA_PREFIX"])
-    directory = tmp_path_factory.mktemp("prefix")
-    run([CHECKOUT / "tools/install", directory], timeout=BUILD_SECONDS)
-    return directory
 
 
 @pytest.fixture
