@@ -82,7 +82,7 @@ static void pass_record(entry_reader *reader, ProtobufCBinaryData record) {
     reader->start = end + (end < reader->end);
     reader->lines_passed++;
     for (size_t i = 0; syntax.separator && i < record.len; i++) {
-        reader->lines_passed += record.data[i] == syntax.terminator;
+        reader->lines_passed += record.data[i] == (uint8_t)syntax.terminator;
     }
 }
 
@@ -208,6 +208,10 @@ static bool read_first_row(entry_reader *reader, hydra_status *status) {
     entry_step step;
     while ((step = entry_reader_next(reader, &row, status)) == ENTRY_NEEDS_INPUT) {
         entry_reader_fill(reader);
+    }
+    if (step == ENTRY_END && reader->format.has_header) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "%s is empty, but --header needs a row of names", reader->name);
     }
     reader->column_count = row.columns.count;
     if (reader->format.has_header) {

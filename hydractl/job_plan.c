@@ -6,6 +6,7 @@
 
 #include "cluster/archive/format.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/process.h"
 #include "cluster/program/text.h"
 #include "hydractl/duration.h"
 #include "hydractl/index_ranges.h"
@@ -13,7 +14,6 @@
 
 #define MOST_PRIORITY 1000
 #define MOST_REPEATS 100
-#define MOST_FAILS 10000000
 #define SHOWN_NAMES_SIZE 200
 
 static bool refuse(hydra_status *status, const char *cause) {
@@ -38,7 +38,7 @@ static bool read_numbers(const invocation *invocation, Hydra__V1__JobSpec *spec)
            flag_int32(invocation, "max-running", 0, INT32_MAX, &spec->max_running) &&
            flag_int32(invocation, "retries", 0, MOST_REPEATS, &spec->retries) &&
            flag_int32(invocation, "max-node-losses", 1, MOST_REPEATS, &spec->max_node_losses) &&
-           flag_integer(invocation, "max-fails", 0, MOST_FAILS, &spec->max_fails) &&
+           flag_integer(invocation, "max-fails", 0, JOB_MAX_TASKS, &spec->max_fails) &&
            flag_duration(invocation, "time-limit", &spec->process->timeout_ms);
 }
 
@@ -138,7 +138,6 @@ static void sort_inputs(const invocation *invocation, job_plan *plan) {
 /* ---- Braces that were probably meant as placeholders ---- */
 
 typedef struct brace_survey {
-    bool has_placeholder;
     bool has_empty_braces;
     const char *stray; /* the first "{word}" that is not a placeholder */
 } brace_survey;
@@ -152,12 +151,11 @@ static bool starts_braced_word(const char *text) {
 }
 
 static void survey_word(const Hydra__V1__JobSpec *spec, const char *word, brace_survey *survey) {
-    for (const char *brace = word; word && (brace = strchr(brace, '{')); brace++) {
+    for (const char *brace = word; (brace = strchr(brace, '{')); brace++) {
         bool is_variable = brace > word && brace[-1] == '$';
         survey->has_empty_braces |= brace[1] == '}';
-        if (placeholder_starts(spec, brace)) {
-            survey->has_placeholder = true;
-        } else if (!survey->stray && !is_variable && starts_braced_word(brace)) {
+        if (!survey->stray && !is_variable && starts_braced_word(brace) &&
+            !placeholder_starts(spec, brace)) {
             survey->stray = brace;
         }
     }
@@ -174,10 +172,16 @@ static void list_names(const word_list *names, char text[SHOWN_NAMES_SIZE]) {
     free(list);
 }
 
-/* A stray may be a program's own, as in awk '{print}', so it is an error only if it is alone. */
+/* A misspelt column would otherwise run every task with the wrong text. */
 static bool check_braces(const invocation *invocation, const job_plan *plan, hydra_status *status) {
     brace_survey survey = {0};
-    survey_word(&plan->spec, flag_value(invocation, "shell"), &survey);
+    static const char *const flags[] = {"shell", "input", "output"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        int position = 0;
+        for (const char *value; (value = flag_next(invocation, flags[i], &position));) {
+            survey_word(&plan->spec, value, &survey);
+        }
+    }
     for (int i = 0; i < invocation->argument_count; i++) {
         survey_word(&plan->spec, invocation->arguments[i], &survey);
     }
@@ -189,13 +193,10 @@ static bool check_braces(const invocation *invocation, const job_plan *plan, hyd
     }
     char names[SHOWN_NAMES_SIZE];
     list_names(&plan->reader.column_names, names);
-    hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                     "%.*s is not a column: with this --colsep, the header has %s",
-                     (int)strcspn(survey.stray, "}") + 1, survey.stray, names);
-    if (survey.has_placeholder) {
-        report_note("%s; it stays as it is", status->message);
-    }
-    return survey.has_placeholder;
+    return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "%.*s is not a column: with this --colsep, the first row names %s (if "
+                            "the braces are the program's own, put a space inside them)",
+                            (int)strcspn(survey.stray, "}") + 1, survey.stray, names);
 }
 
 /* ---- The whole ---- */

@@ -1,5 +1,6 @@
 """hydractl submit, job and settings."""
 
+import contextlib
 import csv
 import os
 import pty
@@ -9,8 +10,9 @@ import subprocess
 
 import pytest
 
-from clusters import HYDRACTL, hydractl, listing, wait_for_lines
+from clusters import HYDRACTL, NODE, hydractl, listing, wait_for_lines
 from support import DEADLINE_SECONDS, program, wait_for
+from test_durability import SmallDisk
 
 AWAIT_GO = "until [ -e $GO ]; do sleep 0.02; done"
 
@@ -92,7 +94,8 @@ def test_a_tables_fields_arrive_as_text(cluster, tmp_path):
     assert output_of(*table, "printf", "<%s|%s|%s>", "{my name}", "{rate}", "{2}") == expected
     assert output_of(*table, "--shell", "printf '<%s|%s|%s>' {1} '{rate}' \"{2}\"") == expected
     assert hydractl("map", "--colsep", "\\t", "echo", "{2}", input="a\tb,c\n").stdout == "b,c\n"
-    assert "{rat} is not a column" in hydractl("submit", *table, "echo", "{rat}", expect=2).stderr
+    assert "{rat} is not a column" in hydractl("map", *table, "echo", "{1}{rat}", expect=2).stderr
+    assert "is empty" in hydractl("map", "--header", "echo", input="", expect=1).stderr
     assert "no column for {3}" in hydractl("submit", *table, "echo", "{3}", expect=2).stderr
 
 
@@ -253,6 +256,34 @@ def test_a_submission_outlasts_the_manager(cluster, start):
     hydractl("up")
     assert client.wait(DEADLINE_SECONDS) == 0
     assert {"id": "2", "taskCount": "2", "sealed": True}.items() <= info("last").items()
+
+
+def test_a_full_manager_refuses_a_submission_and_holds_up_a_map(start):
+    lines = "".join(f"{i:060000}\n" for i in range(4))
+    with contextlib.closing(SmallDisk("manager")) as disk:
+        client = start("map", "-k", "--shell", "echo {#}", stdin=subprocess.PIPE, bufsize=0)
+        client.stdin.write(b"first\n")
+        read_until(client.stdout, b"1\n")
+        disk.fill()
+        client.stdin.write(lines[:60001].encode())
+        read_until(client.stderr, b"waiting for room")
+        refused = hydractl("submit", "--each-line", "-", "touch", "ran", input=lines, expect=1)
+        assert "disk is full" in refused.stderr and refused.stdout == ""
+        disk.make_room()
+        assert client.communicate(lines.encode(), DEADLINE_SECONDS)[0] == b"2\n3\n4\n5\n6\n"
+        assert client.returncode == 0
+
+
+def test_submit_warns_when_it_sends_no_files_to_another_machine(add_machine, tmp_path):
+    head, node = (add_machine(name, avahi=False) for name in ("head", "far"))
+    head.start_manager()
+    head.start(NODE, "--token-file", head.issue_token())
+    head.wait_for_nodes(1)
+    assert head.hydractl("submit", "true").stderr == ""
+    node.start(NODE, "--token-file", head.issue_token())
+    head.wait_for_nodes(2)
+    assert "no files are sent, and far is" in head.hydractl("submit", "true").stderr
+    assert head.hydractl("submit", "--unit", write_unit(tmp_path / "unit", ""), "true").stderr == ""
 
 
 def test_follow_says_when_an_attempt_starts_again(cluster, start, go):
