@@ -91,7 +91,8 @@ static void start_sweep(evictor *evictor) {
 
     char *limit = format_text("%" PRId64, limit_bytes);
     helper_order order = {
-        .arguments = (const char *[]){SWEEP_HELPER, evictor->directory, limit, spared_seconds, NULL},
+        .arguments =
+            (const char *[]){SWEEP_HELPER, evictor->directory, limit, spared_seconds, NULL},
         .input = -1,
         .output = on_records,
         .done = on_swept,

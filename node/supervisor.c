@@ -76,7 +76,7 @@ static wake_reason wait_for(const supervisor *supervisor, pid_t leader, int64_t 
 }
 
 static wake_reason supervise(const supervisor *supervisor, pid_t leader, int64_t timeout_ms,
-                      slot_outcome *outcome) {
+                             slot_outcome *outcome) {
     wake_reason reason =
         wait_for(supervisor, leader, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
     if (reason != LEADER_ENDED) {

@@ -76,7 +76,8 @@ bool sweep_cache(char **arguments, hydra_status *verdict) {
     bool ok = hy_tree_walk(AT_FDCWD, cache, &visitor, verdict) && tell(&survey.whole, verdict);
     if (ok && survey.whole.size_bytes > allowed_bytes) {
         qsort(survey.findings, survey.count, sizeof *survey.findings, compare_age);
-        for (size_t i = 0; ok && i < survey.count && survey.findings[i].wanted.tv_sec <= latest; i++) {
+        for (size_t i = 0; ok && i < survey.count && survey.findings[i].wanted.tv_sec <= latest;
+             i++) {
             ok = tell(&survey.findings[i].record, verdict);
         }
     }
