@@ -76,7 +76,7 @@ static size_t find_column(const Hydra__V1__JobSpec *spec, const char *name, size
 /* The placeholder that `text` starts with. */
 static placeholder match(const Hydra__V1__JobSpec *spec, const char *text) {
     static const char *const spellings[FIRST_COLUMN] = {"{}", "{.}", "{/}", "{#}"};
-    if (*text != '{' || spec->verbatim || spec->client_timeout_ms != 0) {
+    if (*text != '{' || spec->verbatim) {
         return (placeholder){0};
     }
     for (size_t kind = ENTRY; kind < FIRST_COLUMN; kind++) {
@@ -138,8 +138,7 @@ static ProtobufCBinaryData value_of(expansion *expansion, size_t kind) {
 
 static bool appends_entry(const expansion *expansion) {
     const Hydra__V1__JobSpec *spec = expansion->spec;
-    return !expansion->used_any && spec->n_array == 0 && !spec->verbatim &&
-           spec->client_timeout_ms == 0;
+    return !expansion->used_any && spec->n_array == 0 && !spec->verbatim;
 }
 
 /* ---- Plain words ---- */

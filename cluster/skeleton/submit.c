@@ -65,6 +65,7 @@ static bool submit_job(hydra_run *run, Hydra__V1__Process *process, supplies *su
                        hydra_status *status) {
     Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
     spec.process = process;
+    spec.verbatim = true;
     spec.name = (char *)(run->options.name ? run->options.name : "");
     spec.max_node_losses = MAX_NODE_LOSSES;
     spec.client_timeout_ms = run->options.client_timeout_ms;
