@@ -14,8 +14,8 @@ from support import DEADLINE_SECONDS, program, run
 REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
              "RetryJob", "ForgetJob", "WaitJob", "ListResults", "ReadResult", "GetSettings",
-             "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION}
-FOR_USERS |= {"FindArchives", "PutArchives"}
+             "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION,
+             "FindArchives", "PutArchives", "LeadRun"}
 
 
 @pytest.fixture
@@ -92,14 +92,16 @@ def test_people_get_their_roles_methods(cluster, codes):
     assert admitted(codes(CALL_AUTHORIZATION=bearer(user))) == FOR_USERS
     assert admitted(codes(CALL_AUTHORIZATION=bearer(administrator))) == FOR_USERS | {
         "IssueToken", "ListCredentials", "RevokeCredential", "Exec", "SetDrained", "RemoveNodes",
-        "Copy",
-        "ExecWithInput", "ListDetached", "TendDetached"}
+        "Copy", "ChangeSettings", "ExecWithInput", "ListDetached", "TendDetached"}
 
 
 def test_a_user_cannot_see_or_cancel_anothers_job(cluster):
     owner, other = (cluster.token_file("user")[0] for _ in range(2))
     assert hydractl("map", "--token-file", owner, "echo", input="a\n").stdout == "a\n"
-    for method in "GetJob", "WatchJob", "CancelJob", "AddTasks":
+    assert "no job 1" in hydractl("submit", "--token-file", other, "--after", "1", "--", "true",
+                                  expect=1).stderr
+    for method in ("GetJob", "WatchJob", "WaitJob", "CancelJob", "RetryJob", "ForgetJob",
+                   "AddTasks", "ListResults", "ReadResult"):
         assert "no job 1" in call(f"Computation/{method}", {"jobId": 1}, "--token-file", other,
                                   expect=1)
     assert call("Computation/GetJob", {"jobId": 1})[0]["state"] == "SUCCEEDED"

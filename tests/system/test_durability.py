@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from clusters import (HYDRACTL, Cluster, call, hydractl, is_running, listing, wait_for_lines,
-                      wait_until_gone)
+from clusters import (HYDRACTL, NODE, Cluster, call, hydractl, is_running, listing, process_status,
+                      wait_for_lines, wait_until_gone)
 from hosts import Namespaces
-from support import DEADLINE_SECONDS, program, wait_for
+from support import DEADLINE_SECONDS, program, stop, wait_for
 
 MIB = 1024 * 1024
 NOTE_START = "echo $HYDRA_TASK_ID $HYDRA_NODE $$ >>started; "
@@ -84,6 +84,31 @@ def test_tasks_run_on_while_the_manager_is_away(cluster, tmp_path, cause):
     assert output(job) == numbers(2_000_000) + numbers(100_000) + b"early\nlate\n"
     assert len(starts(tmp_path, 3)) == 3
     wait_for(lambda: not list(cluster.home.glob("manager/partial/*/*")), "the partial files to go")
+
+
+def test_a_task_waits_once_its_node_holds_its_quota(spawn, tmp_path):
+    cluster = Cluster()
+    try:
+        hydractl("up", "--nodes", "1", "--cpus", "1")
+        hydractl("drain", "node1")
+        node = spawn([program(NODE), "--token-file", cluster.token_file("node")[0], "--name",
+                      "frugal", "--output-quota", "1M"])
+        job = submit(tmp_path, NOTE_START + until("away") + "exec seq 3000000")
+        (_, _, process), = starts(tmp_path, 1)
+        cluster.kill("manager")
+        (tmp_path / "away").touch()
+
+        def written_bytes():
+            return int(Path(f"/proc/{process}/io").read_text().split("wchar:")[1].split()[0])
+
+        wait_for(lambda: written_bytes() >= MIB and process_status(process)["State"][0] == "S",
+                 "the task to wait")
+        assert written_bytes() < 2 * MIB
+        hydractl("up")
+        assert output(job) == numbers(3_000_000)
+        stop(node)
+    finally:
+        cluster.close()
 
 
 def test_the_first_success_wins_and_the_other_attempt_is_ended(cluster, tmp_path):
