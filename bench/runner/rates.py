@@ -72,7 +72,7 @@ SHAPES = {
     "medium": Shape("1 KiB, 1 in flight", 1024, 1, {FLOOR: 0.9}),
     "deep": Shape("32 B, 128 in flight", SMALL_BYTES, DEEP, {GRPC: 15}),
     "tls": Shape("32 B, 128 in flight, TLS", SMALL_BYTES, DEEP, {GRPC: 12}, uses_tls=True),
-    "large": Shape("1 MiB, 1 in flight", 1024 * 1024, 1, {GRPC: 3}, length_factor=2),
+    "large": Shape("1 MiB, 1 in flight", 1024 * 1024, 1, {GRPC: 3, FLOOR: None}, length_factor=2),
     "nested": Shape("50 nested fields, 128 in flight", 0, DEEP, {GRPC: 5}, ["--nested"]),
     "stream": Shape("A stream of 32 B messages", SMALL_BYTES, 1, {GRPC: None}, ["--stream"]),
 }

@@ -14,7 +14,7 @@
 #include "rpc/core/connection.h"
 #include "rpc/core/retry.h"
 
-#define CALL_ARENA_BYTES 1024
+#define CALL_ARENA_BYTES 1280 /* a kilobyte of data, and its struct */
 
 enum call_flags {
     /* Set by the user. */

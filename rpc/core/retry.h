@@ -11,7 +11,7 @@
 #include "rpc/transport/session.h"
 
 /* A lone request up to this size is kept inside its call. */
-#define SMALL_REQUEST_BYTES 1024
+#define SMALL_REQUEST_BYTES 1280
 
 /* A channel's. Zeroed, it repeats nothing. */
 typedef struct retry_policy {

@@ -40,7 +40,7 @@ def read_table(text):
 def test_every_measurement_gives_well_formed_rows_and_a_chart(tmp_path):
     chart = tmp_path / "chart.svg"
     rows = read_table(bench("--cores", "1", "--chart", chart, timeout=WHOLE_RUN_SECONDS).stdout)
-    assert len(rows) == 17
+    assert len(rows) == 18
     assert sum(bool(row["Target"]) for row in rows) == 11
     for row in rows:
         assert re.fullmatch(NUMBER + r" \S+", row["Hydra"]), row

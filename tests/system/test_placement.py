@@ -14,7 +14,7 @@ def test_priorities_and_prerequisites_decide_the_order(cluster, tmp_path):
     submit(tmp_path, "--priority", -1, *note, "echo low >>order")
     submit(tmp_path, "--priority", 1, *note, "echo high >>order")
     last = submit(tmp_path, "--priority", 9, "--after", first, "--shell", "cat order")
-    assert listing("job", "info", last)["job"]["notice"] == f"waiting for job {first}"
+    assert listing("job", "info", last)["notice"] == f"waiting for job {first}"
     hydractl("resume", "node1")
     hydractl("job", "wait", last)
     assert hydractl("job", "cat", last).stdout.split()[:4] == ["high"] * 2 + ["plain"] * 2
