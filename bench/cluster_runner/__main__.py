@@ -2,13 +2,11 @@
 
 import argparse
 import os
-import signal
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..runner.processes import Failure
+from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
 from . import copying, fleet, items, tasks
 from .cluster import Bench
@@ -58,9 +56,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, OSError) as failure:
-        sys.exit(f"bench/cluster: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    run_program("bench/cluster", main)

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from . import chart, connections, fairness, footprint, h2load, rates
 from .echo import GRPC, Bench
-from .processes import Failure, usable_cores
+from .processes import Failure, run_program, usable_cores
 from .sampling import Plan
 from .table import HEADER, Row
 
@@ -94,9 +93,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, OSError) as failure:
-        sys.exit(f"bench/run: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    run_program("bench/run", main)

@@ -4,10 +4,12 @@ import ctypes
 import os
 import resource
 import shlex
+import signal
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,16 @@ POLL_SECONDS = 0.005
 
 class Failure(Exception):
     """A measurement could not be made. The message is for the user."""
+
+
+def run_program(name: str, main: Callable[[], None]) -> None:
+    """Runs a runner's main(), and ends a failure with its message instead of a traceback."""
+    try:
+        main()
+    except (Failure, OSError) as failure:
+        sys.exit(f"{name}: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 def _words(command: Command) -> list[str]:
