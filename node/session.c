@@ -2,6 +2,7 @@
 #include "node/session.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 #include <time.h>
 
@@ -163,6 +164,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context) {
     session *session = context;
     if (session->is_attached) {
         send_report(session);
+        malloc_trim(0); /* so that a burst of work leaves an idle node small */
         renew_if_due(session);
         timer_start(session->timer, session->report_interval_ms);
     } else {

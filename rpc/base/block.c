@@ -23,6 +23,7 @@ typedef struct large_block {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static large_block *kept[KEPT_COUNT];
 static size_t next_evicted;
+static bool was_wanted;
 
 static bool is_large(size_t size_bytes) {
     return REUSES_MEMORY && size_bytes >= SMALLEST_LARGE_BYTES;
@@ -37,6 +38,7 @@ static bool suits(const large_block *block, size_t size_bytes) {
 static large_block *take_kept(size_t size_bytes) {
     large_block *taken = NULL;
     pthread_mutex_lock(&lock);
+    was_wanted = true;
     for (size_t i = 0; !taken && i < KEPT_COUNT; i++) {
         if (suits(kept[i], size_bytes)) {
             taken = kept[i];
@@ -89,4 +91,14 @@ void hy_block_free(void *data, size_t size_bytes) {
     }
     large_block *block = (large_block *)((uint8_t *)data - offsetof(large_block, data));
     free(size_bytes <= LARGEST_KEPT_BYTES ? keep(block) : block);
+}
+
+void hy_blocks_trim(void) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; !was_wanted && i < KEPT_COUNT; i++) {
+        free(kept[i]);
+        kept[i] = NULL;
+    }
+    was_wanted = false;
+    pthread_mutex_unlock(&lock);
 }

@@ -13,4 +13,7 @@ void *hy_block_allocate(size_t size_bytes);
 /* `size_bytes` is what was asked for. */
 void hy_block_free(void *data, size_t size_bytes);
 
+/* Frees the blocks that are kept, unless some thread has wanted one since the last such call. */
+void hy_blocks_trim(void);
+
 #endif

@@ -38,6 +38,7 @@ void hy_connection_keep_alive(connection *connection) {
     const endpoint *endpoint = connection->endpoint;
     int64_t now_us = hy_now_us();
     int64_t interval_us = keepalive_interval_us(connection);
+    hy_loop_trim_if_quiet(connection->loop, now_us);
     /* If this process was the one that stood still, the answer is waiting in the socket. */
     if (connection->pong_due_us != 0 && now_us >= connection->pong_due_us &&
         !hy_connection_read(connection)) {
@@ -90,6 +91,7 @@ void hy_connection_note_input(connection *connection, size_t size_bytes) {
     struct pace *pace = &connection->pace;
     connection->heard_at_us = hy_now_us();
     connection->pong_due_us = 0;
+    connection->loop->read_count++;
     pace->received_bytes += size_bytes;
     if (!connection->session.is_dialer && !hy_timer_is_running(&pace->timer)) {
         pace->timer.expired = check_pace;

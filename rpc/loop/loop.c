@@ -12,7 +12,6 @@
 #include "rpc/loop/private.h"
 
 #define DESCRIPTORS_PER_BASE 3
-#define LARGEST_SPARE_BUFFER_BYTES (1024 * 1024)
 
 /* libevent exits the process if it cannot make its signal pipe, so see first that it can. */
 static bool has_descriptors_for_base(void) {
@@ -123,13 +122,7 @@ void hy_loop_release(hydra_loop *loop) {
     if (!loop || !hy_reference_drop(&loop->references)) {
         return;
     }
-    for (list *spare; (spare = hy_list_pop(&loop->spare_calls));) {
-        free(spare);
-    }
-    for (size_t i = 0; i < loop->spare_buffer_count; i++) {
-        hy_buffer_free(&loop->spare_buffers[i]);
-    }
-    hy_spares_clear(&loop->spare_blocks);
+    hy_loop_free_spares(loop);
     if (loop->wake.fd >= 0) {
         close(loop->wake.fd);
     }
@@ -207,22 +200,4 @@ void hy_loop_end_thread(hydra_loop *loop, bool waits) {
         pthread_detach(loop->thread);
     }
     hy_loop_release(loop);
-}
-
-void hy_loop_lend_buffer(hydra_loop *loop, buffer *buffer) {
-    if (!buffer->data && loop->spare_buffer_count > 0) {
-        *buffer = loop->spare_buffers[--loop->spare_buffer_count];
-    }
-}
-
-void hy_loop_reclaim_buffer(hydra_loop *loop, buffer *buffer) {
-    if (!buffer->data || buffer->size > 0) {
-        return;
-    }
-    if (loop->spare_buffer_count < LOOP_SPARE_BUFFERS &&
-        buffer->capacity <= LARGEST_SPARE_BUFFER_BYTES) {
-        loop->spare_buffers[loop->spare_buffer_count++] = *buffer;
-        buffer->data = NULL;
-    }
-    hy_buffer_free(buffer);
 }

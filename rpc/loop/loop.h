@@ -70,6 +70,8 @@ struct hydra_loop {
     list spare_calls; /* each is a block for free() that starts with its link */
     size_t spare_call_count;
     spares spare_blocks;
+    size_t read_count; /* since `looked_at_us` */
+    int64_t looked_at_us;
 };
 
 /* ---- Any thread ---- */
@@ -138,5 +140,8 @@ void hy_watcher_close(watcher *watcher);
 /* Gives an unallocated buffer some spare memory, if there is any; and takes an empty one's back. */
 void hy_loop_lend_buffer(hydra_loop *loop, buffer *buffer);
 void hy_loop_reclaim_buffer(hydra_loop *loop, buffer *buffer);
+
+/* Frees the spare memory if the loop has had little to do for a while. Call it now and then. */
+void hy_loop_trim_if_quiet(hydra_loop *loop, int64_t now_us);
 
 #endif

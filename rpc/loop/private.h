@@ -17,6 +17,8 @@ void hy_loop_on_deferred(int fd, short what, void *loop);
 void hy_loop_on_ready(int fd, short what, void *watcher_pointer);
 void hy_loop_on_clock(watcher *clock, bool writable);
 
+void hy_loop_free_spares(hydra_loop *loop);
+
 /* Runs every task that is left, and from then on lets each poster run its own. */
 void hy_loop_close_tasks(hydra_loop *loop);
 

@@ -2,6 +2,8 @@
  * A warm call takes nothing from the heap, at either end. This program's own malloc() counts for
  * the shared libraries too, so it cannot run under a sanitizer.
  */
+#include <malloc.h>
+
 #include "tests/rpc/core/rig.h"
 
 #define WARMING_ROUNDS 200
@@ -121,6 +123,22 @@ static void calls_with_a_deadline(void **state) {
     assert_no_allocations(32, 4, (hydra_call_options){.timeout_ms = 600000});
 }
 
+static size_t heap_bytes(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+static void what_was_kept_is_freed_once_the_calls_stop(void **state) {
+    (void)state;
+    hydra_limits limits = {.keepalive_interval_ms = 500};
+    start_rig(&(hydra_server_options){.limits = &limits},
+              &(hydra_channel_options){.limits = &limits});
+    assert_echoes(channel);
+    size_t before_bytes = heap_bytes();
+    assert_string_equal(echo(channel, 3 * MIB).message, "");
+    wait_until(heap_bytes() < before_bytes + 256 * KIB);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(one_small_call_at_a_time),
@@ -128,6 +146,7 @@ int main(void) {
         rig_test(calls_too_large_for_their_own_storage),
         rig_test(calls_with_metadata),
         rig_test(calls_with_a_deadline),
+        rig_test(what_was_kept_is_freed_once_the_calls_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
