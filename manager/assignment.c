@@ -55,8 +55,12 @@ static bool fill_in_placeholders(assignment *made, const Hydra__V1__JobSpec *spe
         values.column_count = entry->details->n_columns;
     }
     bool ok = placeholders_expand(spec, &values, &made->arguments, status);
+    size_t globs_bytes = 0;
     for (size_t i = 0; ok && i < spec->n_outputs; i++) {
-        ok = placeholders_expand_glob(spec, &values, spec->outputs[i], &made->outputs, status);
+        ok = placeholders_expand_glob(spec, &values, spec->outputs[i], &made->outputs, status) &&
+             ((globs_bytes += made->outputs.words[i].len) <= PROCESS_MAX_BYTES ||
+              hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                               "with this entry, the --output globs are larger than 2 MiB"));
     }
     return ok;
 }

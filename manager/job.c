@@ -110,9 +110,15 @@ static int64_t count_old(const job *job) {
     return job_is_in_doubt(job) ? 0 : job->last_old - job->next_old + 1;
 }
 
+/* The store stops the job, but only once the failure that is one too many has reached the disk. */
+static bool has_too_many_failures(const job *job) {
+    return hydra__v1__job_spec__has_max_fails(job->spec) &&
+           job->record.failed_count + job->unrecorded_failure_count > job->spec->max_fails;
+}
+
 int64_t job_count_startable(const job *job) {
     const Hydra__V1__JobSpec *spec = job->spec;
-    if (job->is_stopping || job->awaited_job != 0 ||
+    if (job->is_stopping || has_too_many_failures(job) || job->awaited_job != 0 ||
         (spec->waits_for_seal && !job->record.sealed)) {
         return 0;
     }

@@ -36,6 +36,7 @@ typedef struct job {
     int64_t queued_count;
     int64_t started_count;
     int64_t running_count; /* attempts that hold a CPU */
+    int64_t unrecorded_failure_count;
 
     struct run *run; /* NULL unless its tasks are a skeleton's workers */
 

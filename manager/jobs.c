@@ -80,8 +80,15 @@ static bool add_job(manager *manager, const job_record *record, bool is_new, hyd
     return true;
 }
 
+static void save_attempts(const job *job) {
+    for (const task *each = TAILQ_FIRST(&job->started); each; each = TAILQ_NEXT(each, link)) {
+        task_save_attempts(each);
+    }
+}
+
 static void remove_job(manager *manager, job *removed) {
     int64_t id = removed->record.id;
+    save_attempts(removed);
     size_t place = find_place(manager, id);
     memmove(manager->jobs + place, manager->jobs + place + 1,
             (--manager->job_count - place) * sizeof removed);
@@ -124,10 +131,15 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
     return ok;
 }
 
-void jobs_note_change(job *job) {
-    job->is_stale = true;
-    job->manager->has_stale_jobs = true;
-    jobs_dispatch_soon(job->manager);
+/* A write can outlive its job, and a retry may have put another in that one's place. */
+void jobs_note_change(job *changed) {
+    manager *manager = changed->manager;
+    job *current = changed->is_over ? jobs_find(manager, changed->record.id) : changed;
+    if (current) {
+        current->is_stale = true;
+        manager->has_stale_jobs = true;
+    }
+    jobs_dispatch_soon(manager);
 }
 
 void jobs_refresh_changed(manager *manager) {
@@ -159,10 +171,7 @@ bool jobs_load(manager *manager, hydra_status *status) {
 
 void jobs_save(const manager *manager) {
     for (size_t i = 0; i < manager->job_count; i++) {
-        const task_list *started = &manager->jobs[i]->started;
-        for (const task *each = TAILQ_FIRST(started); each; each = TAILQ_NEXT(each, link)) {
-            task_save_attempts(each);
-        }
+        save_attempts(manager->jobs[i]);
     }
 }
 

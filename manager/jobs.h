@@ -23,7 +23,7 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
                   hydra_status *status);
 
 /* The same once this turn of the loop is over, so that many results share one reading. */
-void jobs_note_change(job *job);
+void jobs_note_change(job *changed);
 void jobs_refresh_changed(manager *manager);
 
 /* ---- dispatch.c ---- */

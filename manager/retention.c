@@ -3,6 +3,7 @@
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "manager/services/services.h"
 #include "manager/store/jobs.h"
 
 #define PAUSE_BETWEEN_WRITES_MS 20
@@ -18,6 +19,18 @@ static void on_written(const hydra_status *status, int64_t id, void *context) {
                 status->code == HYDRA_OK ? PAUSE_BETWEEN_WRITES_MS : PAUSE_AFTER_FAILURE_MS);
 }
 
+/* Returns whether a write is under way. A slow reader of a job's output gets all of it first. */
+static bool forget_expired_jobs(manager *manager) {
+    if (manager->retention_ms == 0) {
+        return false;
+    }
+    char *watched_ids = watchers_list_jobs(manager);
+    bool is_writing = store_forget_expired_jobs(
+        manager->store, wall_clock_ms() - manager->retention_ms, watched_ids, on_written, manager);
+    free(watched_ids);
+    return is_writing;
+}
+
 static void check(evutil_socket_t fd, short events, void *context) {
     (void)fd, (void)events;
     manager *manager = context;
@@ -25,10 +38,7 @@ static void check(evutil_socket_t fd, short events, void *context) {
         return;
     }
     manager->is_sweeping = true;
-    int64_t limit_ms = wall_clock_ms() - manager->retention_ms;
-    if (manager->retention_ms > 0 && store_has_job_ended_by(manager->store, limit_ms)) {
-        store_forget_jobs_ended_by(manager->store, limit_ms, on_written, manager);
-    } else if (!store_sweep(manager->store, on_written, manager)) {
+    if (!forget_expired_jobs(manager) && !store_sweep(manager->store, on_written, manager)) {
         manager->is_sweeping = false;
         if (manager->retention_ms > 0) {
             bool is_short = manager->retention_ms < LONGEST_CHECK_INTERVAL_MS;

@@ -45,6 +45,7 @@ static void on_recorded(const hydra_status *status, int64_t id, void *context) {
     (void)status, (void)id;
     task *task = context;
     job *job = task->job;
+    job->unrecorded_failure_count -= !outcome_succeeded(LIST_FIRST(&task->attempts)->outcome);
     task->is_recording = false;
     task_abandon(task);
     jobs_note_change(job);
@@ -55,6 +56,7 @@ static void record(attempt *attempt) {
     task *task = attempt->task;
     drop_attempts(task, attempt);
     task->is_recording = true;
+    task->job->unrecorded_failure_count += !outcome_succeeded(attempt->outcome);
     task_result result = {
         .output = attempt->output,
         .attempt = attempt->key.number,

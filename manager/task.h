@@ -34,7 +34,7 @@ typedef enum attempt_loss {
 /* For an attempt that will have no outcome. */
 void task_on_loss(struct attempt *attempt, attempt_loss loss);
 
-/* For a manager that is stopping, so that the next one does not use an attempt's number again. */
+/* For a manager or job that is stopping, so that no attempt's number is used again. */
 void task_save_attempts(const task *task);
 
 /* For a task whose job is over. */

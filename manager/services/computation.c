@@ -137,6 +137,20 @@ static void cancel_job(hydra_v1_computation_cancel_job_call *call,
     }
 }
 
+static bool check_is_whole(const manager *manager, const job_record *job, hydra_status *status) {
+    if (!job->is_cut_short) {
+        return true;
+    }
+    Hydra__V1__JobSpec *spec = store_get_job_spec(manager->store, job->id, status);
+    bool ok = spec && (!spec->waits_for_seal ||
+                       hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                                        "job %" PRId64 " was stopped before all its tasks were "
+                                        "added, so it cannot start: submit it again",
+                                        job->id));
+    hydra_message_free(spec);
+    return ok;
+}
+
 static void retry_job(hydra_v1_computation_retry_job_call *call,
                       const Hydra__V1__RetryJobRequest *request, void *state) {
     manager *manager = state;
@@ -144,7 +158,7 @@ static void retry_job(hydra_v1_computation_retry_job_call *call,
     hydra_status status;
     request_key key;
     if (!find_callers_job(manager, call->base, request->job_id, &job, &status) ||
-        !check_room(manager, &status) ||
+        !check_room(manager, &status) || !check_is_whole(manager, &job, &status) ||
         (request->unit[0] && !archives_claim(manager, job.owner, request->unit, &status))) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {

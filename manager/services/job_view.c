@@ -64,6 +64,11 @@ static void explain_wait(const job *job, hydra_status *notice) {
 void view_job(manager *manager, const job_record *record, job_view *view) {
     view->record = *record;
     hydra_status_set(&view->notice, HYDRA_OK, "%s", record->stop_reason);
+    if (record->is_cut_short && record->stop == NOT_STOPPED) {
+        hydra_status_set(&view->notice, HYDRA_OK,
+                         "its input was cut short, and it has no entry after number %" PRId64,
+                         record->task_count);
+    }
     const job *active = record->ended_ms == 0 ? jobs_find(manager, record->id) : NULL;
     if (active) {
         explain_wait(active, &view->notice);

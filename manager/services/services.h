@@ -72,6 +72,9 @@ void waiters_wake(manager *manager, int64_t job);
 void watchers_wake(manager *manager, int64_t job);
 void watchers_show_live_output(manager *manager, int64_t job);
 
+/* The ids of the jobs whose output is being sent, as a JSON array. Free it. */
+char *watchers_list_jobs(const manager *manager);
+
 void waiters_end_all(manager *manager, const hydra_status *reason);
 void watchers_end_all(manager *manager, const hydra_status *reason);
 

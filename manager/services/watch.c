@@ -1,5 +1,6 @@
 /* Computation.WatchJob: streams output from the store, as fast as the caller reads. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
@@ -63,7 +64,10 @@ static bool send_output(watcher *watcher, const task_output *output) {
     Hydra__V1__WatchPlace place = watcher->place;
     event.task_id = array_task_id(watcher->spec, output->task);
     if (place.attempt_id != output->attempt_id) {
-        event.starts_again = place.output_bytes > 0 || place.error_output_bytes > 0;
+        /* A stop can cut the shown task short, and what comes next is then another's. */
+        bool is_same_task = !watcher->request->keep_order || output->task == place.after + 1;
+        event.starts_again =
+            is_same_task && (place.output_bytes > 0 || place.error_output_bytes > 0);
         place.attempt_id = output->attempt_id;
         place.output_bytes = place.error_output_bytes = 0;
     }
@@ -169,6 +173,21 @@ void watchers_show_live_output(manager *manager, int64_t job) {
             pump(each);
         }
     }
+}
+
+char *watchers_list_jobs(const manager *manager) {
+    char *text = NULL;
+    size_t size;
+    FILE *list = must(open_memstream(&text, &size));
+    const char *separator = "";
+    fputc('[', list);
+    for (const watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
+        fprintf(list, "%s%" PRId64, separator, each->job);
+        separator = ",";
+    }
+    fputc(']', list);
+    fclose(list);
+    return must(text);
 }
 
 void watchers_end_all(manager *manager, const hydra_status *reason) {

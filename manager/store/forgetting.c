@@ -6,6 +6,8 @@
     "DELETE FROM " table " WHERE rowid IN (SELECT rowid FROM " table                               \
     " WHERE job = ? LIMIT " ROWS_PER_SWEEP ")"
 
+#define EXPIRED "ended_ms <= ? AND NOT forgotten AND id NOT IN (SELECT value FROM json_each(?))"
+
 void store_forget_job(store *store, int64_t id, store_callback *done, void *context) {
     change *change = change_create(done, context);
     store_drop_job_output(store, id, change); /* which on a full disk makes room for the rest */
@@ -14,17 +16,16 @@ void store_forget_job(store *store, int64_t id, store_callback *done, void *cont
     writer_submit(store->writer, change);
 }
 
-bool store_has_job_ended_by(store *store, int64_t time_ms) {
+bool store_forget_expired_jobs(store *store, int64_t ended_by_ms, const char *spared_ids,
+                               store_callback *done, void *context) {
+    const sql_value *values = SQL_VALUES(sql_integer(ended_by_ms), sql_text(spared_ids));
     int64_t id;
-    return store_read_integer(store,
-                              "SELECT id FROM jobs WHERE ended_ms <= ? AND NOT forgotten LIMIT 1",
-                              SQL_VALUES(sql_integer(time_ms)), &id, NULL);
-}
-
-void store_forget_jobs_ended_by(store *store, int64_t time_ms, store_callback *done,
-                                void *context) {
-    store_write(store, "UPDATE jobs SET forgotten = 1 WHERE ended_ms <= ? AND NOT forgotten",
-                SQL_VALUES(sql_integer(time_ms)), done, context);
+    if (!store_read_integer(store, "SELECT id FROM jobs WHERE " EXPIRED " LIMIT 1", values, &id,
+                            NULL)) {
+        return false;
+    }
+    store_write(store, "UPDATE jobs SET forgotten = 1 WHERE " EXPIRED, values, done, context);
+    return true;
 }
 
 bool store_sweep(store *store, store_callback *done, void *context) {

@@ -7,7 +7,7 @@
 #define SELECT_JOB                                                                                 \
     "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
-    "stop_reason FROM jobs WHERE NOT forgotten "
+    "stop_reason, cut_short FROM jobs WHERE NOT forgotten "
 
 enum job_column {
     ID,
@@ -26,6 +26,7 @@ enum job_column {
     UNIT,
     SUMMARY,
     STOP_REASON,
+    CUT_SHORT,
 };
 
 Hydra__V1__Job__State job_record_state(const job_record *job) {
@@ -116,8 +117,7 @@ void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, stor
 
 void store_cancel_job(store *store, int64_t id, store_callback *done, void *context) {
     store_write(
-        store,
-        "UPDATE jobs SET stop = ?, sealed = 1, ended_ms = ? WHERE id = ? AND ended_ms IS NULL",
+        store, "UPDATE jobs SET stop = ?, " END_EARLY " WHERE id = ? AND ended_ms IS NULL",
         SQL_VALUES(sql_integer(STOPPED_BY_CANCEL), sql_integer(wall_clock_ms()), sql_integer(id)),
         done, context);
 }
@@ -127,7 +127,7 @@ void store_stop_job(store *store, const job_record *job, const char *reason, sto
     change *change = change_create(done, context);
     change_retry_until_done(change);
     change_add(change,
-               "UPDATE jobs SET stop = ?, stop_reason = ?, sealed = 1, ended_ms = ? "
+               "UPDATE jobs SET stop = ?, stop_reason = ?, " END_EARLY " "
                "WHERE id = ? AND generation = ? AND ended_ms IS NULL",
                SQL_VALUES(sql_integer(STOPPED_BY_FAILURE), sql_text(reason),
                           sql_integer(wall_clock_ms()), sql_integer(job->id),
@@ -151,6 +151,10 @@ static void drop_failures(change *change, sql_value job) {
         "INSERT OR REPLACE INTO setbacks (job, task, attempts, last_failure, failures, losses) "
         "SELECT job, task, attempt, attempt, 0, 0 FROM results WHERE job = ? AND failed",
         SQL_VALUES(job));
+    change_add(change,
+               "UPDATE setbacks SET failures = 0, losses = 0 "
+               "WHERE job = (SELECT id FROM jobs WHERE id = ? AND ended_ms IS NOT NULL)",
+               SQL_VALUES(job));
     change_add(change, "DELETE FROM results WHERE job = ? AND failed", SQL_VALUES(job));
     change_add(change, "DELETE FROM build_failures WHERE job = ?", SQL_VALUES(job));
 }
@@ -191,6 +195,7 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     job->created_ms = sqlite3_column_int64(row, CREATED_MS);
     job->ended_ms = sqlite3_column_int64(row, ENDED_MS);
     job->sealed = sqlite3_column_int(row, SEALED);
+    job->is_cut_short = sqlite3_column_int(row, CUT_SHORT);
     job->stop = sqlite3_column_int(row, STOP);
     job->generation = sqlite3_column_int(row, GENERATION);
     job->forgives_failures = sqlite3_column_int(row, FORGIVES_FAILURES);

@@ -20,6 +20,7 @@ typedef struct job_record {
     int64_t created_ms;
     int64_t ended_ms; /* 0 while it is active */
     bool sealed;
+    bool is_cut_short;      /* it was stopped while its tasks were still being added */
     bool forgives_failures; /* a skeleton run replaces the workers that die */
     job_stop stop;
     int32_t generation;
@@ -56,9 +57,15 @@ void store_release_tasks(store *store, int64_t id, int64_t through, store_callba
 void store_retry_job(store *store, int64_t id, const char *unit, const char *request_id,
                      store_callback *done, void *context);
 
-/* Each hides only jobs that have ended. store_sweep() then deletes them. */
+/* It hides only a job that has ended. store_sweep() then deletes it. */
 void store_forget_job(store *store, int64_t id, store_callback *done, void *context);
-void store_forget_jobs_ended_by(store *store, int64_t time_ms, store_callback *done, void *context);
+
+/*
+ * The same for all that had ended by then, but for those in the JSON array `spared_ids`. If there
+ * is none it returns false, and `done` never runs.
+ */
+bool store_forget_expired_jobs(store *store, int64_t ended_by_ms, const char *spared_ids,
+                               store_callback *done, void *context);
 
 /* Deletes a part of one forgotten job. If there is none it returns false, and `done` never runs. */
 bool store_sweep(store *store, store_callback *done, void *context);
@@ -68,7 +75,6 @@ bool store_sweep(store *store, store_callback *done, void *context);
 bool store_get_job(store *store, int64_t id, job_record *job, hydra_status *status);
 bool store_find_job(store *store, request_key request, job_record *job, hydra_status *status);
 bool store_next_active_job(store *store, int64_t after_id, job_record *job, hydra_status *status);
-bool store_has_job_ended_by(store *store, int64_t time_ms);
 
 typedef struct job_filter {
     int64_t before_id;

@@ -163,6 +163,12 @@ bool store_append_output(store *store, task_output *output, output_stream stream
 static bool read_file(const char *name, int64_t offset, ProtobufCBinaryData into,
                       hydra_status *status) {
     int fd = open(name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT) {
+        return hydra_status_set(status, HYDRA_DATA_LOSS,
+                                "the rest of the output is gone: the job was forgotten or retried "
+                                "meanwhile, or %s was removed",
+                                name);
+    }
     ssize_t size = fd < 0 ? -1 : pread(fd, into.data, into.len, offset);
     bool ok = size == (ssize_t)into.len ||
               hydra_status_set(status, HYDRA_DATA_LOSS, "the manager cannot read %s: %s", name,

@@ -119,6 +119,9 @@ bool store_drop_job_output(const store *store, int64_t job, change *change);
 
 /* ---- jobs.c and results.c ---- */
 
+/* What to SET in a job that is stopped. Its parameter is the time. */
+#define END_EARLY "cut_short = cut_short OR NOT sealed, sealed = 1, ended_ms = ?"
+
 /* Marks the job as ended if it is sealed and every task has a result. */
 void change_end_job_if_done(change *change, int64_t job);
 void store_drop_failed_output(store *store, int64_t job, change *change);

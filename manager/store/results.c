@@ -46,7 +46,7 @@ static void insert_result(change *change, const task_result *result, bool failed
 
 static void stop_job_if_too_many_failed(change *change, int64_t job) {
     change_add(change,
-               "UPDATE jobs SET stop = ?, sealed = 1, ended_ms = ?, stop_reason = "
+               "UPDATE jobs SET stop = ?, " END_EARLY ", stop_reason = "
                "'more tasks failed than the ' || max_fails || ' that --max-fails allows' "
                "WHERE id = ? AND ended_ms IS NULL AND failed_count > max_fails",
                SQL_VALUES(sql_integer(STOPPED_BY_FAILURE), sql_integer(wall_clock_ms()),

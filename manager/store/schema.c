@@ -52,6 +52,7 @@ const char *const schema_migrations[] = {
     "    max_fails INTEGER,"
     "    forgives_failures INTEGER NOT NULL DEFAULT 0,"
     "    sealed INTEGER NOT NULL,"
+    "    cut_short INTEGER NOT NULL DEFAULT 0,"
     "    stop INTEGER NOT NULL DEFAULT 0,"
     "    stop_reason TEXT,"
     "    forgotten INTEGER NOT NULL DEFAULT 0,"

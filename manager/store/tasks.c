@@ -45,7 +45,7 @@ void store_save_setbacks(store *store, int64_t job, int64_t task, const setbacks
     change_add(
         change,
         "INSERT OR REPLACE INTO setbacks (job, task, attempts, last_failure, failures, losses) "
-        "SELECT id, ?, ?, ?, ?, ? FROM jobs WHERE id = ? AND ended_ms IS NULL",
+        "SELECT id, ?, ?, ?, ?, ? FROM jobs WHERE id = ? AND NOT forgotten",
         SQL_VALUES(sql_integer(task), sql_integer(setbacks->attempts),
                    sql_integer(setbacks->last_failure), sql_integer(setbacks->failures),
                    sql_integer(setbacks->losses), sql_integer(job)));
