@@ -208,6 +208,9 @@ static exit_status retry_job(const invocation *invocation, job_session *session,
     }
     report_note("job %" PRId64 " has %" PRId64 " of %" PRId64 " tasks to run", job->id,
                 job->task_count - job->finished_count, job->task_count);
+    if (!flag_given(invocation, "wait")) {
+        job_show_notice(job);
+    }
     hydra_message_free(job);
     follow_options options = options_for(invocation, before);
     options.has_unit |= unit != NULL;

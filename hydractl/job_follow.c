@@ -13,6 +13,12 @@
 #include "hydractl/progress.h"
 #include "hydractl/report.h"
 
+void job_show_notice(const Hydra__V1__Job *job) {
+    if (job->notice[0]) {
+        console_note("job %" PRId64 ": %s", job->id, job->notice);
+    }
+}
+
 /* ---- The job's state ---- */
 
 typedef struct monitor {
@@ -58,9 +64,9 @@ static void show_new_build_failures(monitor *monitor) {
 
 static void show_job(monitor *monitor, const Hydra__V1__Job *job) {
     show_new_build_failures(monitor);
-    if (job->state == HYDRA__V1__JOB__STATE__ACTIVE && job->notice[0] &&
+    if (job->state == HYDRA__V1__JOB__STATE__ACTIVE &&
         (!monitor->latest || strcmp(monitor->latest->notice, job->notice) != 0)) {
-        console_note("job %" PRId64 ": %s", job->id, job->notice);
+        job_show_notice(job);
     }
     int64_t left_ms = progress_estimate(&monitor->pace, job, monotonic_ms());
     char bar[CONSOLE_BAR_SIZE] = "";
@@ -110,6 +116,7 @@ static void note_failures(int64_t id, int64_t failed_count, int64_t finished_cou
 
 static exit_status report_end(const Hydra__V1__Job *job) {
     if (job->state == HYDRA__V1__JOB__STATE__SUCCEEDED) {
+        job_show_notice(job);
         return EXIT_OK;
     }
     if (job->state == HYDRA__V1__JOB__STATE__CANCELLED) {

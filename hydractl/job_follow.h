@@ -13,6 +13,9 @@ typedef struct follow_options {
     bool cancels_without_reader;
 } follow_options;
 
+/* Says nothing if it has none. */
+void job_show_notice(const Hydra__V1__Job *job);
+
 /* Each stops the session, and reports how the job ended. */
 exit_status job_await(job_session *session, follow_options options);
 

@@ -5,12 +5,17 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cluster/program/clock.h"
 #include "hydractl/console.h"
+
+/* timeout(1) signals its child and then its whole group, which must count as once. */
+#define SAME_INTERRUPT_MS 500
 
 static struct {
     pthread_mutex_t lock;
     job_session *session; /* NULL once disarmed */
     job_undo *undo;
+    _Atomic int64_t interrupted_ms;
 } guard = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static sigset_t interrupts(void) {
@@ -21,13 +26,26 @@ static sigset_t interrupts(void) {
     return set;
 }
 
+static void end_by(int caught) {
+    signal(caught, SIG_DFL);
+    raise(caught);
+}
+
+/* A second interrupt ends the program without waiting for the manager. */
+static void on_repeat(int caught) {
+    if (monotonic_ms() - guard.interrupted_ms > SAME_INTERRUPT_MS) {
+        end_by(caught);
+    }
+}
+
 /* It has a thread to itself, because the others may be stuck on a reader or a writer. */
 static void *await_interrupt(void *unused) {
     sigset_t set = interrupts();
     int caught;
     if (sigwait(&set, &caught) == 0) {
-        /* A second signal ends the program at once. */
-        signal(caught, SIG_DFL);
+        guard.interrupted_ms = monotonic_ms();
+        sigaction(caught, &(struct sigaction){.sa_handler = on_repeat, .sa_flags = SA_RESTART},
+                  NULL);
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
         console_abandon_bar();
         job_guard_hold();
@@ -35,7 +53,7 @@ static void *await_interrupt(void *unused) {
             guard.session->is_interrupted = true;
             guard.undo(guard.session);
         }
-        raise(caught);
+        end_by(caught);
         job_guard_release(); /* process 1 of a container outlives its own signals */
     }
     return unused;

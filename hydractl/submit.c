@@ -108,8 +108,8 @@ static bool submit_whole(job_session *session, job_plan *plan) {
 
 static void show_notice(const job_session *session) {
     Hydra__V1__Job *job = job_session_get(session, session->id, NULL);
-    if (job && job->notice[0]) {
-        report_note("job %" PRId64 ": %s", job->id, job->notice);
+    if (job) {
+        job_show_notice(job);
     }
     hydra_message_free(job);
 }
