@@ -33,9 +33,16 @@ job *jobs_find(const manager *manager, int64_t id) {
 
 /* ---- Jobs that come after others ---- */
 
-/* One that has been forgotten did not stop this job while it was known, so it holds nothing up. */
+/*
+ * One that has been forgotten did not stop this job while it was known, so it holds nothing up.
+ * A job that is still being submitted gets all its tasks before it is stopped, so that a retry has
+ * them.
+ */
 static void check_prerequisites(job *job) {
     job->awaited_job = 0;
+    if (job->spec->waits_for_seal && !job->record.sealed) {
+        return;
+    }
     for (size_t i = job->spec->n_after; i-- > 0;) {
         int64_t id = job->spec->after[i];
         job_record other;
@@ -102,9 +109,10 @@ static void remove_job(manager *manager, job *removed) {
 
 static void update_job(job *job, const job_record *record) {
     bool was_retried = record->generation != job->record.generation;
+    bool was_sealed = record->sealed && !job->record.sealed;
     job->is_stale = false;
     job_update(job, record);
-    if (was_retried) {
+    if (was_retried || was_sealed) {
         check_prerequisites(job);
     }
     job_release_more_if_due(job);

@@ -60,6 +60,17 @@ def test_a_retry_never_starts_an_incomplete_submission(cluster, tmp_path):
     assert job_now(job)["state"] == "CANCELLED"
 
 
+def test_a_job_after_a_failed_one_keeps_its_entries_for_a_retry(cluster, tmp_path):
+    first = submit(tmp_path, "test $HYDRA_ATTEMPT = 2")
+    wait_for_end(first)
+    (tmp_path / "lines").write_text("a\nb\n")
+    second = hydractl("submit", "--after", first, "--each-line", tmp_path / "lines", "--wait",
+                      "echo", expect=1).stdout.strip()
+    hydractl("job", "retry", first)
+    hydractl("job", "retry", second, "--wait")
+    assert output(second) == b"a\nb\n"
+
+
 def test_a_retried_map_says_that_its_input_was_cut_short(cluster, tmp_path):
     job = submit_open(tmp_path, "test $HYDRA_ATTEMPT = 2", "first", maxFails=0)
     assert wait_for_end(job)["state"] == "FAILED"
