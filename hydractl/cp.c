@@ -280,6 +280,8 @@ const command cp_command = {
         "are down or fail are named, and make the exit status 1.",
     .example = "hydractl cp models 'node[1-3]:/srv/'\n"
                "hydractl cp 'node[1-3]:/var/log/syslog' logs",
+    .flags =
+        (const flag[]){{"recursive", 'r', NULL, "changes nothing: trees are always copied"}, {0}},
     .min_arguments = 2,
     .max_arguments = ANY_NUMBER,
     .run = run_cp,

@@ -112,9 +112,11 @@ static const char *advise(const Hydra__Node__Order *order, const char *program, 
     if (error != ENOENT) {
         return "";
     }
-    bool is_in_unit = order->unit_directory.len > 0 && program[0] != '/' && strchr(program, '/');
-    return is_in_unit ? " in the unit (did deploy.sh build it?)"
-                      : " (is it installed on this node?)";
+    if (order->unit_directory.len == 0 || program[0] == '/') {
+        return " (is it installed on this node?)";
+    }
+    return strchr(program, '/') ? " in the unit (did deploy.sh build it?)"
+                                : " on the node's PATH (for a program of the unit, start with ./)";
 }
 
 static void explain(const Hydra__Node__Order *order, const child *child, hydra_status *status) {

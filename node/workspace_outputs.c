@@ -103,17 +103,19 @@ static bool expand(search *search, ProtobufCBinaryData glob) {
 
 /* ---- Packing ---- */
 
-static bool add_match(packer *packer, int root, const char *name, hydra_status *status) {
+static bool add_match(packer *packer, const search *search, const char *name) {
+    hydra_status *status = search->status;
     char *parts = copy_text(name);
     char *leaf = parts;
-    int parent = dup(root);
+    int parent = dup(search->root);
     for (char *slash; parent >= 0 && (slash = strchr(leaf, '/')); leaf = slash + 1) {
         *slash = '\0';
         int inner = hy_directory_open(parent, leaf);
         close(parent);
         parent = inner;
     }
-    pack_item item = {.parent = parent, .path = leaf, .name = name};
+    pack_item item = {
+        .parent = parent, .path = leaf, .name = name, .first_omission = search->problem};
     bool ok =
         parent >= 0 ? hy_packer_add(packer, &item, status) : hy_file_error(status, "read", name);
     if (parent >= 0) {
@@ -138,7 +140,7 @@ static bool add_matches(packer *packer, const void *context, hydra_status *statu
             continue;
         }
         last = name;
-        if (!add_match(packer, search->root, name, search->status)) {
+        if (!add_match(packer, search, name)) {
             note_problem(search);
         }
     }

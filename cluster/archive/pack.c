@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -168,12 +169,17 @@ static bool write_entry(packer *packer, const tree_entry *entry, const char *nam
     }
 }
 
+static bool is_left_out(const pack_item *item, const tree_entry *entry, bool is_directory) {
+    const char *prefix = item->skipped_prefix;
+    return (is_directory && prefix && !strncmp(entry->leaf, prefix, strlen(prefix))) ||
+           (item->ignored && hy_ignore_matches(item->ignored, entry->name, is_directory));
+}
+
 static tree_step add_entry(const tree_entry *entry, void *context, hydra_status *status) {
     packer *packer = context;
     const pack_item *item = packer->item;
     bool is_directory = S_ISDIR(entry->facts.st_mode);
-    if (item->ignored && entry->name[0] &&
-        hy_ignore_matches(item->ignored, entry->name, is_directory)) {
+    if (entry->name[0] && is_left_out(item, entry, is_directory)) {
         return TREE_SKIP;
     }
     path joined;
@@ -186,7 +192,16 @@ static tree_step add_entry(const tree_entry *entry, void *context, hydra_status 
         hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s needs a name", entry->shown);
         return TREE_FAIL;
     }
-    return !name.text[0] || write_entry(packer, entry, name.text, status) ? TREE_ENTER : TREE_FAIL;
+    if (!name.text[0] || write_entry(packer, entry, name.text, status)) {
+        return TREE_ENTER;
+    }
+    if (!item->first_omission || packer->failure.code != HYDRA_OK) {
+        return TREE_FAIL;
+    }
+    if (item->first_omission->code == HYDRA_OK) {
+        *item->first_omission = *status;
+    }
+    return TREE_SKIP;
 }
 
 bool hy_packer_add(packer *packer, const pack_item *item, hydra_status *status) {

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STAGE_TEMPLATE ".hydra-cp-XXXXXX"
+#define STAGE_PREFIX ".hydra-cp-"
+#define STAGE_TEMPLATE STAGE_PREFIX "XXXXXX"
 
 bool is_directory(const char *name) {
     struct stat facts;
@@ -19,8 +20,13 @@ static bool add_item(packer *packer, const void *item, hydra_status *status) {
     return hy_packer_add(packer, item, status);
 }
 
+/* On a shared file system, the source may hold the stage that this very copy is filling. */
 bool copy_send(const char *source, const char *name, archive_sink sink, hydra_status *status) {
-    pack_item item = {.parent = AT_FDCWD, .path = source, .name = name, .follows_link = true};
+    pack_item item = {.parent = AT_FDCWD,
+                      .path = source,
+                      .name = name,
+                      .follows_link = true,
+                      .skipped_prefix = STAGE_PREFIX};
     return hy_pack(add_item, &item, PACK_TO_SEND, sink, status);
 }
 
@@ -107,6 +113,19 @@ static bool create_directories(const char *name, hydra_status *status) {
             hy_file_error(status, "create the directory", name));
 }
 
+/*
+ * Whoever names a link, such as /dev/stdout, does not mean to lose it. Nor is it followed, since an
+ * earlier copy from a node may have made it.
+ */
+static bool check_not_link(const char *target, hydra_status *status) {
+    struct stat found;
+    return lstat(target, &found) != 0 || !S_ISLNK(found.st_mode) ||
+           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                            "cannot replace %s: it is a link; name what it leads to, or remove it "
+                            "first",
+                            target);
+}
+
 /* A rename needs one file system, and a directory that exists may be where another is mounted. */
 static bool create_stage(const char *target, path *stage, hydra_status *status) {
     path whole;
@@ -143,7 +162,8 @@ bool copy_receive(archive_source source, const char *name, const char *target,
     started_source started = {.rest = source};
     started.size_bytes = source.read(&started.data, source.context, status);
     path stage;
-    if (started.size_bytes < 0 || !create_stage(target, &stage, status)) {
+    if (started.size_bytes < 0 || !check_not_link(target, status) ||
+        !create_stage(target, &stage, status)) {
         return false;
     }
     path staged;

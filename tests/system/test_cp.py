@@ -88,6 +88,23 @@ def test_a_file_is_replaced_and_not_rewritten(cluster, tmp_path, node_home):
     assert describe(node_home) == {"file": describe(tmp_path)["file"]}
 
 
+def test_a_link_at_the_destination_is_neither_replaced_nor_followed(cluster, tmp_path, node_home):
+    make_tree(tmp_path, {"file": "new", "account/kept": "old"})
+    link = node_home / "link"
+    link.symlink_to("kept")
+    for source, destination in ("file", "node1:link"), (f"node1:{tmp_path}/file", link):
+        assert "link: it is a link" in hydractl("cp", source, destination, expect=1).stderr
+    assert link.is_symlink() and link.read_text() == "old" and not stages(node_home)
+
+
+def test_a_copy_into_its_own_source_leaves_out_stages(cluster, node_home):
+    project = make_tree(node_home / "project", {
+        "large": random.Random(1).randbytes(32 * MIB), "saved/.hydra-cp-abcdef/half": ""})
+    hydractl("cp", "-r", project, "node1:project/saved/")
+    assert sorted(os.listdir(project / "saved/project")) == ["large", "saved"]
+    assert os.listdir(project / "saved/project/saved") == []
+
+
 def test_failures_name_the_node_and_the_cause(cluster, tmp_path, node_home):
     make_tree(tmp_path, {"file": bytes(8 * MIB), "tree/x": "", "account/plain": "kept"})
     os.mkfifo(node_home / "pipe")

@@ -98,6 +98,7 @@ def test_each_node_builds_once_and_no_task_spoils_the_unit(cluster):
         assert run_tasks(12, "--unit", unit, "./program").stdout == "fresh 6\n" * 12
     assert builds() == sorted(set(builds()))
     assert "did deploy.sh build it" in run_tasks(1, "--unit", unit, "./absent", expect=1).stderr
+    assert "start with ./" in run_tasks(1, "--unit", unit, "deploy.sh", expect=1).stderr
 
 
 def test_a_restarted_node_neither_fetches_nor_builds_again(one_node):
@@ -194,6 +195,14 @@ def test_outputs_come_only_from_beneath_the_tasks_directory(one_node, tmp_path):
 
 
 @pytest.mark.parametrize("one_node", ["[node]\ncache-size = 3M\n"], indirect=True, ids=["3M"])
+def test_a_pipe_among_the_outputs_loses_no_other_file(one_node):
+    errors = run_tasks(1, "--unit", counted_unit("unit"), "--output", "results", "--shell",
+                       "mkdir results; cd results; touch a z; mkfifo m; :", expect=1).stderr
+    assert "cannot send results/m" in errors
+    hydractl("job", "fetch", "last", "fetched")
+    assert sorted(os.listdir("fetched/1/results")) == ["a", "z"]
+
+
 def test_the_cache_keeps_to_its_limit_but_evicts_nothing_in_use(one_node, tmp_path):
     unit = counted_unit("unit", ballast=os.urandom(MIB))
     job = submit("--unit", unit, "--shell", f"cd {tmp_path}; echo >started; "
