@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "cluster/archive/format.h"
@@ -16,6 +17,9 @@
 #include "node/eviction.h"
 #include "node/fetch.h"
 #include "node/helper.h"
+
+/* With less free space than this, a build that says that the disk is full is believed. */
+#define LOW_DISK_BYTES (1024UL * 1024 * 1024)
 
 struct item_set {
     node *node;
@@ -136,6 +140,35 @@ static bool mark_built(const item *item, hydra_status *status) {
     return true;
 }
 
+/* For free(). */
+static char *name_keep_directory(const item *item) {
+    return format_text("%s/" KEEP_DIRECTORY "/%" PRId64, item->set->node->identity.directory.text,
+                       item->owner);
+}
+
+static bool is_low_on_space(const char *directory) {
+    struct statvfs disk;
+    return statvfs(directory, &disk) == 0 && disk.f_blocks > 0 &&
+           disk.f_bavail * disk.f_frsize < LOW_DISK_BYTES;
+}
+
+/*
+ * Compilers remove what they half wrote, so the disk may no longer look full. The log alone is not
+ * enough: a script that fills some other disk would be tried for ever, and pause the node each
+ * time.
+ */
+static bool build_filled_disk(const item *item) {
+    if (!text_blames_disk(item->failure->log, item->failure->log_bytes)) {
+        return false;
+    }
+    char *keep = name_keep_directory(item);
+    const char *scratch = getenv("TMPDIR");
+    bool is_low = is_low_on_space(item->root) || is_low_on_space(keep) ||
+                  is_low_on_space(scratch && scratch[0] ? scratch : "/tmp");
+    free(keep);
+    return is_low;
+}
+
 static void on_built(const hydra_status *verdict, void *context) {
     item *item = context;
     item->build = NULL;
@@ -146,9 +179,7 @@ static void on_built(const hydra_status *verdict, void *context) {
         settle(item, NULL);
         return;
     }
-    /* Compilers remove what they half wrote, so the disk may no longer look full. */
-    if (status.code == HYDRA_ABORTED &&
-        text_blames_disk(item->failure->log, item->failure->log_bytes)) {
+    if (status.code == HYDRA_ABORTED && build_filled_disk(item)) {
         hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
                          "%s, and says that the node's disk is full", status.message);
     }
@@ -157,8 +188,7 @@ static void on_built(const hydra_status *verdict, void *context) {
 
 static void start_build(item *item) {
     node *node = item->set->node;
-    char *keep =
-        format_text("%s/" KEEP_DIRECTORY "/%" PRId64, node->identity.directory.text, item->owner);
+    char *keep = name_keep_directory(item);
     helper_order order = {
         .arguments =
             (const char *[]){BUILD_HELPER, claim_path(&item->archive), item->root, keep, NULL},

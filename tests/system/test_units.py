@@ -4,8 +4,10 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import tarfile
+import tempfile
 import time
 from base64 import b64encode
 from pathlib import Path
@@ -17,6 +19,7 @@ from support import wait_for
 from trees import describe, make_tree
 
 MIB = 1024 * 1024
+GIB = 1024 * MIB
 DAY_SECONDS = 24 * 60 * 60
 
 
@@ -237,6 +240,13 @@ def test_a_nodes_full_disk_only_delays_a_task(directory, script, small_disk, one
     assert "No space left" in problem or "disk is full" in problem
     (small_disk / "ballast").unlink()
     assert output_of(job) == "done\n"
+
+
+def test_a_build_that_fills_some_other_disk_fails_like_any_other(one_node, tmp_path):
+    assert min(shutil.disk_usage(place).free for place in (tmp_path, tempfile.gettempdir())) > GIB
+    unit = counted_unit("unit", "echo /data: No space left on device; exit 1")
+    assert "/data: No space" in run_tasks(1, "--unit", unit, "true", expect=1).stderr
+    assert len(builds()) == 1
 
 
 def test_the_managers_full_disk_refuses_an_upload(small_disk, one_node):
