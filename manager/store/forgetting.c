@@ -10,7 +10,10 @@
 
 void store_forget_job(store *store, int64_t id, store_callback *done, void *context) {
     change *change = change_create(done, context);
-    store_drop_job_output(store, id, change); /* which on a full disk makes room for the rest */
+    /* On a full disk this makes room for the rest. But a retry may be about to revive the job. */
+    if (store->pending_retry_count == 0) {
+        store_drop_job_output(store, id, change);
+    }
     change_add(change, "UPDATE jobs SET forgotten = 1 WHERE id = ? AND ended_ms IS NOT NULL",
                SQL_VALUES(sql_integer(id)));
     writer_submit(store->writer, change);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
 #define SELECT_JOB                                                                                 \
@@ -159,10 +160,26 @@ static void drop_failures(change *change, sql_value job) {
     change_add(change, "DELETE FROM build_failures WHERE job = ?", SQL_VALUES(job));
 }
 
+typedef struct pending_retry {
+    store *store;
+    store_callback *done;
+    void *context;
+} pending_retry;
+
+static void on_retried(const hydra_status *status, int64_t id, void *context) {
+    pending_retry *retry = context;
+    retry->store->pending_retry_count--;
+    retry->done(status, id, retry->context);
+    free(retry);
+}
+
 void store_retry_job(store *store, int64_t id, const char *unit, const char *request_id,
                      store_callback *done, void *context) {
     sql_value job = sql_integer(id);
-    change *change = change_create(done, context);
+    pending_retry *retry = allocate(1, sizeof *retry);
+    *retry = (pending_retry){store, done, context};
+    store->pending_retry_count++;
+    change *change = change_create(on_retried, retry);
     change_add(change, "INSERT INTO job_retries (job, request_id) VALUES (?, ?)",
                SQL_VALUES(job, sql_text(request_id)));
     add_archive(change, id, unit);

@@ -92,6 +92,7 @@ struct store {
     path partial_directory;
     connection *reader;
     writer *writer;
+    int pending_retry_count;
 };
 
 /* Submits a change of one statement. */

@@ -210,6 +210,21 @@ static void a_repeated_retry_drops_no_newer_failure(void **state) {
     task_result_free(&result);
 }
 
+static void a_job_that_a_retry_revives_first_keeps_its_output(void **state) {
+    fixture *fixture = *state;
+    int64_t id = add_job(fixture);
+    add_result(fixture, id, 1, 0, large_output());
+    add_result(fixture, id, 2, 1, text_as_bytes("failed"));
+    await(fixture, 2);
+    store_retry_job(fixture->store, id, "", "", note, fixture);
+    store_forget_job(fixture->store, id, note, fixture);
+    await(fixture, 2);
+    task_result result;
+    assert_true(store_next_result(fixture->store, id, BY_TASK, 0, &result, NULL));
+    assert_is_large_output(fixture, &result.output);
+    task_result_free(&result);
+}
+
 static void a_forgotten_job_is_swept_away_whole(void **state) {
     fixture *fixture = *state;
     int64_t id = add_job(fixture);
@@ -298,6 +313,7 @@ int main(void) {
         STORE_TEST(what_was_accepted_is_there_after_reopening),
         STORE_TEST(partial_output_is_taken_up_unless_the_machine_has_restarted),
         STORE_TEST(a_repeated_retry_drops_no_newer_failure),
+        STORE_TEST(a_job_that_a_retry_revives_first_keeps_its_output),
         STORE_TEST(a_forgotten_job_is_swept_away_whole),
         STORE_TEST(a_cancelled_job_records_nothing_more),
         STORE_TEST(a_result_that_cannot_be_written_is_tried_again),
