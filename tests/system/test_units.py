@@ -197,7 +197,6 @@ def test_outputs_come_only_from_beneath_the_tasks_directory(one_node, tmp_path):
     assert "top.txt" in found and "7" in report
 
 
-@pytest.mark.parametrize("one_node", ["[node]\ncache-size = 3M\n"], indirect=True, ids=["3M"])
 def test_a_pipe_among_the_outputs_loses_no_other_file(one_node):
     errors = run_tasks(1, "--unit", counted_unit("unit"), "--output", "results", "--shell",
                        "mkdir results; cd results; touch a z; mkfifo m; :", expect=1).stderr
@@ -206,6 +205,7 @@ def test_a_pipe_among_the_outputs_loses_no_other_file(one_node):
     assert sorted(os.listdir("fetched/1/results")) == ["a", "z"]
 
 
+@pytest.mark.parametrize("one_node", ["[node]\ncache-size = 3M\n"], indirect=True, ids=["3M"])
 def test_the_cache_keeps_to_its_limit_but_evicts_nothing_in_use(one_node, tmp_path):
     unit = counted_unit("unit", ballast=os.urandom(MIB))
     job = submit("--unit", unit, "--shell", f"cd {tmp_path}; echo >started; "
