@@ -56,10 +56,17 @@ static bool mend_script(hydra_status *status) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 SCRIPT " is UTF-16: save it as UTF-8");
     }
-    bool needs_mending =
-        size < MAX_MENDED_BYTES && strlen(text) == size && mend_text(text, size) != size;
-    return (!needs_mending || hy_file_replace(SCRIPT, text, status)) &&
-           (chmod(SCRIPT, facts.st_mode | S_IXUSR) == 0 || hy_file_error(status, "run", SCRIPT));
+    bool is_text = size < MAX_MENDED_BYTES && strlen(text) == size;
+    bool needs_mending = is_text && mend_text(text, size) != size;
+    if (!needs_mending && (facts.st_mode & S_IXUSR)) {
+        return true;
+    }
+    /* It may be a link to a file that is not the unit's, which must stay as it is. */
+    if (is_text && !hy_file_replace(SCRIPT, text, status)) {
+        return false;
+    }
+    return fchmodat(AT_FDCWD, SCRIPT, facts.st_mode | S_IXUSR, AT_SYMLINK_NOFOLLOW) == 0 ||
+           hy_file_error(status, "run", SCRIPT);
 }
 
 static int spawn_script(pid_t *child) {

@@ -150,6 +150,16 @@ def test_deploy_scripts_work_or_say_why_not(one_node):
     assert errors.index("exited with status 3") < errors.index("100000") < errors.index("the cause")
 
 
+def test_a_deploy_script_that_is_a_link_leaves_its_target_alone(one_node, tmp_path):
+    target = tmp_path / "elsewhere.sh"
+    target.write_text("echo ok >made\n")
+    target.chmod(0o644)
+    Path("unit").mkdir()
+    Path("unit/deploy.sh").symlink_to(target)
+    assert run_tasks(1, "--unit", "unit", "--shell", "cat made; :").stdout == "ok\n"
+    assert target.stat().st_mode & 0o777 == 0o644
+
+
 def test_a_failed_build_runs_once_for_each_try(one_node, tmp_path):
     unit = counted_unit("unit", f"test -e {tmp_path}/go")
     job = submit("--array", "1-12", "--unit", unit, "true")
