@@ -2,6 +2,7 @@
 #include "node/workers.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cluster/program/log.h"
@@ -63,7 +64,8 @@ static bool listen_at(worker_socket *socket, node *node, const char *file, hydra
         return false;
     }
     relay_serve(socket->server, exchange_items, node);
-    return hydra_server_start(socket->server, status);
+    return hydra_server_start(socket->server, status) &&
+           (chmod(file, S_IRUSR | S_IWUSR) == 0 || hy_file_error(status, "protect", file));
 }
 
 worker_socket *workers_listen(node *node) {

@@ -118,7 +118,8 @@ def test_a_name_is_taken_until_its_node_is_revoked(cluster, spawn, tmp_path):
 
 
 def test_a_copy_of_a_node_does_not_displace_it(cluster, spawn, tmp_path):
-    shutil.copytree(cluster.home / "nodes", tmp_path / "copy" / "nodes")
+    shutil.copytree(cluster.home / "nodes", tmp_path / "copy" / "nodes",
+                    ignore=shutil.ignore_patterns("*.socket"))
     copy = spawn([program(NODE), "--name", "node1"], stderr=subprocess.PIPE,
                  env={**os.environ, "HYDRA_HOME": str(tmp_path / "copy")})
     assert b"already attached" in copy.stderr.readline()
@@ -163,7 +164,7 @@ def test_a_lost_authority_is_not_silently_replaced(cluster):
 
 def test_every_command_has_help_with_an_example():
     overview = hydractl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [line[2:16].strip() for line in overview.splitlines()]
+    names = [line.strip().split("  ")[0] for line in overview.splitlines()]
     assert {"up", "exec", "map", "token revoke"} <= set(names)
     for name in names:
         assert "Example:" in hydractl(*name.split(), "--help").stdout
