@@ -13,6 +13,13 @@
 #include "cluster/archive/ignore.h"
 
 #define READ_BYTES (128 * 1024)
+#define PAGE_BYTES 4096
+
+/* On AMD's Zen 3 a read() into the first bytes of a page, where malloc() puts it, is very slow. */
+typedef struct read_buffer {
+    uint8_t padding[PAGE_BYTES / 2];
+    uint8_t data[READ_BYTES + PAGE_BYTES / 2];
+} read_buffer;
 
 struct packer {
     struct archive *tar;
@@ -23,7 +30,7 @@ struct packer {
     hydra_status failure; /* once it is set, the sink gets no more */
     archive_tally tally;
     const pack_item *item;
-    uint8_t *contents;
+    read_buffer *contents;
 };
 
 static bool write_to_descriptor(const void *data, size_t size_bytes, void *fd,
@@ -88,7 +95,7 @@ static bool write_header(packer *packer, int64_t size_bytes, hydra_status *statu
 static ssize_t read_contents(packer *packer, int fd) {
     size_t filled = 0;
     while (filled < READ_BYTES) {
-        ssize_t size = read(fd, packer->contents + filled, READ_BYTES - filled);
+        ssize_t size = read(fd, packer->contents->data + filled, READ_BYTES - filled);
         if (size == 0) {
             break;
         }
@@ -116,7 +123,7 @@ static bool write_contents(packer *packer, const tree_entry *entry, int fd, hydr
     }
     while (left > 0 && size > 0) {
         size = size < left ? size : left;
-        if (archive_write_data(packer->tar, packer->contents, (size_t)size) != size) {
+        if (archive_write_data(packer->tar, packer->contents->data, (size_t)size) != size) {
             return explain_failure(packer, status);
         }
         left -= size;
@@ -217,7 +224,7 @@ static bool start(packer *packer, pack_effort effort) {
     packer->tar = archive_write_new();
     packer->header = archive_entry_new();
     packer->compressor = ZSTD_createCCtx();
-    packer->contents = malloc(READ_BYTES);
+    packer->contents = aligned_alloc(PAGE_BYTES, sizeof *packer->contents);
     packer->piece = (ZSTD_outBuffer){malloc(ARCHIVE_PIECE_BYTES), ARCHIVE_PIECE_BYTES, 0};
     ZSTD_CCtx *compressor = packer->compressor;
     return packer->tar && packer->header && compressor && packer->contents && packer->piece.dst &&
