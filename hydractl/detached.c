@@ -12,7 +12,8 @@
 
 /* ---- detached list ---- */
 
-static void print_runs(const Hydra__V1__ListDetachedResponse *listing) {
+static void print_runs(const void *message) {
+    const Hydra__V1__ListDetachedResponse *listing = message;
     table table = table_with_headings((const char *[]){"ID", "STARTED", "RUNNING", "SUCCEEDED",
                                                        "FAILED", "UNKNOWN", "COMMAND", NULL});
     for (size_t i = 0; i < listing->n_runs; i++) {
@@ -36,16 +37,7 @@ static exit_status list_runs(const invocation *invocation, hydra_channel *channe
     hydra_status status;
     Hydra__V1__ListDetachedResponse *reply =
         hydra_v1_management_list_detached(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_management_proto, &reply->base);
-    } else {
-        print_runs(reply);
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_runs);
 }
 
 static exit_status run_list(const invocation *invocation) {

@@ -16,7 +16,8 @@ static follow_options options_for(const invocation *invocation, const Hydra__V1_
 
 /* ---- job list ---- */
 
-static void print_jobs(const Hydra__V1__ListJobsResponse *listing) {
+static void print_jobs(const void *message) {
+    const Hydra__V1__ListJobsResponse *listing = message;
     table table = table_with_headings(
         (const char *[]){"ID", "STATE", "FINISHED", "FAILED", "SUBMITTED", "COMMAND", NULL});
     for (size_t i = 0; i < listing->n_jobs; i++) {
@@ -44,16 +45,7 @@ static exit_status list_jobs(const invocation *invocation, hydra_channel *channe
     hydra_status status;
     Hydra__V1__ListJobsResponse *reply =
         hydra_v1_computation_list_jobs(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_computation_proto, &reply->base);
-    } else {
-        print_jobs(reply);
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_computation_proto, reply, &status, print_jobs);
 }
 
 static exit_status run_job_list(const invocation *invocation) {

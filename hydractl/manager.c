@@ -4,6 +4,7 @@
 #include <hydra/cluster.h>
 
 #include "hydractl/report.h"
+#include "hydractl/table.h"
 
 const hydra_call_options prompt_call = {.timeout_ms = 30000};
 
@@ -30,4 +31,19 @@ exit_status report_manager_failure(const hydra_status *status) {
     report_note("the manager is unavailable: %s", status->message);
     return report_failure("start it with \"hydractl up\" or \"hydra-manager\", or say where it is "
                           "with --manager");
+}
+
+exit_status show_reply(const invocation *invocation, const hydra_proto_file *file, void *reply,
+                       const hydra_status *status, void (*print)(const void *message)) {
+    if (!reply) {
+        return report_manager_failure(status);
+    }
+    exit_status result = EXIT_OK;
+    if (flag_given(invocation, "json")) {
+        result = print_as_json(file, reply);
+    } else {
+        print(reply);
+    }
+    hydra_message_free(reply);
+    return result;
 }

@@ -3,6 +3,7 @@
 #define HYDRACTL_MANAGER_H
 
 #include <hydra/channel.h>
+#include <hydra/message.h>
 
 #include "hydractl/command.h"
 
@@ -24,5 +25,10 @@ extern const hydra_call_options prompt_call;
 
 /* Like report_status(), with advice if the manager could not be reached. */
 exit_status report_manager_failure(const hydra_status *status);
+
+/* Prints `reply`, whose type `file` defines, with `print` or as --json asks, and frees it. If it is
+ * NULL, reports `status` instead. */
+exit_status show_reply(const invocation *invocation, const hydra_proto_file *file, void *reply,
+                       const hydra_status *status, void (*print)(const void *message));
 
 #endif

@@ -8,7 +8,8 @@
 #include "hydractl/report.h"
 #include "hydractl/table.h"
 
-static void print_status(const Hydra__V1__ClusterStatus *cluster) {
+static void print_status(const void *message) {
+    const Hydra__V1__ClusterStatus *cluster = message;
     table table = {.column_count = 2};
     table_add(&table, "Cluster");
     table_add(&table, "%s", cluster->cluster_id);
@@ -42,16 +43,7 @@ static exit_status show_status(const invocation *invocation, hydra_channel *chan
     Hydra__V1__GetStatusRequest request = HYDRA__V1__GET_STATUS_REQUEST__INIT;
     Hydra__V1__ClusterStatus *reply =
         hydra_v1_monitoring_get_status(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_monitoring_proto, &reply->base);
-    } else {
-        print_status(reply);
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_monitoring_proto, reply, &status, print_status);
 }
 
 static exit_status run_status(const invocation *invocation) {
@@ -67,7 +59,8 @@ const command status_command = {
     .run = run_status,
 };
 
-static void print_nodes(const Hydra__V1__ListNodesResponse *reply) {
+static void print_nodes(const void *message) {
+    const Hydra__V1__ListNodesResponse *reply = message;
     if (reply->n_nodes == 0) {
         report_note("no node has joined: see \"hydractl token --help\"");
         return;
@@ -82,16 +75,7 @@ static exit_status show_nodes(const invocation *invocation, hydra_channel *chann
     request.refresh = flag_given(invocation, "refresh");
     Hydra__V1__ListNodesResponse *reply =
         hydra_v1_monitoring_list_nodes(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_monitoring_proto, &reply->base);
-    } else {
-        print_nodes(reply);
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_monitoring_proto, reply, &status, print_nodes);
 }
 
 static exit_status run_nodes(const invocation *invocation) {

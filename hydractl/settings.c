@@ -22,7 +22,8 @@ static bool read_changes(const invocation *invocation, Hydra__V1__Settings *chan
            flag_duration(invocation, "lease", &changes->lease_ms);
 }
 
-static void print_settings(const Hydra__V1__Settings *settings) {
+static void print_settings(const void *message) {
+    const Hydra__V1__Settings *settings = message;
     table table = table_with_headings((const char *[]){"SETTING", "VALUE", "MEANING", NULL});
     table_add(&table, "retention");
     table_add(&table, "%s",
@@ -46,16 +47,7 @@ static exit_status show_or_change(const invocation *invocation, hydra_channel *c
         flag_given(invocation, "retention") || flag_given(invocation, "lease")
             ? hydra_v1_computation_change_settings(channel, &changes, &prompt_call, &status)
             : hydra_v1_computation_get_settings(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!settings) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_computation_proto, &settings->base);
-    } else {
-        print_settings(settings);
-    }
-    hydra_message_free(settings);
-    return result;
+    return show_reply(invocation, &hydra_v1_computation_proto, settings, &status, print_settings);
 }
 
 static exit_status run_settings(const invocation *invocation) {

@@ -118,26 +118,22 @@ static void add_credential(table *table, const Hydra__V1__Credential *credential
     table_add_date(table, credential->created_ms);
 }
 
+static void print_credentials(const void *message) {
+    const Hydra__V1__ListCredentialsResponse *reply = message;
+    table table =
+        table_with_headings((const char *[]){"ID", "KIND", "ROLE", "NAME", "ISSUED", NULL});
+    for (size_t i = 0; i < reply->n_credentials; i++) {
+        add_credential(&table, reply->credentials[i]);
+    }
+    table_print(&table);
+}
+
 static exit_status list_credentials(const invocation *invocation, hydra_channel *channel) {
     hydra_status status;
     Hydra__V1__ListCredentialsRequest request = HYDRA__V1__LIST_CREDENTIALS_REQUEST__INIT;
     Hydra__V1__ListCredentialsResponse *reply =
         hydra_v1_management_list_credentials(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_management_proto, &reply->base);
-    } else {
-        table table =
-            table_with_headings((const char *[]){"ID", "KIND", "ROLE", "NAME", "ISSUED", NULL});
-        for (size_t i = 0; i < reply->n_credentials; i++) {
-            add_credential(&table, reply->credentials[i]);
-        }
-        table_print(&table);
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_credentials);
 }
 
 static exit_status run_token_list(const invocation *invocation) {
@@ -194,25 +190,21 @@ const command token_revoke_command = {
 
 /* ---- authority ---- */
 
+static void print_authority(const void *message) {
+    const Hydra__V1__Authority *reply = message;
+    char *rest = reply->certificate;
+    for (char *line; reply->certificate[0] && (line = strtok_r(rest, "\n", &rest));) {
+        print_text(stdout, line);
+        putchar('\n');
+    }
+}
+
 static exit_status export_authority(const invocation *invocation, hydra_channel *channel) {
     hydra_status status;
     Hydra__V1__GetAuthorityRequest request = HYDRA__V1__GET_AUTHORITY_REQUEST__INIT;
     Hydra__V1__Authority *reply =
         hydra_v1_management_get_authority(channel, &request, &prompt_call, &status);
-    exit_status result = EXIT_OK;
-    if (!reply) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_management_proto, &reply->base);
-    } else {
-        char *rest = reply->certificate;
-        for (char *line; reply->certificate[0] && (line = strtok_r(rest, "\n", &rest));) {
-            print_text(stdout, line);
-            putchar('\n');
-        }
-    }
-    hydra_message_free(reply);
-    return result;
+    return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_authority);
 }
 
 static exit_status run_authority(const invocation *invocation) {
