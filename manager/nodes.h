@@ -34,6 +34,7 @@ typedef struct node {
     uint64_t session; /* counts its attachments */
 
     int busy_cpus;
+    double horsepower; /* one of its CPUs against one of the slowest live node's; 0 if unknown */
     lease lease;
 } node;
 
