@@ -160,6 +160,19 @@ static int64_t count_starting(const crew *crew) {
     return count;
 }
 
+/*
+ * How many tasks should be queued. Free CPUs do not tell how many workers with requirements will
+ * fit, so their number only doubles, for as long as the last ones found room.
+ */
+static int64_t count_places(const Hydra__V1__Job *job, int64_t free_cpus) {
+    const Hydra__V1__Requirements *needs = job->spec ? job->spec->requirements : NULL;
+    int64_t places = free_cpus;
+    if (needs && protobuf_c_message_get_packed_size(&needs->base) > 0) {
+        places = least(free_cpus / (needs->cpus > 1 ? needs->cpus : 1), job->running_count);
+    }
+    return places > SPARE_TASKS ? places : SPARE_TASKS;
+}
+
 /* While no worker will start it tries every free CPU, lest its tasks all go to one bad node. */
 static int64_t count_wanted(const hydra_run *run, const Hydra__V1__Job *job, int64_t free_cpus) {
     const crew *crew = &run->crew;
@@ -171,8 +184,8 @@ static int64_t count_wanted(const hydra_run *run, const Hydra__V1__Job *job, int
     int64_t queued = unfinished - job->running_count;
     bool tries_all = crew->failed_rounds > 0 && run->exchange_count == 0;
     int64_t for_items = (tries_all ? INT64_MAX : waiting) - count_starting(crew);
-    int64_t for_cpus = (free_cpus > SPARE_TASKS ? free_cpus : SPARE_TASKS) - queued;
-    return least(least(for_items, for_cpus),
+    int64_t for_places = count_places(job, free_cpus) - queued;
+    return least(least(for_items, for_places),
                  least(run->options.max_workers - unfinished, MAX_TASKS_PER_ROUND));
 }
 

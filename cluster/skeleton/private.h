@@ -49,7 +49,7 @@ typedef struct culprit {
 typedef TAILQ_HEAD(exchange_list, exchange) exchange_list;
 
 struct hydra_run {
-    hydra_run_options options; /* its strings and lists are gone once it has started */
+    hydra_run_options options; /* its strings, lists and messages are gone once it has started */
     int64_t job;
     hydra_server *server;
     hydra_channel *channel;

@@ -69,6 +69,8 @@ static bool submit_job(hydra_run *run, Hydra__V1__Process *process, supplies *su
     spec.name = (char *)(run->options.name ? run->options.name : "");
     spec.max_node_losses = MAX_NODE_LOSSES;
     spec.client_timeout_ms = run->options.client_timeout_ms;
+    spec.requirements = (Hydra__V1__Requirements *)run->options.requirements;
+    spec.policy = (Hydra__V1__Policy *)run->options.policy;
     spec.unit = supplies->unit.text;
     spec.inputs = (char *[]){supplies->inputs.text};
     spec.n_inputs = supplies->inputs.text[0] ? 1 : 0;

@@ -13,6 +13,7 @@
 
 #include <hydra/cluster.h>
 #include <hydra/message.h>
+#include <hydra/v1/requirements.pb-c.h>
 
 HYDRA_BEGIN_DECLARATIONS
 
@@ -46,7 +47,12 @@ typedef struct hydra_run_options {
     hydra_log_callback *log;
     void *context; /* for those three */
 
-    /* Each worker takes one CPU. [one for each CPU of the cluster; at most 8,000] */
+    /* What each worker needs, and holds until it ends. [one CPU, on any node] */
+    const Hydra__V1__Requirements *requirements;
+    /* How to choose among the nodes that have it. [the cluster's policy] */
+    const Hydra__V1__Policy *policy;
+
+    /* [as many as the cluster has room for; at most 8,000] */
     int64_t max_workers;
     /* The items that may wait before each stage, and the results after the last. [32 MiB] */
     int64_t max_queued_bytes;
