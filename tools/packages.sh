@@ -24,6 +24,12 @@ BUILD_PACKAGES=(
     zlib1g-dev
 )
 
+# For the applications that samples/run runs.
+SAMPLE_PACKAGES=(
+    libpng-dev
+    libvolpack1-dev
+)
+
 # gRPC C++, which the benchmarks compare with.
 PEER_PACKAGES=(
     libgrpc++-dev
@@ -41,6 +47,7 @@ BENCH_PACKAGES=(
 
 # libwrap0 is for sshd, which is only unpacked.
 CLUSTER_BENCH_PACKAGES=(
+    "${SAMPLE_PACKAGES[@]}"
     libwrap0
     openssh-client
     parallel
@@ -84,6 +91,7 @@ FUZZ_PACKAGES=(
 
 LINT_PACKAGES=(
     "${PEER_PACKAGES[@]}"
+    "${SAMPLE_PACKAGES[@]}"
     clang-format
     clang-tidy
     flake8

@@ -8,16 +8,20 @@ hydra_proto_library(
     srcs = ["items.proto"],
 )
 
+cc_library(
+    name = "roles",
+    srcs = ["roles.c"],
+    hdrs = ["roles.h"],
+    visibility = ["//samples:__subpackages__"],
+    deps = ["//cluster"],
+)
+
 [cc_binary(
     name = name,
-    srcs = [
-        name + ".c",
-        "roles.c",
-        "roles.h",
-    ],
+    srcs = [name + ".c"],
     deps = [
         ":items_proto",
-        "//cluster",
+        ":roles",
     ],
 ) for name in [
     "collatz",
