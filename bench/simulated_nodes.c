@@ -16,8 +16,10 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
-#include "node/probes.h"
+#include "node/probes/probes.h"
 
+#define SIMULATED_WATTS 80
+#define SIMULATED_CELSIUS 50
 #define MOST_NODES 10000
 #define CPUS_PER_NODE 8
 
@@ -140,6 +142,31 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     _exit(EXIT_SUCCESS);
 }
 
+/* This machine's, with made-up sensors. */
+static Hydra__V1__Report *make_report(void) {
+    Hydra__V1__Report report = HYDRA__V1__REPORT__INIT;
+    Hydra__V1__Report__Cpu cpu = HYDRA__V1__REPORT__CPU__INIT;
+    Hydra__V1__Report__Space memory = HYDRA__V1__REPORT__SPACE__INIT;
+    Hydra__V1__Report__Space disk = HYDRA__V1__REPORT__SPACE__INIT;
+    Hydra__V1__Report__Load load = HYDRA__V1__REPORT__LOAD__INIT;
+    processor processor = probe_processor("");
+    system_names names = probe_names("");
+    cpu.model = processor.model;
+    cpu.count = probe_cpu_times("").count;
+    hydra__v1__report__cpu__set_flops(&cpu, probe_flops());
+    report.cpu = &cpu;
+    report.memory = probe_memory("", &memory) ? &memory : NULL;
+    report.disk = probe_disk("/", &disk) ? &disk : NULL;
+    report.load = probe_load("", &load) ? &load : NULL;
+    report.os = names.os;
+    report.kernel = names.kernel;
+    report.architecture = names.architecture;
+    report.hostname = names.hostname;
+    hydra__v1__report__set_power_watts(&report, SIMULATED_WATTS);
+    hydra__v1__report__set_temperature_celsius(&report, SIMULATED_CELSIUS);
+    return copy_message(&report.base);
+}
+
 int main(int argc, char **argv) {
     static fleet fleet;
     fleet.count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
@@ -152,7 +179,7 @@ int main(int argc, char **argv) {
     require(hy_token_read(&fleet.token, argv[1], &status), &status);
     hydra_channel *joining = hy_manager_dial_as_bearer(&fleet.token, NULL, NULL, &status);
     require(joining, &status);
-    fleet.report = probe_machine("", "/");
+    fleet.report = make_report();
     fleet.members = allocate((size_t)fleet.count, sizeof *fleet.members);
     for (long i = 0; i < fleet.count; i++) {
         fleet.members[i].fleet = &fleet;

@@ -9,6 +9,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "cluster/program/report.h"
 #include "cluster/program/text.h"
 #include "manager/jobs.h"
 
@@ -142,9 +143,8 @@ static void save(node *node) {
 }
 
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status) {
-    if (!report || hydra__v1__report__get_packed_size(report) > REPORT_MAX_BYTES) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "a report of at most %d bytes is needed", REPORT_MAX_BYTES);
+    if (!report_check(report, status)) {
+        return false;
     }
     hydra_message_free(node->report);
     node->report = copy_message(&report->base);

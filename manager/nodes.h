@@ -7,7 +7,6 @@
 
 #define MAX_NODES 10000
 #define DRAIN_REASON_MAX_BYTES 200
-#define REPORT_MAX_BYTES (16 * 1024)
 #define NODE_TEXT_SIZE 128
 
 /* It lives as long as the manager, so that calls in flight can point to it. */

@@ -22,7 +22,10 @@ cc_library(
         exclude = ["main.c"],
     ),
     hdrs = glob(["*.h"]),
-    linkopts = ["-linih"],
+    linkopts = [
+        "-linih",
+        "-pthread",
+    ],
     visibility = [
         "//bench:__pkg__",
         "//tests/node:__pkg__",
@@ -30,5 +33,6 @@ cc_library(
     deps = [
         ":slot_proto",
         "//cluster/program",
+        "//node/probes",
     ],
 )

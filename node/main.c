@@ -10,7 +10,6 @@
 #include "cluster/program/text.h"
 #include "node/helper.h"
 #include "node/node.h"
-#include "node/probes.h"
 #include "node/supervisor.h"
 
 /* getopt_long()'s result for setting 0. */
@@ -39,9 +38,15 @@ static _Noreturn void exit_with_usage_error(const char *message) {
     exit(EXIT_WRONG_USAGE);
 }
 
+typedef struct given_setting {
+    size_t index;
+    const char *value;
+} given_setting;
+
 typedef struct command_line {
     const char *config;
-    const char *values[MAX_SETTINGS]; /* NULL for those not given */
+    given_setting *settings; /* in the order given, for free() */
+    size_t count;
 } command_line;
 
 static command_line parse_flags(int argc, char **argv) {
@@ -59,7 +64,8 @@ static command_line parse_flags(int argc, char **argv) {
     command_line given = {0};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         if (flag >= FIRST_SETTING) {
-            given.values[flag - FIRST_SETTING] = optarg;
+            given.settings = grow(given.settings, given.count, sizeof *given.settings);
+            given.settings[given.count++] = (given_setting){(size_t)flag - FIRST_SETTING, optarg};
         } else if (flag == 'c') {
             given.config = optarg;
         } else if (flag == 'h') {
@@ -88,9 +94,10 @@ static bool read_config(node_options *options, const char *chosen, hydra_status 
 }
 
 static bool apply_flags(node_options *options, const command_line *given, hydra_status *status) {
-    for (size_t i = 0; setting_name(i); i++) {
-        if (given->values[i] && !setting_apply(i, options, given->values[i], status)) {
-            return hydra_status_set(status, status->code, "--%s: %s", setting_name(i),
+    for (size_t i = 0; i < given->count; i++) {
+        given_setting setting = given->settings[i];
+        if (!setting_apply(setting.index, options, setting.value, status)) {
+            return hydra_status_set(status, status->code, "--%s: %s", setting_name(setting.index),
                                     status->message);
         }
     }
@@ -132,7 +139,8 @@ static bool settle_options(node_options *options, const command_line *given, hyd
     node_options direction = {.manager = options->manager, .listen = options->listen};
     options->manager = options->listen = NULL;
     bool ok = apply_flags(options, given, status) &&
-              settle_direction(options, &direction, status) && settle_name(options, status);
+              settle_direction(options, &direction, status) && settle_name(options, status) &&
+              settings_complete(options, status);
     settings_free(&direction);
     return ok;
 }
@@ -156,10 +164,11 @@ int main(int argc, char **argv) {
         return helper_main(argc - 2, argv + 2);
     }
     command_line given = parse_flags(argc, argv);
-    node_options options = {.cpus = probe_usable_cpus(),
-                            .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
+    node_options options = {.cpus = DETECT_CPUS, .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
     hydra_status status;
-    if (!settle_options(&options, &given, &status)) {
+    bool is_settled = settle_options(&options, &given, &status);
+    free(given.settings);
+    if (!is_settled) {
         settings_free(&options);
         exit_with_usage_error(status.message);
     }

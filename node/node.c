@@ -16,7 +16,7 @@
 #include "node/detached_runs.h"
 #include "node/execution.h"
 #include "node/join.h"
-#include "node/probes.h"
+#include "node/monitor.h"
 #include "node/session.h"
 #include "node/workers.h"
 
@@ -87,18 +87,28 @@ static bool establish_identity(node *node, hydra_status *status) {
 /* ---- Serving ---- */
 
 Hydra__V1__Report *node_report(const node *node) {
-    Hydra__V1__Report *measured = probe_machine("", node->identity.directory.text);
-    Hydra__V1__Report *report = settings_override(node->options, measured);
-    hydra_message_free(measured);
-    return report;
+    return monitor_report(node->monitor);
+}
+
+typedef struct report_call {
+    const node *node;
+    hydra_v1_node_monitoring_get_report_call *call;
+} report_call;
+
+static void reply_with_report(void *context) {
+    report_call *waiting = context;
+    Hydra__V1__Report *report = node_report(waiting->node);
+    hydra_v1_node_monitoring_get_report_reply(waiting->call, report);
+    hydra_message_free(report);
+    free(waiting);
 }
 
 static void get_report(hydra_v1_node_monitoring_get_report_call *call,
                        const Hydra__V1__GetReportRequest *request, void *state) {
     (void)request;
-    Hydra__V1__Report *report = node_report(state);
-    hydra_v1_node_monitoring_get_report_reply(call, report);
-    hydra_message_free(report);
+    report_call *waiting = allocate(1, sizeof *waiting);
+    *waiting = (report_call){state, call};
+    monitor_refresh(waiting->node->monitor, reply_with_report, waiting);
 }
 
 /* The server listens nowhere. Its only caller is the manager, whom the channel has verified. */
@@ -159,6 +169,7 @@ static bool start(node *node, hydra_status *status) {
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;
     }
+    node->monitor = monitor_create(node);
     node->worker_socket = workers_listen(node);
     node->cache = cache_create(node);
     node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
@@ -169,6 +180,7 @@ static bool start(node *node, hydra_status *status) {
 
 static void clean_up(node *node) {
     session_stop(node->session);
+    monitor_destroy(node->monitor);
     deliveries_stop(node);
     cache_stop(node->cache);
     workers_close(node->worker_socket);

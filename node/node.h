@@ -19,6 +19,7 @@ typedef struct node {
     struct cache *cache;
     struct copying *copying;
     struct detached_runs *detached;
+    struct monitor *monitor;
     hydra_tls *tls;
     hydra_server *server;
     hydra_channel *channel;

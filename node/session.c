@@ -13,6 +13,7 @@
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "node/attempt.h"
+#include "node/monitor.h"
 
 #define MIN_REPORT_INTERVAL_MS 100
 #define CALL_TIMEOUT_MS 30000
@@ -28,6 +29,7 @@ struct session {
     /* While attached it times the next report, and otherwise the next try. */
     struct event *timer;
     bool is_attached;
+    bool has_news; /* that came after the request to attach */
     int64_t report_interval_ms;
     int64_t next_renewal_check_ms;
 
@@ -91,6 +93,19 @@ static void send_report(session *session) {
     hydra_message_free(report);
 }
 
+static void report_if_attached(void *context) {
+    session *session = context;
+    if (session->is_attached && !session->is_stopped) {
+        send_report(session);
+        malloc_trim(0); /* so that a burst of work leaves an idle node small */
+    }
+}
+
+void session_report_now(session *session) {
+    session->has_news = !session->is_attached;
+    report_if_attached(session);
+}
+
 /* ---- Attaching ---- */
 
 static void try_again_later(session *session, const hydra_status *status) {
@@ -126,7 +141,7 @@ static void on_attached(hydra_v1_management_attach_stream *stream,
     session->report_interval_ms = event->report_interval_ms > MIN_REPORT_INTERVAL_MS
                                       ? event->report_interval_ms
                                       : MIN_REPORT_INTERVAL_MS;
-    timer_start(session->timer, session->report_interval_ms);
+    timer_start(session->timer, session->has_news ? 0 : session->report_interval_ms);
     renew_if_due(session);
 }
 
@@ -139,9 +154,14 @@ static void on_detached(hydra_v1_management_attach_stream *stream, const hydra_s
     }
 }
 
-static void attach(session *session) {
+static void attach(void *context) {
     static const hydra_v1_management_attach_callbacks callbacks = {.message = on_attached,
                                                                    .done = on_detached};
+    session *session = context;
+    if (session->is_stopped) {
+        return;
+    }
+    session->has_news = false;
     const node *node = session->node;
     Hydra__V1__AttachRequest request = HYDRA__V1__ATTACH_REQUEST__INIT;
     request.instance = session->instance;
@@ -163,12 +183,11 @@ static void on_timer(evutil_socket_t fd, short events, void *context) {
     (void)events;
     session *session = context;
     if (session->is_attached) {
-        send_report(session);
-        malloc_trim(0); /* so that a burst of work leaves an idle node small */
+        monitor_refresh(session->node->monitor, report_if_attached, session);
         renew_if_due(session);
         timer_start(session->timer, session->report_interval_ms);
     } else {
-        attach(session);
+        monitor_refresh(session->node->monitor, attach, session);
     }
 }
 

@@ -4,19 +4,26 @@
 #include <ctype.h>
 #include <ini.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cluster/files.h"
 #include "cluster/name.h"
+#include "cluster/program/clock.h"
 #include "cluster/program/line_file.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
+#include "node/probes/probes.h"
 
 #define TEXT_MAX_BYTES 200
 #define KIB 1024
 #define SIZE_MAX_BYTES 1e18
 #define SECTION "node"
 #define HELP_FLAG_WIDTH 22
+#define LABEL_SEPARATORS ", \t"
+#define MIN_THRESHOLD 0.01
+#define MIN_INTERVAL_SECONDS 0.01
+#define MAX_INTERVAL_SECONDS 3600
 
 /* ---- Kinds of value ---- */
 
@@ -98,6 +105,68 @@ static bool parse_size(const char *value, void *member, hydra_status *status) {
     return true;
 }
 
+static bool parse_between(const char *value, double least, double most, double *result,
+                          hydra_status *status) {
+    char *end;
+    *result = strtod(value, &end);
+    return (!*end && *result >= least && *result <= most) ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "it needs a number from %g to %g",
+                            least, most);
+}
+
+static bool parse_flops(const char *value, void *member, hydra_status *status) {
+    return parse_between(value, 1, REPORT_MAX_AMOUNT, member, status);
+}
+
+static bool parse_horsepower(const char *value, void *member, hydra_status *status) {
+    return parse_between(value, MIN_HORSEPOWER, MAX_HORSEPOWER, member, status);
+}
+
+static bool parse_threshold(const char *value, void *member, hydra_status *status) {
+    if (!strcasecmp(value, "off")) {
+        *(double *)member = 0;
+        return true;
+    }
+    return parse_between(value, MIN_THRESHOLD, NODE_MAX_CPUS, member, status);
+}
+
+static bool parse_interval(const char *value, void *member, hydra_status *status) {
+    double seconds;
+    if (!parse_between(value, MIN_INTERVAL_SECONDS, MAX_INTERVAL_SECONDS, &seconds, status)) {
+        return false;
+    }
+    *(int64_t *)member = llround(seconds * MS_PER_SECOND);
+    return true;
+}
+
+static bool add_label(label_list *labels, const char *label, hydra_status *status) {
+    for (size_t i = 0; i < labels->count; i++) {
+        if (!strcmp(labels->words[i], label)) {
+            return true;
+        }
+    }
+    if (labels->count == REPORT_MAX_LABELS) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "a node may have at most %d labels",
+                                REPORT_MAX_LABELS);
+    }
+    labels->words = grow(labels->words, labels->count, sizeof *labels->words);
+    labels->words[labels->count++] = copy_text(label);
+    return true;
+}
+
+/* Unlike other settings, it adds to what was given before. */
+static bool parse_labels(const char *value, void *member, hydra_status *status) {
+    char *words = copy_text(value);
+    char *rest;
+    char *word = strtok_r(words, LABEL_SEPARATORS, &rest);
+    bool ok = word || report_check_label("", status);
+    for (; ok && word; word = strtok_r(NULL, LABEL_SEPARATORS, &rest)) {
+        ok = report_check_label(word, status) && add_label(member, word, status);
+    }
+    free(words);
+    return ok;
+}
+
 /* ---- The table ---- */
 
 #define MEMBER(name) offsetof(node_options, name)
@@ -124,6 +193,17 @@ static const struct setting {
     {"cpu-model", "TEXT", parse_text, MEMBER(cpu_model), "the processor to report"},
     {"os", "TEXT", parse_text, MEMBER(os), "the operating system to report"},
     {"architecture", "TEXT", parse_text, MEMBER(architecture), "the architecture to report"},
+    {"label", "WORD", parse_labels, MEMBER(labels), "for jobs to ask for, such as rack=2; repeats"},
+    {"flops", "NUMBER", parse_flops, MEMBER(flops), "one CPU's, such as 8e9 [a short benchmark]"},
+    {"horsepower", "FACTOR", parse_horsepower, MEMBER(horsepower),
+     "one CPU against the slowest node's [from the FLOPS]"},
+    {"upper-threshold", "LOAD", parse_threshold, MEMBER(upper_threshold),
+     "withdraw a CPU when other programs use more CPUs [off]"},
+    {"lower-threshold", "LOAD", parse_threshold, MEMBER(lower_threshold),
+     "return it when they use fewer [half the upper]"},
+    {"threshold-interval", "SECONDS", parse_interval, MEMBER(threshold_interval_ms),
+     "how often to check their load [2]"},
+    {"sensor-root", "DIR", parse_path, MEMBER(sensor_root), "where sys, proc and dev are [/]"},
 };
 
 _Static_assert(COUNT_OF(settings) <= MAX_SETTINGS, "raise MAX_SETTINGS");
@@ -139,7 +219,11 @@ bool setting_apply(size_t index, node_options *options, const char *value, hydra
 void settings_print_help(FILE *stream) {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         char *flag = format_text("--%s %s", settings[i].name, settings[i].value_name);
-        fprintf(stream, "  %-*s%s\n", HELP_FLAG_WIDTH, flag, settings[i].help);
+        bool fits = strlen(flag) < HELP_FLAG_WIDTH;
+        if (!fits) {
+            fprintf(stream, "  %s\n", flag);
+        }
+        fprintf(stream, "  %-*s%s\n", HELP_FLAG_WIDTH, fits ? flag : "", settings[i].help);
         free(flag);
     }
 }
@@ -152,26 +236,35 @@ void settings_free(node_options *options) {
             free(*(char **)((char *)options + settings[i].offset));
         }
     }
+    for (size_t i = 0; i < options->labels.count; i++) {
+        free(options->labels.words[i]);
+    }
+    free(options->labels.words);
 }
 
-Hydra__V1__Report *settings_override(const node_options *options, const Hydra__V1__Report *report) {
-    Hydra__V1__Report result = *report;
-    Hydra__V1__Report__Space memory = HYDRA__V1__REPORT__SPACE__INIT;
-    if (options->memory_bytes > 0) {
-        bool has_less = report->memory && report->memory->available_bytes < options->memory_bytes;
-        memory.total_bytes = options->memory_bytes;
-        memory.available_bytes = has_less ? report->memory->available_bytes : memory.total_bytes;
-        result.memory = &memory;
+const char *settings_sensor_root(const node_options *options) {
+    return options->sensor_root ? options->sensor_root : "";
+}
+
+bool settings_complete(node_options *options, hydra_status *status) {
+    struct stat root;
+    if (options->sensor_root && (stat(options->sensor_root, &root) || !S_ISDIR(root.st_mode))) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "sensor-root: %s is not a directory", options->sensor_root);
     }
-    Hydra__V1__Report__Cpu cpu = HYDRA__V1__REPORT__CPU__INIT;
-    if (options->cpu_model) {
-        cpu.count = report->cpu ? report->cpu->count : 0;
-        cpu.model = options->cpu_model;
-        result.cpu = &cpu;
+    if (options->cpus == DETECT_CPUS) {
+        options->cpus = probe_usable_cpus(settings_sensor_root(options));
     }
-    result.os = options->os ? options->os : report->os;
-    result.architecture = options->architecture ? options->architecture : report->architecture;
-    return copy_message(&result.base);
+    if (options->threshold_interval_ms == 0) {
+        options->threshold_interval_ms = DEFAULT_THRESHOLD_INTERVAL_MS;
+    }
+    if (options->lower_threshold == 0) {
+        options->lower_threshold = options->upper_threshold / 2;
+    } else if (options->lower_threshold >= options->upper_threshold) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "lower-threshold needs an upper-threshold that is higher");
+    }
+    return true;
 }
 
 /* ---- The file ---- */
@@ -244,7 +337,7 @@ static bool take_pair(reading *reading, const char *section, const char *key, co
                                 "unknown key \"%.80s\": the keys are the flags' names", key);
     }
     long *earlier = &reading->set_at_line[setting - settings];
-    if (*earlier) {
+    if (*earlier && setting->parse != parse_labels) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s is already set on line %ld",
                                 setting->name, *earlier);
     }

@@ -5,11 +5,18 @@
 #include <hydra/status.h>
 #include <stdio.h>
 
-#include "hydra/v1/report.pb-c.h"
+#include "cluster/program/report.h"
 
 #define SETTINGS_FILE "node.ini"
 #define MAX_SETTINGS 64
 #define DEFAULT_OUTPUT_QUOTA_BYTES (1024LL * 1024 * 1024)
+#define DEFAULT_THRESHOLD_INTERVAL_MS 2000
+#define DETECT_CPUS (-1)
+
+typedef struct label_list {
+    char **words;
+    size_t count;
+} label_list;
 
 /* To add a setting, add a member here and a row to the table in settings.c. */
 typedef struct node_options {
@@ -26,6 +33,15 @@ typedef struct node_options {
     char *cpu_model;
     char *os;
     char *architecture;
+    double flops;
+    double horsepower;
+    label_list labels;
+    char *sensor_root;
+
+    /* For the owner's load, in CPUs. With no upper one, no CPU is ever withdrawn. */
+    double upper_threshold;
+    double lower_threshold;
+    int64_t threshold_interval_ms;
 
     char *token; /* used if there is no file; may be NULL. It is wiped once read */
 } node_options;
@@ -42,7 +58,10 @@ bool settings_read_file(node_options *options, const char *name, hydra_status *s
 void settings_print_help(FILE *stream);
 void settings_free(node_options *options);
 
-/* The report with the settings laid over it, for hydra_message_free(). */
-Hydra__V1__Report *settings_override(const node_options *options, const Hydra__V1__Report *report);
+/* Fills in the settings whose defaults depend on others, and checks those that must agree. */
+bool settings_complete(node_options *options, hydra_status *status);
+
+/* What goes before /sys, /proc and /dev. */
+const char *settings_sensor_root(const node_options *options);
 
 #endif

@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
     libarchive-dev
     libavahi-client-dev
     libevent-dev
+    libhwloc-dev
     libinih-dev
     libjansson-dev
     libnghttp2-dev

@@ -1,9 +1,17 @@
-cc_test(
-    name = "probes_test",
+[cc_test(
+    name = name,
     size = "small",
-    srcs = ["probes_test.c"],
+    srcs = [
+        name + ".c",
+        "fake_tree.h",
+    ],
+    tags = tags,
     deps = [
         "//node:parts",
         "//tests/cluster:support",
     ],
-)
+) for name, tags in {
+    "probes_test": [],
+    "sensors_test": ["threaded"],
+    "thresholds_test": [],
+}.items()]
