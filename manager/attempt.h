@@ -17,6 +17,7 @@ typedef struct attempt {
     Hydra__V1__AttemptKey key;
     digest proof;
     int64_t started_ms;
+    bool is_leaving; /* a skeleton's worker that has been asked to */
     task_output output;
     hydra_v1_node_tasks_run_attempt_stream *stream;
     Hydra__V1__Outcome *outcome; /* until it has one, it holds a CPU */

@@ -12,6 +12,7 @@
 #include "cluster/program/report.h"
 #include "cluster/program/text.h"
 #include "manager/jobs.h"
+#include "manager/workers.h"
 
 /* ---- The list ---- */
 
@@ -149,6 +150,7 @@ bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *
     hydra_message_free(node->report);
     node->report = copy_message(&report->base);
     node->reported_ms = wall_clock_ms();
+    workers_review(node);
     return true;
 }
 

@@ -35,6 +35,7 @@ typedef struct node {
     int busy_cpus;
     double horsepower; /* one of its CPUs against one of the slowest live node's; 0 if unknown */
     lease lease;
+    LIST_HEAD(, worker) workers; /* of skeleton runs, newest first */
 } node;
 
 bool nodes_load(manager *manager, hydra_status *status);

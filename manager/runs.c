@@ -12,6 +12,7 @@
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 #include "manager/services/services.h"
+#include "manager/workers.h"
 
 /* A new job's client is about to call, however short a timeout it has asked for. */
 #define LEAST_FIRST_WAIT_MS 30000
@@ -94,9 +95,8 @@ static void lead_run(lead_call *call, const Hydra__V1__LeadRunRequest *request, 
 
 static void exchange_items(hydra_call *call, void *state) {
     manager *manager = state;
-    const hydra_metadata *metadata = hydra_call_metadata(call);
-    int64_t id = hy_metadata_number(metadata, WORKER_JOB_KEY);
-    const node *node = nodes_find(manager, access_caller(call));
+    int64_t id = hy_metadata_number(hydra_call_metadata(call), WORKER_JOB_KEY);
+    node *node = nodes_find(manager, access_caller(call));
     const job *job = jobs_find(manager, id);
     if (!node || !job || !attempts_run_job(node, id)) {
         hydra_call_fail(call, HYDRA_PERMISSION_DENIED, "this node runs no task of job %" PRId64,
@@ -110,10 +110,7 @@ static void exchange_items(hydra_call *call, void *state) {
     } else if (!job->run->leader) {
         hydra_call_fail(call, HYDRA_ABORTED, "the run's client has not called yet");
     } else {
-        relay_start(call, &(relay_route){.channel = job->run->leader->channel,
-                                         .job = id,
-                                         .task = hy_metadata_number(metadata, WORKER_TASK_KEY),
-                                         .node = node->name});
+        workers_relay(node, call, job->run->leader->channel);
     }
 }
 

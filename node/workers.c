@@ -19,6 +19,22 @@ struct worker_socket {
     hydra_server *server;
 };
 
+typedef struct worker {
+    node *node;
+    uint64_t attempt_id;
+} worker;
+
+/* A worker that is stuck in a handler would never hear that the run is done with it. */
+static void on_relay_ended(const hydra_status *status, void *context) {
+    worker *worker = context;
+    attempt *attempt =
+        status->code == WORKER_OUTRUN ? attempts_find(worker->node, worker->attempt_id) : NULL;
+    if (attempt && attempt->slot) {
+        slot_stop(attempt->slot);
+    }
+    free(worker);
+}
+
 static void exchange_items(hydra_call *call, void *state) {
     node *node = state;
     pid_t process = (pid_t)hydra_call_peer(call)->process_id;
@@ -29,7 +45,18 @@ static void exchange_items(hydra_call *call, void *state) {
                         node->options->name);
         return;
     }
-    relay_start(call, &(relay_route){.channel = node->channel, .job = key->job, .task = key->task});
+    worker *worker = allocate(1, sizeof *worker);
+    *worker = (struct worker){.node = node, .attempt_id = key->id};
+    relay_route route = {
+        .channel = node->channel,
+        .job = key->job,
+        .task = key->task,
+        .ended = on_relay_ended,
+        .context = worker,
+    };
+    if (!relay_start(call, &route)) {
+        free(worker);
+    }
 }
 
 /* So that a unit's deploy.sh can build against this Hydra, wherever it is installed. */

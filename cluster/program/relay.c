@@ -19,13 +19,16 @@ typedef struct relay_end {
     ProtobufCMessage *held; /* for this call, which was full. The other is paused meanwhile */
 } relay_end;
 
-typedef struct relay {
+struct relay {
     relay_end worker;
     relay_end client;
     bool is_on_node;
     bool worker_has_ended;
-    int open_calls; /* those whose last event is still to come */
-} relay;
+    int open_calls;           /* those whose last event is still to come */
+    ProtobufCBinaryData news; /* an encoded WorkerMessage that waits for room */
+    void (*ended)(const hydra_status *status, void *context);
+    void *context;
+};
 
 static void pass_on(const ProtobufCMessage *message, relay_end *from, relay_end *to) {
     if (from->call && to->call && hydra_stub_send(to->call, message) == HYDRA_FULL) {
@@ -45,6 +48,24 @@ static void flush(relay_end *from, relay_end *to) {
     }
 }
 
+static void flush_news(relay *relay) {
+    hydra_raw_message message = HYDRA_RAW_MESSAGE_INIT;
+    message.data = relay->news.data;
+    message.size_bytes = relay->news.len;
+    if (message.data && hydra_stub_send(relay->client.call, &message.base) != HYDRA_FULL) {
+        free(relay->news.data);
+        relay->news.data = NULL;
+    }
+}
+
+void relay_tell(relay *relay, const Hydra__V1__NodeNews *news) {
+    Hydra__V1__WorkerMessage message = HYDRA__V1__WORKER_MESSAGE__INIT;
+    hydra__v1__worker_message__set_news(&message, (Hydra__V1__NodeNews *)news);
+    free(relay->news.data);
+    relay->news.data = must(hydra_message_encode(&message.base, &relay->news.len, NULL));
+    flush_news(relay);
+}
+
 static void pass_on_end(relay *relay) {
     if (relay->worker_has_ended && relay->client.call && !relay->client.held) {
         hydra_call_close_send(relay->client.call);
@@ -55,18 +76,18 @@ static void release(relay *relay) {
     if (--relay->open_calls == 0) {
         hydra_message_free(relay->worker.held);
         hydra_message_free(relay->client.held);
+        free(relay->news.data);
         free(relay);
     }
 }
 
-/* Only a job that is no run is final. Whatever else goes wrong, the worker should call again. */
+/* Unless the job is no run or has given up on the worker, it should call again. */
 static void finish(hydra_call *call, const hydra_status *status) {
+    bool is_final = status->code == HYDRA_FAILED_PRECONDITION || status->code == WORKER_OUTRUN;
     if (status->code == HYDRA_OK) {
         hydra_call_finish(call);
     } else {
-        hydra_call_fail(call,
-                        status->code == HYDRA_FAILED_PRECONDITION ? status->code : HYDRA_ABORTED,
-                        "%s", status->message);
+        hydra_call_fail(call, is_final ? status->code : HYDRA_ABORTED, "%s", status->message);
     }
 }
 
@@ -121,11 +142,13 @@ static void on_client_event(hydra_call *call, const hydra_event *event, const vo
     if (event->type == HYDRA_EVENT_MESSAGE) {
         pass_on(event->message, &relay->client, &relay->worker);
     } else if (event->type == HYDRA_EVENT_WRITABLE) {
+        flush_news(relay);
         flush(&relay->worker, &relay->client);
         pass_on_end(relay);
     } else if (event->type == HYDRA_EVENT_DONE) {
         relay->client.call = NULL;
         finish_worker_call(relay, event->status);
+        relay->ended(event->status, relay->context);
         hydra_call_destroy(call);
         release(relay);
     }
@@ -154,21 +177,24 @@ static hydra_call *call_onward(relay *relay, const relay_route *route, hydra_sta
     return call;
 }
 
-void relay_start(hydra_call *call, const relay_route *route) {
+relay *relay_start(hydra_call *call, const relay_route *route) {
     relay *relay = allocate(1, sizeof *relay);
     hydra_status status;
     relay->client.call = call_onward(relay, route, &status);
     if (!relay->client.call) {
         finish(call, &status);
         free(relay);
-        return;
+        return NULL;
     }
+    relay->ended = route->ended;
+    relay->context = route->context;
     relay->worker.call = call;
     relay->is_on_node = !route->node;
     relay->open_calls = 2;
     hydra_stub_listen(
         call,
         &(hydra_listener){.dispatch = on_worker_event, .context = relay, .takes_messages = true});
+    return relay;
 }
 
 static void invoke(hydra_call *call, const ProtobufCMessage *request, const void *handlers,

@@ -4,6 +4,10 @@
 
 #include <hydra/stub.h>
 
+#include "hydra/v1/skeleton.pb-c.h"
+
+typedef struct relay relay;
+
 /* It must finish the call, or give it to relay_start(). */
 typedef void relay_handler(hydra_call *call, void *state);
 
@@ -15,9 +19,19 @@ typedef struct relay_route {
     int64_t job;
     int64_t task;
     const char *node; /* NULL on the node, whose caller is the worker itself */
+
+    /* Runs once, with the status of the onward call. The relay may not be used any more. */
+    void (*ended)(const hydra_status *status, void *context);
+    void *context;
 } relay_route;
 
-/* Finishes the call when the onward one ends. Beyond flow control it holds one message each way. */
-void relay_start(hydra_call *call, const relay_route *route);
+/*
+ * Finishes the call when the onward one ends. Beyond flow control it holds one message each way. If
+ * it returns NULL it has finished the call already, and `ended` never runs.
+ */
+relay *relay_start(hydra_call *call, const relay_route *route);
+
+/* Sends news to the client, in place of any that is still waiting for room. */
+void relay_tell(relay *relay, const Hydra__V1__NodeNews *news);
 
 #endif

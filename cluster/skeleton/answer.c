@@ -12,6 +12,7 @@
 
 struct hydra_item {
     answer *answer;
+    const Hydra__V1__Batch *batch;
     const hydra_stage *stage;
     void *context;
     const char *expected_type; /* of its result */
@@ -32,6 +33,14 @@ static bool types_agree(const char *one, const char *other) {
 
 int64_t hydra_item_index(const hydra_item *item) {
     return item->index;
+}
+
+int64_t hydra_item_group_size(const hydra_item *item) {
+    return item->batch->group_size;
+}
+
+int64_t hydra_item_rank(const hydra_item *item) {
+    return item->batch->rank;
 }
 
 void hydra_item_fail(hydra_item *item, hydra_code code, const char *format, ...) {
@@ -135,7 +144,8 @@ static void take_subtotal(hydra_item *item) {
     }
 }
 
-static void handle_items(hydra_item *item, const Hydra__V1__Batch *batch) {
+static void handle_items(hydra_item *item) {
+    const Hydra__V1__Batch *batch = item->batch;
     answer *answer = item->answer;
     int64_t started_us = hy_monotonic_us();
     for (size_t i = 0;
@@ -167,6 +177,7 @@ bool hy_answer_batch(answer *answer, const stage_list *list, const Hydra__V1__Ba
     bool is_last = number + 1 == list->count;
     hydra_item item = {
         .answer = answer,
+        .batch = batch,
         .stage = stage,
         .context = list->context,
         .expected_type = is_last ? batch->result_type : hy_type_name(stage[1].input_type),
@@ -175,7 +186,7 @@ bool hy_answer_batch(answer *answer, const stage_list *list, const Hydra__V1__Ba
         hydra_item_fail(&item, HYDRA_INVALID_ARGUMENT, "it is a %s, and the worker takes a %s",
                         batch->item_type, stage->input_type->name);
     }
-    handle_items(&item, batch);
+    handle_items(&item);
     if (has_failed(answer)) {
         answer->message.failure_code = (int32_t)answer->failure.code;
         answer->message.failure_message.data = (uint8_t *)answer->failure.message;

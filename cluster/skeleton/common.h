@@ -11,6 +11,9 @@
 #define WORKER_TASK_KEY "hydra-task"
 #define WORKER_NODE_KEY "hydra-node"
 
+/* Ends the call of a worker whose batch another has answered. Its node then kills it. */
+#define WORKER_OUTRUN HYDRA_ALREADY_EXISTS
+
 /* A batch or an answer takes no more once it has BATCH_BYTES, so either fits in one message. */
 #define ITEM_MAX_BYTES (15 * 1024 * 1024)
 #define BATCH_BYTES (128 * 1024)

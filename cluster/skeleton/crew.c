@@ -176,13 +176,13 @@ static int64_t count_places(const Hydra__V1__Job *job, int64_t free_cpus) {
 /* While no worker will start it tries every free CPU, lest its tasks all go to one bad node. */
 static int64_t count_wanted(const hydra_run *run, const Hydra__V1__Job *job, int64_t free_cpus) {
     const crew *crew = &run->crew;
-    int64_t waiting = (int64_t)hy_flow_waiting_count(&run->flow);
+    int64_t waiting = (int64_t)(hy_flow_waiting_count(&run->flow) + run->overdue_count);
     if (waiting == 0) {
         return 0;
     }
     int64_t unfinished = crew->count - job->finished_count;
     int64_t queued = unfinished - job->running_count;
-    bool tries_all = crew->failed_rounds > 0 && run->exchange_count == 0;
+    bool tries_all = crew->failed_rounds > 0 && run->flow.worker_count == 0;
     int64_t for_items = (tries_all ? INT64_MAX : waiting) - count_starting(crew);
     int64_t for_places = count_places(job, free_cpus) - queued;
     return least(least(for_items, for_places),
@@ -206,7 +206,7 @@ static void enlist(hydra_run *run, int64_t count) {
 int64_t hy_crew_plan(hydra_run *run, const Hydra__V1__Job *job, int64_t free_cpus) {
     crew *crew = &run->crew;
     if (crew->failed_rounds >= MAX_FAILED_ROUNDS && crew->ended_count == crew->count &&
-        run->exchange_count == 0) {
+        run->flow.worker_count == 0) {
         hy_run_fail(run, HYDRA_FAILED_PRECONDITION, "no worker got as far as hydra_work(): %s",
                     crew->start_failure.message);
         return 0;

@@ -5,12 +5,12 @@
 
 #include "cluster/printable.h"
 
-/* A batch should take this long: well over a round trip, and too short to leave others idle. */
-#define BATCH_US (20 * US_PER_MS)
-#define BATCH_GROWTH 4
+#define LONGEST_BUSY_US (10LL * 365 * 24 * 60 * 60 * US_PER_SECOND)
 
-/* A slower item is not made to wait behind another, since a worker may come free meanwhile. */
-#define QUICK_ITEM_US (200 * US_PER_MS)
+void hy_flow_init(flow *flow) {
+    *flow = (struct flow){0};
+    TAILQ_INIT(&flow->workers);
+}
 
 void hy_flow_free(flow *flow) {
     for (size_t i = 0; i < HYDRA_MOST_STAGES; i++) {
@@ -27,6 +27,7 @@ static item_queue *queue_after(flow *flow, size_t stage) {
 
 void hy_flow_add(flow *flow, item *item) {
     item->index = flow->added_count++;
+    flow->is_closing = false;
     hy_queue_add(&flow->stages[0].waiting, item);
 }
 
@@ -55,7 +56,7 @@ item *hy_flow_take_result(flow *flow) {
     return hy_queue_take(&flow->results);
 }
 
-/* ---- Handing out ---- */
+/* ---- The group ---- */
 
 bool hy_flow_meet(flow *flow, const Hydra__V1__Introduction *introduction, hydra_status *status) {
     size_t count = introduction->n_stages;
@@ -79,6 +80,24 @@ bool hy_flow_meet(flow *flow, const Hydra__V1__Introduction *introduction, hydra
     return true;
 }
 
+void hy_flow_join(flow *flow, workload *workload) {
+    workload->rank = flow->worker_count++;
+    TAILQ_INSERT_TAIL(&flow->workers, workload, link);
+}
+
+void hy_flow_leave(flow *flow, workload *workload) {
+    for (size_t i = 0; i < flow->stage_count; i++) {
+        hy_pace_forget(&flow->stages[i].pace, &workload->paces[i]);
+    }
+    for (struct workload *above = workload; (above = TAILQ_NEXT(above, link));) {
+        above->rank--;
+    }
+    TAILQ_REMOVE(&flow->workers, workload, link);
+    flow->worker_count--;
+}
+
+/* ---- Handing out ---- */
+
 /* The item that all the ordered results wait for passes a full queue, or nothing would move. */
 static bool may_start(flow *flow, size_t stage, const item *item) {
     return item && (queue_after(flow, stage)->size_bytes < flow->max_queued_bytes ||
@@ -89,18 +108,60 @@ static bool may_start(flow *flow, size_t stage, const item *item) {
 static int choose_stage(flow *flow) {
     for (int i = (int)flow->stage_count - 1; i >= 0; i--) {
         const flow_stage *stage = &flow->stages[i];
-        if (may_start(flow, (size_t)i, stage->waiting.oldest) &&
-            (stage->max_batches_out == 0 || stage->batches_out < stage->max_batches_out)) {
+        if (may_start(flow, (size_t)i, stage->waiting.oldest) && hy_stage_has_room(stage)) {
             return i;
         }
     }
     return -1;
 }
 
-static bool may_queue_behind(const workload *workload, const flow_stage *stage, size_t number) {
-    const batch *current = &workload->batches[0];
-    return !current->items->is_suspect && !stage->waiting.oldest->is_suspect &&
-           workload->paces[current->stage].is_quick && workload->paces[number].is_quick;
+bool hy_flow_has_work(flow *flow) {
+    return choose_stage(flow) >= 0;
+}
+
+/* Whether the items that wait at this stage are the last that it will get. */
+static bool is_ending(const flow *flow, size_t stage) {
+    for (size_t i = 0; i < stage; i++) {
+        if (flow->stages[i].waiting.count > 0 || flow->stages[i].batches_out > 0) {
+            return false;
+        }
+    }
+    return flow->is_closing;
+}
+
+static bool may_queue_behind(const flow *flow, workload *workload, size_t number) {
+    const flow_stage *stage = &flow->stages[number];
+    const batch *current = hy_workload_batch(workload, 0);
+    const pace *pace = &workload->paces[number];
+    return current->items && current->copy_count == 1 && !current->items->is_suspect &&
+           !stage->waiting.oldest->is_suspect &&
+           hy_pace_is_quick(&workload->paces[current->stage]) && hy_pace_is_quick(pace) &&
+           (!is_ending(flow, number) ||
+            hy_pace_share(&stage->pace, pace, stage->waiting.count) >= 1);
+}
+
+/* The others may be stuck, so a slow worker stands back for no longer than its item would take. */
+static bool is_spared(const flow *flow, workload *workload, size_t number, int64_t now_us) {
+    const flow_stage *stage = &flow->stages[number];
+    const pace *pace = &workload->paces[number];
+    if (!is_ending(flow, number) ||
+        !hy_pace_would_lag(&stage->pace, pace, stage->waiting.count + stage->batches_out)) {
+        return false;
+    }
+    if (workload->spared_until_us == 0) {
+        workload->spared_until_us = now_us + (int64_t)pace->mean_item_us;
+    }
+    return now_us < workload->spared_until_us;
+}
+
+static size_t choose_size(const flow *flow, const workload *workload, size_t number) {
+    const flow_stage *stage = &flow->stages[number];
+    const pace *pace = &workload->paces[number];
+    size_t usual = hy_pace_batch_items(&stage->pace, pace, workload->horsepower);
+    size_t last = is_ending(flow, number)
+                      ? hy_pace_last_batch_items(&stage->pace, pace, stage->waiting.count)
+                      : usual;
+    return usual < last ? usual : last;
 }
 
 /* Ordered subtotals cover unbroken stretches, so the reduction need not be commutative. */
@@ -125,19 +186,40 @@ static batch cut_batch(flow *flow, size_t stage, size_t max_items) {
     return batch;
 }
 
-const batch *hy_flow_assign(flow *flow, workload *workload) {
-    int number = workload->batch_count < BATCHES_PER_WORKER ? choose_stage(flow) : -1;
-    if (number < 0) {
-        return NULL;
-    }
-    flow_stage *stage = &flow->stages[number];
-    if (workload->batch_count > 0 && !may_queue_behind(workload, stage, (size_t)number)) {
-        return NULL;
-    }
-    stage->batches_out++;
-    batch *added = &workload->batches[workload->batch_count++];
-    *added = cut_batch(flow, (size_t)number, workload->paces[number].batch_items);
+static batch *hold(flow *flow, workload *workload, batch contents, int64_t now_us) {
+    batch *added = hy_workload_batch(workload, workload->batch_count++);
+    *added = contents;
+    added->holder = workload;
+    added->twin = added;
+    added->since_us = now_us;
+    added->copy_count++;
+    flow->stages[added->stage].batches_out++;
+    workload->spared_until_us = 0;
     return added;
+}
+
+const batch *hy_flow_assign(flow *flow, workload *workload, int64_t now_us) {
+    int chosen = workload->batch_count < BATCHES_PER_WORKER ? choose_stage(flow) : -1;
+    if (chosen < 0) {
+        return NULL;
+    }
+    size_t stage = (size_t)chosen;
+    if (workload->batch_count > 0 ? !may_queue_behind(flow, workload, stage)
+                                  : is_spared(flow, workload, stage, now_us)) {
+        return NULL;
+    }
+    return hold(flow, workload, cut_batch(flow, stage, choose_size(flow, workload, stage)), now_us);
+}
+
+const batch *hy_flow_assign_copy(flow *flow, workload *workload, batch *original, int64_t now_us) {
+    batch *copy = hold(flow, workload, *original, now_us);
+    copy->twin = original->twin;
+    original->twin = copy;
+    for (batch *other = copy->twin; other != copy; other = other->twin) {
+        other->copy_count = copy->copy_count;
+        other->since_us = now_us;
+    }
+    return copy;
 }
 
 /* ---- Taking back ---- */
@@ -149,17 +231,39 @@ static item *take_first(batch *batch) {
     return first;
 }
 
-/* Whatever is left in it waits again. */
+/* The other copies, if there are any, keep the items. */
+static void leave_to_twins(batch *batch) {
+    if (batch->twin == batch) {
+        return;
+    }
+    struct batch *before = batch->twin;
+    while (before->twin != batch) {
+        before = before->twin;
+    }
+    before->twin = batch->twin;
+    batch->twin = batch;
+    batch->items = NULL;
+}
+
+static void void_twins(batch *batch, int64_t now_us) {
+    while (batch->twin != batch) {
+        batch->twin->since_us = now_us;
+        leave_to_twins(batch->twin);
+    }
+}
+
+/* Whatever is left in it waits again, unless another worker has it too. */
 static void close_batch(flow *flow, batch *batch) {
     flow_stage *stage = &flow->stages[batch->stage];
     stage->batches_out--;
+    leave_to_twins(batch);
     while (batch->items) {
         hy_queue_add(&stage->waiting, take_first(batch));
     }
 }
 
 void hy_flow_unassign(flow *flow, workload *workload) {
-    close_batch(flow, &workload->batches[--workload->batch_count]);
+    close_batch(flow, hy_workload_batch(workload, --workload->batch_count));
 }
 
 bool hy_flow_fail(flow *flow, item *item, const hydra_status *failure) {
@@ -169,14 +273,6 @@ bool hy_flow_fail(flow *flow, item *item, const hydra_status *failure) {
     }
     hy_queue_add(&flow->results, item);
     return true;
-}
-
-static void measure(struct pace *pace, size_t handled_count, int64_t busy_us) {
-    int64_t count = (int64_t)handled_count;
-    int64_t fitting = busy_us > 0 ? count * BATCH_US / busy_us : BATCH_MAX_ITEMS;
-    int64_t grown = count * BATCH_GROWTH < BATCH_MAX_ITEMS ? count * BATCH_GROWTH : BATCH_MAX_ITEMS;
-    pace->batch_items = (size_t)(fitting < grown ? fitting : grown);
-    pace->is_quick = busy_us / count < QUICK_ITEM_US;
 }
 
 static bool advance_done_items(flow *flow, batch *batch, const Hydra__V1__BatchAnswer *answer) {
@@ -196,14 +292,14 @@ static bool advance_done_items(flow *flow, batch *batch, const Hydra__V1__BatchA
     return true;
 }
 
-static bool fail_next_item(flow *flow, batch *batch, const Hydra__V1__BatchAnswer *answer,
-                           const char *node) {
+static bool fail_next_item(flow *flow, batch *batch, const Hydra__V1__BatchAnswer *answer) {
     char message[HYDRA_STATUS_MESSAGE_SIZE];
     hy_printable_tail(answer->failure_message, message, sizeof message);
     bool is_known = answer->failure_code > 0 && answer->failure_code <= HYDRA_UNAUTHENTICATED;
     hydra_status failure = {0};
     hydra_status_set(&failure, is_known ? (hydra_code)answer->failure_code : HYDRA_UNKNOWN,
-                     "item %" PRId64 " failed on %s: %s", batch->items->index, node, message);
+                     "item %" PRId64 " failed on %s: %s", batch->items->index, batch->holder->node,
+                     message);
     return hy_flow_fail(flow, take_first(batch), &failure);
 }
 
@@ -217,26 +313,25 @@ static bool answer_fits(const flow *flow, const batch *batch,
             return false;
         }
     }
-    return answer->done_count >= 0 && handled_count >= 1 && handled_count <= batch->count &&
-           answer->n_results == result_count;
+    return answer->busy_us <= LONGEST_BUSY_US && answer->done_count >= 0 && handled_count >= 1 &&
+           handled_count <= batch->count && answer->n_results == result_count;
 }
 
 bool hy_flow_answer(flow *flow, workload *workload, const Hydra__V1__BatchAnswer *answer,
-                    const char *node, hydra_status *status) {
-    if (workload->batch_count == 0 || !answer_fits(flow, &workload->batches[0], answer)) {
+                    int64_t now_us, hydra_status *status) {
+    batch *answered = hy_workload_batch(workload, 0);
+    if (workload->batch_count == 0 || !answer_fits(flow, answered, answer)) {
         return hydra_status_set(status, HYDRA_INTERNAL, "its answer does not fit its batch");
     }
-    batch answered = workload->batches[0];
+    workload->oldest = (workload->oldest + 1) % BATCHES_PER_WORKER;
     workload->batch_count--;
-    for (size_t i = 0; i < workload->batch_count; i++) {
-        workload->batches[i] = workload->batches[i + 1];
-    }
     bool has_failure = answer->failure_code != 0;
-    measure(&workload->paces[answered.stage], (size_t)answer->done_count + has_failure,
-            answer->busy_us);
-    bool ok = advance_done_items(flow, &answered, answer) &&
-              (!has_failure || fail_next_item(flow, &answered, answer, node));
-    close_batch(flow, &answered);
+    hy_pace_note(&flow->stages[answered->stage].pace, &workload->paces[answered->stage],
+                 workload->horsepower, (size_t)answer->done_count + has_failure, answer->busy_us);
+    void_twins(answered, now_us);
+    bool ok = !answered->items || (advance_done_items(flow, answered, answer) &&
+                                   (!has_failure || fail_next_item(flow, answered, answer)));
+    close_batch(flow, answered);
     return ok || hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory for its answer");
 }
 
@@ -248,15 +343,18 @@ static bool has_used_up_chances(item *item, loss loss) {
 /* A dying worker's last answers may never arrive, so only an item that was alone can be blamed. */
 item *hy_flow_recover(flow *flow, workload *workload, loss loss) {
     item *culprit = NULL;
-    batch *first = &workload->batches[0];
-    if (loss != LOSS_OF_MANAGER && workload->batch_count == 1 && first->count == 1 &&
+    for (size_t age = 0; age < workload->batch_count; age++) {
+        leave_to_twins(hy_workload_batch(workload, age));
+    }
+    batch *first = hy_workload_batch(workload, 0);
+    if (loss != LOSS_BLAMELESS && workload->batch_count == 1 && first->items && first->count == 1 &&
         has_used_up_chances(first->items, loss)) {
         culprit = take_first(first);
     }
     while (workload->batch_count > 0) {
-        for (item *held = workload->batches[workload->batch_count - 1].items; held;
+        for (item *held = hy_workload_batch(workload, workload->batch_count - 1)->items; held;
              held = held->next) {
-            held->is_suspect |= loss != LOSS_OF_MANAGER;
+            held->is_suspect |= loss != LOSS_BLAMELESS;
         }
         hy_flow_unassign(flow, workload);
     }

@@ -15,6 +15,9 @@
 #define SHORTEST_PAUSE_US (10 * US_PER_MS)
 #define LONGEST_PAUSE_US (500 * US_PER_MS)
 
+/* How often it looks for overdue batches, in a run that repeats them. */
+#define OVERDUE_CHECK_US (20 * US_PER_MS)
+
 #define LEAD_SIZE 256
 
 typedef struct keeper {
@@ -217,6 +220,15 @@ static void note_trouble(keeper *keeper, const hydra_status *status) {
     }
 }
 
+/* It needs the lock. */
+static void watch_clock_until(hydra_run *run, int64_t until_us) {
+    for (int64_t now_us; !run->keeper_has_news && (now_us = hy_monotonic_us()) < until_us;) {
+        bool is_soon = run->flow.overdue_ms != 0 && now_us + OVERDUE_CHECK_US < until_us;
+        hy_run_sleep(run, &run->keeper_wakeup, is_soon ? now_us + OVERDUE_CHECK_US : until_us);
+        run->keeper_has_news |= hy_exchanges_check_time(run);
+    }
+}
+
 /* Returns whether another round is due. */
 static bool pause_between_rounds(keeper *keeper) {
     hydra_run *run = keeper->run;
@@ -224,8 +236,7 @@ static bool pause_between_rounds(keeper *keeper) {
     keeper->pause_us =
         2 * keeper->pause_us < LONGEST_PAUSE_US ? 2 * keeper->pause_us : LONGEST_PAUSE_US;
     pthread_mutex_lock(&run->lock);
-    while (!run->keeper_has_news && hy_run_sleep(run, &run->keeper_wakeup, until_us)) {
-    }
+    watch_clock_until(run, until_us);
     if (run->keeper_has_news) {
         run->keeper_has_news = false;
         keeper->pause_us = SHORTEST_PAUSE_US;

@@ -71,7 +71,7 @@ struct hydra_run {
     flow flow;
     const ProtobufCMessageDescriptor *item_type;     /* NULL before the first item */
     exchange_list exchanges[BATCHES_PER_WORKER + 1]; /* by the batches that each holds */
-    size_t exchange_count;
+    size_t overdue_count;                            /* batches that want an idle worker */
     crew crew;
     SLIST_HEAD(, culprit) culprits;
 
@@ -102,6 +102,14 @@ void hy_exchanges_serve(hydra_run *run);
 
 /* Sends waiting items to the workers that have room. It needs the lock. */
 void hy_exchanges_feed(hydra_run *run);
+
+/* Does what the passing of time calls for. Returns whether more workers are wanted. With the lock.
+ */
+bool hy_exchanges_check_time(hydra_run *run);
+
+/* Has the workers killed that are busy with batches which others have answered. Without the lock.
+ */
+void hy_exchanges_drop_losers(hydra_run *run);
 
 /* ---- submit.c ---- */
 

@@ -30,6 +30,10 @@ static bool settle_options(hydra_run_options *options, hydra_status *status) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "the run has no command: name the worker's program");
     }
+    if (options->overdue_ms < HYDRA_OVERDUE_AUTOMATIC || options->overdue_ms > LONGEST_TIMEOUT_MS) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "the run's overdue_ms is negative, or over a year");
+    }
     return settle_limit(&options->max_workers, RUN_MAX_WORKERS, RUN_MAX_WORKERS, "max_workers",
                         status) &&
            settle_limit(&options->max_queued_bytes, DEFAULT_MAX_QUEUED_BYTES, PTRDIFF_MAX,
@@ -48,6 +52,8 @@ static hydra_run *create(const hydra_run_options *options, hydra_status *status)
     }
     run->options = *options;
     run->canceller = canceller;
+    hy_flow_init(&run->flow);
+    run->flow.overdue_ms = options->overdue_ms == HYDRA_OFF ? 0 : options->overdue_ms;
     run->flow.keeps_order = options->keep_order;
     run->flow.max_queued_bytes = (size_t)options->max_queued_bytes;
     pthread_mutex_init(&run->lock, NULL);
@@ -116,6 +122,7 @@ bool hydra_run_finish(hydra_run *run, hydra_status *status) {
     }
     bool ok = hydra_run_wait(run, HYDRA_UNLIMITED) == 0;
     hy_keeper_stop(run);
+    hy_exchanges_drop_losers(run);
     hy_run_end_job(run, !ok);
     if (status) {
         *status = ok ? (hydra_status){.code = HYDRA_OK} : run->failure;
@@ -197,6 +204,7 @@ int64_t hydra_run_wait(hydra_run *run, int64_t timeout_ms) {
     }
     do {
         hand_over_results(run);
+        run->flow.is_closing = true;
     } while (count_left(run) > 0 && hy_run_sleep(run, &run->caller_wakeup, until_us));
     int64_t left = count_left(run);
     pthread_mutex_unlock(&run->lock);

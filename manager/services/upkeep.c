@@ -9,6 +9,7 @@
 #include "manager/jobs.h"
 #include "manager/node_choice.h"
 #include "manager/services/services.h"
+#include "manager/workers.h"
 
 /* A change to some nodes, on its way to the disk. */
 typedef struct upkeep {
@@ -50,6 +51,9 @@ static void on_drain_saved(const hydra_status *status, int64_t id, void *context
     (void)id;
     upkeep *upkeep = context;
     if (status->code == HYDRA_OK) {
+        for (size_t i = 0; i < upkeep->count; i++) {
+            workers_review(upkeep->nodes[i]);
+        }
         hydra_v1_management_set_drained_reply(upkeep->draining, &upkeep->reply);
     } else {
         for (size_t i = 0; i < upkeep->count; i++) {

@@ -19,6 +19,9 @@ HYDRA_BEGIN_DECLARATIONS
 
 typedef struct hydra_run hydra_run;
 
+/* For `overdue_ms`: twice what such a batch usually takes in this run, and 100 ms more. */
+#define HYDRA_OVERDUE_AUTOMATIC (-2)
+
 /* Only `command` is needed. Nothing is kept but `result_type`, the callbacks and `context`. */
 typedef struct hydra_run_options {
     /* The worker's program and arguments, such as "./worker". NULL ends each of the three lists. */
@@ -58,6 +61,13 @@ typedef struct hydra_run_options {
     int64_t max_queued_bytes;
     /* The manager cancels the job when it has not heard from this program for so long. [60 s] */
     int64_t client_timeout_ms;
+
+    /*
+     * A batch that has been out for this long is given to an idle worker as well, and the first
+     * answer counts. A worker that is left with a batch which another has answered is killed after
+     * 10 s, or when the run ends. [never]
+     */
+    int64_t overdue_ms;
 
     const hydra_cluster_options *cluster; /* with no `loop` */
 } hydra_run_options;

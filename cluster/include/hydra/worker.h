@@ -62,6 +62,14 @@ HYDRA_API void hydra_item_fail(hydra_item *item, hydra_code code, const char *fo
 /* The item's place in the run, from 0. In `subtotal`, that of the first item that it covers. */
 HYDRA_API int64_t hydra_item_index(const hydra_item *item);
 
+/*
+ * The number of the run's workers, and this one's rank among them, when the item was handed out.
+ * The ranks are always 0 to size - 1: a worker that joins gets the next, and when one leaves or
+ * dies those above it move down.
+ */
+HYDRA_API int64_t hydra_item_group_size(const hydra_item *item);
+HYDRA_API int64_t hydra_item_rank(const hydra_item *item);
+
 HYDRA_END_DECLARATIONS
 
 #endif

@@ -9,6 +9,8 @@
  * A worker's stage adds its number to the item's text, and the first one obeys the text too:
  *
  *   hold DIR   makes the file DIR/NODE-PID, and waits for DIR/open
+ *   rank DIR   the same, and then replies with "RANK of SIZE"
+ *   once DIR   the same as hold for the first worker that gets it, and nothing for any other
  *   grow N     replies with N bytes
  *   crash, fail, silent
  */
@@ -21,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define POLL_US 5000
@@ -53,10 +56,27 @@ static void hold(const char *directory) {
     }
 }
 
+static bool is_first(const char *directory) {
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s.taken", directory);
+    return mkdir(file, S_IRWXU) == 0;
+}
+
 /* Returns whether that has dealt with the item. */
 static bool obey(hydra_item *item, const char *text) {
     if (after(text, "hold ")) {
         hold(after(text, "hold "));
+    } else if (after(text, "once ")) {
+        if (is_first(after(text, "once "))) {
+            hold(after(text, "once "));
+        }
+    } else if (after(text, "rank ")) {
+        hold(after(text, "rank "));
+        char place[PATH_MAX];
+        int length = snprintf(place, sizeof place, "%" PRId64 " of %" PRId64, hydra_item_rank(item),
+                              hydra_item_group_size(item));
+        hydra_item_reply_bytes(item, place, (size_t)length);
+        return true;
     } else if (after(text, "grow ")) {
         size_t size_bytes = strtoul(after(text, "grow "), NULL, 10);
         char *data = must(calloc(1, size_bytes));
@@ -152,6 +172,7 @@ static void print_log(hydra_log_level level, const char *message, void *context)
 static void set_option(hydra_run_options *options, const char *word) {
     static const char *inputs[2];
     static const char *environment[2];
+    static Hydra__V1__Requirements requirements = HYDRA__V1__REQUIREMENTS__INIT;
     const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : "";
     if (!strcmp(word, "keep_order")) {
         options->keep_order = true;
@@ -165,6 +186,14 @@ static void set_option(hydra_run_options *options, const char *word) {
     } else if (after(word, "environment=")) {
         environment[0] = value;
         options->environment = environment;
+    } else if (after(word, "cpus=")) {
+        requirements.cpus = (int32_t)strtol(value, NULL, 10);
+        options->requirements = &requirements;
+    } else if (after(word, "nodes=")) {
+        requirements.nodes = (char *)value;
+        options->requirements = &requirements;
+    } else if (after(word, "overdue_ms=")) {
+        options->overdue_ms = strtoll(value, NULL, 10);
     } else if (after(word, "max_workers=")) {
         options->max_workers = strtoll(value, NULL, 10);
     } else if (after(word, "max_queued_bytes=")) {

@@ -1,0 +1,115 @@
+"""A run's workers as a group: their ranks, leaving nodes that want them gone, and late batches."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from clusters import hydractl, is_running, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, run, wait_for
+from test_skeletons import Gate, client, lines, numbered, wait_for_job
+
+AUTOMATIC = -2
+
+
+class Leader:
+    """A client that is given its items a round at a time."""
+
+    def __init__(self, spawn, directory, *options, **worker):
+        self.process = spawn(client("keep_order", *options, **worker), stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE, text=True, bufsize=1)
+        self.directory = directory
+        self.gate_count = 0
+
+    def new_gate(self):
+        self.gate_count += 1
+        return Gate(self.directory / f"gate{self.gate_count}")
+
+    def put(self, items):
+        self.process.stdin.write(lines([*items, "wait"]))
+
+    def results(self):
+        return [line.strip().split(" ", 1)[1]
+                for line in iter(self.process.stdout.readline, "waited\n")]
+
+    def hold(self, count, word="hold"):
+        """Gives `count` workers an item each. Returns their gate, and their nodes and pids."""
+        gate = self.new_gate()
+        self.put([f"{word} {gate.directory}"] * count)
+        return gate, gate.wait_for(count)
+
+    def roll_call(self, count):
+        """Returns the workers, once they have all joined and told their ranks."""
+        for word in ["hold", "rank"]:
+            gate, workers = self.hold(count, word)
+            gate.open()
+            results = self.results()
+        assert sorted(results) == [f"{rank} of {count}" for rank in range(count)]
+        return workers
+
+    def finish(self):
+        self.process.stdin.close()
+        assert self.process.wait(DEADLINE_SECONDS) == 0
+
+
+@pytest.fixture
+def lead(spawn, tmp_path):
+    return lambda *options, **worker: Leader(spawn, tmp_path, *options, **worker)
+
+
+def test_ranks_stay_dense_through_a_drain_a_death_and_a_join(cluster, lead):
+    leader = lead()
+    leader.roll_call(3)
+
+    gate, workers = leader.hold(3)
+    hydractl("drain", "node1")
+    assert is_running(dict(workers)["node1"])
+    gate.open()
+    assert len(leader.results()) == 3
+    hydractl("drain", "--wait", "node1")
+    assert leader.roll_call(2) == workers[1:]
+
+    cluster.kill("node2")
+    cluster.wait_for_state("node2", "DOWN")
+    assert leader.roll_call(1) == workers[2:]
+
+    hydractl("resume", "node1")
+    assert [node for node, _ in leader.roll_call(2)] == ["node1", "node3"]
+    leader.finish()
+
+
+@pytest.mark.parametrize("worker", [("2",), ("1", "reduce")], ids=["pipe", "map-reduce"])
+def test_a_stuck_workers_batch_is_done_by_another_and_counts_once(worker, cluster, tmp_path):
+    gate = Gate(tmp_path / "gate")
+    items = [*range(3000), f"once {gate.directory}", *range(3000)]
+    output = run(client("keep_order", f"overdue_ms={AUTOMATIC}", worker=worker),
+                 input=lines(items)).stdout.splitlines()
+    if "reduce" in worker:
+        assert "".join(line.split(" ", 1)[1] for line in output) == "".join(
+            f"{item}/1;" for item in items)
+    else:
+        assert output == numbered(items, "/1/2")
+    wait_for_job("SUCCEEDED")
+
+
+def test_a_worker_is_started_for_an_overdue_item_and_the_first_may_still_win(cluster, lead):
+    leader = lead("overdue_ms=1")
+    gate = leader.new_gate()
+    leader.put([gate.item])
+    workers = gate.wait_for(3)
+    assert len({node for node, _ in workers}) > 1
+    first, *others = sorted((pid for _, pid in workers), key=lambda pid: next(
+        gate.directory.glob(f"*-{pid}")).stat().st_mtime_ns)
+    for pid in others:
+        os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: all(is_stopped(pid) for pid in others), "the others to stop")
+    gate.open()
+    assert leader.results() == [f"{gate.item}/1"]
+    leader.finish()
+    wait_until_gone([first, *others])
+    wait_for_job("SUCCEEDED")
+
+
+def is_stopped(pid):
+    return process_status(pid)["State"].startswith("T")
