@@ -34,7 +34,7 @@ static void write_cell(FILE *index, ProtobufCBinaryData bytes) {
 }
 
 void job_index_write_header(FILE *index) {
-    fputs("task,entry,status,exit_status,cause,node,attempt,seconds\n", index);
+    fputs("task,entry,status,exit_status,cause,node,attempt,seconds,peak_memory_bytes\n", index);
 }
 
 void job_index_write_row(FILE *index, const Hydra__V1__Result *result) {
@@ -50,5 +50,9 @@ void job_index_write_row(FILE *index, const Hydra__V1__Result *result) {
     write_cell(index, text_as_bytes(succeeded ? "" : cause));
     free(cause);
     write_cell(index, text_as_bytes(result->node));
-    fprintf(index, ",%d,%.3f\n", result->attempt, (double)outcome->wall_ms / MS_PER_SECOND);
+    fprintf(index, ",%d,%.3f,", result->attempt, (double)outcome->wall_ms / MS_PER_SECOND);
+    if (outcome->peak_memory_bytes > 0) {
+        fprintf(index, "%" PRId64, outcome->peak_memory_bytes);
+    }
+    fputc('\n', index);
 }

@@ -200,11 +200,14 @@ static bool start_node(local_cluster *cluster, local_daemon *node, hydra_status 
         return false;
     }
     char *cpus = format_text("%" PRId64, cluster->cpus);
+    char *share = format_text("%td/%" PRId64, node - cluster->nodes + 1, cluster->node_count);
     const char *token_file = cluster->join_token_file.text;
     const char *address = cluster->administrator.addresses;
-    const char *arguments[] = {"hydra-node", "--name", node->name,     "--cpus",   cpus,
-                               "--manager",  address,  "--token-file", token_file, NULL};
+    const char *arguments[] = {"hydra-node", "--name",      node->name, "--cpus",
+                               cpus,         "--manager",   address,    "--token-file",
+                               token_file,   "--gpu-share", share,      NULL};
     bool ok = local_daemon_start(node, arguments, status);
+    free(share);
     free(cpus);
     return ok;
 }

@@ -1,4 +1,4 @@
-/* An attempt's life on the node: getting its supplies, and running it in a slot. */
+/* An attempt's life on the node: getting its supplies and devices, and running it in a slot. */
 #include "node/attempt.h"
 
 #include <stdio.h>
@@ -26,9 +26,22 @@ static void let_go_of_supplies(attempt *attempt) {
     attempt->assignment = NULL;
 }
 
+static void let_go_of_devices(attempt *attempt) {
+    device_claim *claim = attempt->claim;
+    attempt->claim = NULL;
+    claim_release(claim);
+}
+
+static void release_when_ended(const slot_outcome *ended, void *claim) {
+    (void)ended;
+    claim_release(claim);
+}
+
 void attempt_destroy(attempt *attempt) {
     if (attempt->slot) {
-        slot_abandon(attempt->slot);
+        slot_abandon_to(attempt->slot, attempt->claim ? release_when_ended : NULL, attempt->claim);
+    } else {
+        let_go_of_devices(attempt);
     }
     capture_close(attempt, false);
     let_go_of_supplies(attempt);
@@ -47,6 +60,7 @@ void attempt_destroy(attempt *attempt) {
 static void conclude(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     attempt->outcome = copy_message(&outcome->base);
     let_go_of_supplies(attempt);
+    let_go_of_devices(attempt);
     delivery_pump(attempt);
 }
 
@@ -77,23 +91,40 @@ static bool order_slot(attempt *attempt, const Hydra__Node__Order *order, hydra_
     return attempt->slot != NULL;
 }
 
+static void describe_limit(const memory_limits *limits, int64_t memory_bytes,
+                           Hydra__Node__Order *order) {
+    order->memory_bytes = memory_bytes;
+    if (memory_bytes > 0 && limits->cgroup_prefix) {
+        order->memory_limits = limits->method;
+        order->cgroup_prefix = text_as_bytes(limits->cgroup_prefix);
+    }
+}
+
 static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     Hydra__V1__Process process = *assignment->process;
     Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
     order.process = &process;
     order.outputs = assignment->outputs;
     order.n_outputs = assignment->n_outputs;
+    describe_limit(&attempt->node->memory_limits, assignment->memory_bytes, &order);
     if (attempt->provision) {
         provision_describe(attempt->provision, &order);
     }
+
+    /* The node's own variables come last, so they overrule the job's. */
+    char *own[DEVICE_VARIABLE_COUNT + 1];
     ProtobufCBinaryData unit = order.unit_directory;
-    char *unit_variable =
+    claim_variables(attempt->claim, own);
+    own[DEVICE_VARIABLE_COUNT] =
         format_text("HYDRA_UNIT=%.*s", (int)unit.len, unit.len ? (char *)unit.data : "");
-    process.environment = allocate(process.n_environment + 1, sizeof *process.environment);
+    process.environment =
+        allocate(process.n_environment + COUNT_OF(own), sizeof *process.environment);
     for (size_t i = 0; i < process.n_environment; i++) {
         process.environment[i] = assignment->process->environment[i];
     }
-    process.environment[process.n_environment++] = text_as_bytes(unit_variable);
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        process.environment[process.n_environment++] = text_as_bytes(own[i]);
+    }
 
     hydra_status status;
     if (order_slot(attempt, &order, &status)) {
@@ -102,7 +133,27 @@ static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &status);
     }
     free(process.environment);
-    free(unit_variable);
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        free(own[i]);
+    }
+}
+
+static void on_claimed(const hydra_status *refusal, void *context) {
+    attempt *attempt = context;
+    if (refusal) {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, refusal);
+    } else {
+        run(attempt, attempt->assignment);
+    }
+}
+
+static void claim_and_run(attempt *attempt) {
+    if (attempt->key->n_devices > 0) {
+        attempt->claim = claim_create(attempt->node->devices, attempt->key, on_claimed, attempt);
+        claims_settle(attempt->node->devices);
+    } else {
+        run(attempt, attempt->assignment);
+    }
 }
 
 static void on_provided(const Hydra__V1__Outcome *failure, ProtobufCBinaryData log, void *context) {
@@ -111,7 +162,7 @@ static void on_provided(const Hydra__V1__Outcome *failure, ProtobufCBinaryData l
         capture_add(attempt, SLOT_ERROR_OUTPUT, log);
         conclude(attempt, failure);
     } else {
-        run(attempt, attempt->assignment);
+        claim_and_run(attempt);
     }
 }
 
@@ -123,6 +174,9 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
         attempt->assignment = copy_message(&assignment->base);
         attempt->provision = cache_provide(attempt->node, assignment->supplies, attempt->key->job,
                                            attempt->key->generation, on_provided, attempt);
+    } else if (attempt->key->n_devices > 0) {
+        attempt->assignment = copy_message(&assignment->base);
+        claim_and_run(attempt);
     } else {
         run(attempt, assignment);
     }

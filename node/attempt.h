@@ -7,6 +7,7 @@
 
 #include "hydra/v1/attempt.hydra.h"
 #include "node/cache.h"
+#include "node/devices.h"
 #include "node/spool.h"
 
 /* The first of the slot's streams, in AttemptProgress's order. */
@@ -17,8 +18,9 @@ typedef struct attempt {
     node *node;
     Hydra__V1__AttemptKey *key;
 
-    Hydra__V1__Assignment *assignment; /* while it waits for its supplies */
+    Hydra__V1__Assignment *assignment; /* while it waits for its supplies or devices */
     provision *provision;
+    device_claim *claim; /* NULL if it needs no device */
     slot *slot;
     Hydra__V1__Outcome *outcome; /* once all its output is in the spools */
 

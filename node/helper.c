@@ -13,6 +13,7 @@
 #include "cluster/program/text.h"
 #include "node/build.h"
 #include "node/copying.h"
+#include "node/device_sources.h"
 #include "node/ipmi.h"
 #include "node/sweep.h"
 
@@ -170,9 +171,14 @@ static const struct {
     helper_task *run;
     int argument_count;
 } kinds[] = {
-    {BUILD_HELPER, build_unit, 3},  {SWEEP_HELPER, sweep_cache, 3},
-    {IPMI_HELPER, run_ipmitool, 0}, {RECEIVE_HELPER, receive_copy, 2},
-    {SEND_HELPER, send_copy, 2},    {TEST_DIRECTORY_HELPER, test_directory, 2},
+    {BUILD_HELPER, build_unit, 3},
+    {SWEEP_HELPER, sweep_cache, 3},
+    {IPMI_HELPER, run_ipmitool, 0},
+    {RECEIVE_HELPER, receive_copy, 2},
+    {SEND_HELPER, send_copy, 2},
+    {TEST_DIRECTORY_HELPER, test_directory, 2},
+    {OPENCL_HELPER, write_opencl_devices, 0},
+    {AMD_HELPER, write_amd_gpus, 1},
 };
 
 int helper_main(int count, char **arguments) {

@@ -14,6 +14,8 @@
 #define RECEIVE_HELPER "receive"
 #define SEND_HELPER "send"
 #define TEST_DIRECTORY_HELPER "test-directory"
+#define OPENCL_HELPER "opencl" /* these two run as inquiries instead */
+#define AMD_HELPER "amd"
 
 #define HELPER_CHUNK_BYTES (64 * 1024)
 

@@ -28,6 +28,7 @@ typedef struct child {
     char **environment;
     const char *directory;
     const int *streams;
+    const cgroup *cgroup;
     int error; /* set if the program could not be run */
 } child;
 
@@ -83,7 +84,8 @@ static int become(void *context) {
     sigset_t none;
     sigemptyset(&none);
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && take_streams(child->streams) &&
-        chdir(child->directory) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        chdir(child->directory) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        (!child->cgroup || cgroup_enter(child->cgroup))) {
         execvp(child->arguments[0], child->arguments);
     }
     child->error = errno;
@@ -129,7 +131,7 @@ static void explain(const Hydra__Node__Order *order, const child *child, hydra_s
 }
 
 pid_t launch(const Hydra__Node__Order *order, const char *directory,
-             const int streams[SLOT_STREAM_COUNT], hydra_status *status) {
+             const int streams[SLOT_STREAM_COUNT], const cgroup *cgroup, hydra_status *status) {
     const Hydra__V1__Process *process = order->process;
     char *working_directory = format_text("PWD=%s", directory);
     char **pairs = copy_words(process->environment, process->n_environment);
@@ -138,6 +140,7 @@ pid_t launch(const Hydra__Node__Order *order, const char *directory,
         .environment = make_environment(working_directory, pairs, process->n_environment),
         .directory = directory,
         .streams = streams,
+        .cgroup = cgroup,
     };
     pid_t started = start_child(&child);
     if (started < 0) {

@@ -4,14 +4,15 @@
 
 #include <sys/types.h>
 
+#include "node/cgroup.h"
 #include "node/slot_protocol.h"
 
 /*
  * Starts the order's process in `directory`, as the leader of a new session. Returns its id once
  * the program is running, or -1 with a status that says why it is not. That is
- * HYDRA_RESOURCE_EXHAUSTED if the machine is short of processes or memory.
+ * HYDRA_RESOURCE_EXHAUSTED if the machine is short of processes or memory. `cgroup` may be NULL.
  */
 pid_t launch(const Hydra__Node__Order *order, const char *directory,
-             const int streams[SLOT_STREAM_COUNT], hydra_status *status);
+             const int streams[SLOT_STREAM_COUNT], const cgroup *cgroup, hydra_status *status);
 
 #endif

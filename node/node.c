@@ -14,6 +14,7 @@
 #include "node/copying.h"
 #include "node/detached.h"
 #include "node/detached_runs.h"
+#include "node/devices.h"
 #include "node/execution.h"
 #include "node/join.h"
 #include "node/monitor.h"
@@ -87,7 +88,7 @@ static bool establish_identity(node *node, hydra_status *status) {
 /* ---- Serving ---- */
 
 Hydra__V1__Report *node_report(const node *node) {
-    return monitor_report(node->monitor);
+    return devices_add_to_report(node->devices, monitor_report(node->monitor));
 }
 
 typedef struct report_call {
@@ -160,6 +161,19 @@ static char *choose_target(const node_options *options) {
     return options->manager ? copy_text(options->manager) : NULL;
 }
 
+static void prepare_memory_limits(node *node) {
+    memory_limits *limits = &node->memory_limits;
+    hydra_status why = {.message = "the memory-limits setting says so"};
+    limits->method = LIMITS_BY_POLLING;
+    if (!node->options->polls_memory &&
+        cgroups_prepare(limits, "", node->identity.directory.text, &why)) {
+        log_info("enforcing memory limits by cgroup v%d",
+                 limits->method == LIMITS_BY_CGROUP_V1 ? 1 : 2);
+    } else {
+        log_info("enforcing memory limits by polling: %s", why.message);
+    }
+}
+
 static bool start(node *node, hydra_status *status) {
     signal(SIGINT, exit_at_once);
     signal(SIGTERM, exit_at_once);
@@ -169,10 +183,17 @@ static bool start(node *node, hydra_status *status) {
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;
     }
+    prepare_memory_limits(node);
+    node->devices = devices_create(node);
     node->monitor = monitor_create(node);
     node->worker_socket = workers_listen(node);
     node->cache = cache_create(node);
-    node->slots = slots_create(node->loop.base, work.text, node->options->cpus);
+    node->slots = slots_create(node->loop.base, &(slot_pool_options){
+                                                    .work_directory = work.text,
+                                                    .cpus = node->options->cpus,
+                                                    .memory_limits = &node->memory_limits,
+                                                    .locks = node->devices->locks,
+                                                });
     node->detached = detached_runs_load(node);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
     return node->session != NULL;
@@ -192,6 +213,8 @@ static void clean_up(node *node) {
     session_destroy(node->session);
     detached_runs_destroy(node->detached);
     slots_destroy(node->slots);
+    devices_destroy(node->devices);
+    free(node->memory_limits.cgroup_prefix);
     cache_destroy(node->cache);
     daemon_loop_close(&node->loop);
     hydra_tls_destroy(node->tls);

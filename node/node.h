@@ -15,6 +15,8 @@ typedef struct node {
     char *target; /* where its channels lead, or NULL for wherever its token does */
     identity identity;
     daemon_loop loop;
+    memory_limits memory_limits;
+    struct devices *devices;
     slot_pool *slots;
     struct cache *cache;
     struct copying *copying;

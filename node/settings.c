@@ -13,6 +13,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
+#include "node/device_settings.h"
 #include "node/probes/probes.h"
 
 #define TEXT_MAX_BYTES 200
@@ -189,6 +190,14 @@ static const struct setting {
     {"cache-size", "SIZE", parse_size, MEMBER(cache_bytes), "for units and input files [10G]"},
     {"output-quota", "SIZE", parse_size, MEMBER(output_quota_bytes),
      "task output to hold for an absent manager [1G]"},
+    {"devices", "LIST", parse_devices, MEMBER(devices),
+     "to offer: none, or kinds and ids, as in cpu,GPU-89 [all]"},
+    {"gpu-share", "K/N", parse_gpu_share, MEMBER(gpu_share),
+     "offer every Nth GPU from the Kth, beside other nodes [1/1]"},
+    {"device-timeout", "S", parse_device_timeout, MEMBER(device_timeout_ms),
+     "seconds for drivers to list their devices [30]"},
+    {"memory-limits", "HOW", parse_memory_limits, MEMBER(polls_memory),
+     "auto (by cgroup where it may) or polling [auto]"},
     {"memory", "SIZE", parse_size, MEMBER(memory_bytes), "the memory to report, such as 16G"},
     {"cpu-model", "TEXT", parse_text, MEMBER(cpu_model), "the processor to report"},
     {"os", "TEXT", parse_text, MEMBER(os), "the operating system to report"},
@@ -232,7 +241,7 @@ void settings_free(node_options *options) {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         value_parser *parse = settings[i].parse;
         if (parse == parse_name || parse == parse_path || parse == parse_address ||
-            parse == parse_text) {
+            parse == parse_text || parse == parse_devices) {
             free(*(char **)((char *)options + settings[i].offset));
         }
     }

@@ -18,6 +18,12 @@ typedef struct label_list {
     size_t count;
 } label_list;
 
+/* Of every `count` GPUs, the `number`th, from 1. All of them if `count` is 0. */
+typedef struct gpu_share {
+    int number;
+    int count;
+} gpu_share;
+
 /* To add a setting, add a member here and a row to the table in settings.c. */
 typedef struct node_options {
     char *name;
@@ -27,6 +33,11 @@ typedef struct node_options {
     char *listen;               /* may be NULL; never set together with `manager` */
     int64_t cache_bytes;        /* 0 for the default */
     int64_t output_quota_bytes; /* of what tasks print while the manager is away */
+
+    char *devices; /* NULL for all */
+    gpu_share gpu_share;
+    int64_t device_timeout_ms; /* 0 for the default */
+    bool polls_memory;
 
     /* What reports say instead of what is detected, unless they are 0 or NULL. */
     int64_t memory_bytes;

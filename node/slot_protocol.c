@@ -24,6 +24,7 @@ Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome) {
     message.code = outcome->code;
     message.wall_ms = outcome->wall_ms;
     message.cpu_ms = outcome->cpu_ms;
+    message.peak_memory_bytes = outcome->peak_memory_bytes;
     return message;
 }
 

@@ -13,6 +13,9 @@
 #define SUPERVISOR_NAME "hydra-slot"
 #define SUPERVISOR_SOCKET 3
 
+/* The node's locks on its GPUs, which must last as long as any task does. It may be closed. */
+#define SUPERVISOR_LOCKS 4
+
 /* An order's descriptors. Those that may be absent are then -1. */
 typedef enum slot_stream {
     SLOT_OUTPUT,
@@ -30,6 +33,7 @@ typedef struct slot_outcome {
     int code;
     int64_t wall_ms;
     int64_t cpu_ms;
+    int64_t peak_memory_bytes;
     char reason[HYDRA_STATUS_MESSAGE_SIZE];
 } slot_outcome;
 

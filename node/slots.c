@@ -31,6 +31,8 @@ struct slot_pool {
     struct event_base *base;
     char *work_directory;
     size_t cpus;
+    const memory_limits *memory_limits;
+    int locks;
     struct rlimit descriptor_limit; /* the daemon's when it started, which tasks get */
     slot **slots;
     size_t count;
@@ -48,6 +50,8 @@ static int spawn_supervisor(const slot_pool *pool, int socket, pid_t *supervisor
         posix_spawnattr_setsigdefault(&attributes, &all) ||
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF) ||
         posix_spawn_file_actions_adddup2(&actions, socket, SUPERVISOR_SOCKET) ||
+        (pool->locks >= 0 &&
+         posix_spawn_file_actions_adddup2(&actions, pool->locks, SUPERVISOR_LOCKS)) ||
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)) {
         out_of_memory();
     }
@@ -121,8 +125,10 @@ static void on_readable(evutil_socket_t fd, short events, void *context) {
         log_warning("supervisor %d died; ending what it left", (int)slot->supervisor);
         outcome = (slot_outcome){.kind = HYDRA__V1__OUTCOME__KIND__UNKNOWN,
                                  .reason = "its supervisor was killed"};
+        pid_t supervisor = slot->supervisor;
         remove_slot(pool, slot);
         end_children(is_supervisor, pool);
+        cgroups_clean_up_after(pool->memory_limits, supervisor);
     } else if (count_idle(pool) > pool->cpus + 1) {
         remove_slot(pool, slot);
     }
@@ -158,16 +164,18 @@ static slot *add_slot(slot_pool *pool, hydra_status *status) {
 
 /* ---- The interface ---- */
 
-slot_pool *slots_create(struct event_base *base, const char *work_directory, int cpus) {
+slot_pool *slots_create(struct event_base *base, const slot_pool_options *options) {
     /* If a supervisor is killed, its task's processes come to the daemon. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL);
-    remove_tree(work_directory);
+    remove_tree(options->work_directory);
 
     slot_pool *pool = allocate(1, sizeof *pool);
     pool->base = base;
-    pool->work_directory = copy_text(work_directory);
-    pool->cpus = (size_t)cpus;
+    pool->work_directory = copy_text(options->work_directory);
+    pool->cpus = (size_t)options->cpus;
+    pool->memory_limits = options->memory_limits;
+    pool->locks = options->locks;
     pool->descriptor_limit = daemon_raise_descriptor_limit();
     return pool;
 }
@@ -221,6 +229,11 @@ void slot_stop(slot *slot) {
 }
 
 void slot_abandon(slot *slot) {
-    slot->done = NULL;
+    slot_abandon_to(slot, NULL, NULL);
+}
+
+void slot_abandon_to(slot *slot, slot_callback *heir, void *context) {
+    slot->done = heir;
+    slot->context = context;
     slot_stop(slot);
 }

@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "node/cgroup.h"
 #include "node/slot_protocol.h"
 
 /* Execs that may run beside one process for each CPU. Those being ended do not count. */
@@ -12,8 +13,14 @@
 typedef struct slot_pool slot_pool;
 typedef struct slot slot;
 
-/* Private directories go under `work_directory`, which is emptied first. */
-slot_pool *slots_create(struct event_base *base, const char *work_directory, int cpus);
+typedef struct slot_pool_options {
+    const char *work_directory; /* for private directories; it is emptied first */
+    int cpus;
+    const memory_limits *memory_limits; /* borrowed for the pool's life */
+    int locks;                          /* a descriptor for each supervisor to hold open, or -1 */
+} slot_pool_options;
+
+slot_pool *slots_create(struct event_base *base, const slot_pool_options *options);
 
 /* Returns when every process has ended. No callback runs. Accepts NULL. */
 void slots_destroy(slot_pool *pool);
@@ -33,5 +40,8 @@ void slot_stop(slot *slot);
 
 /* Ends the process. Its callback will not run. */
 void slot_abandon(slot *slot);
+
+/* The same, but `heir` runs in the callback's place. */
+void slot_abandon_to(slot *slot, slot_callback *heir, void *context);
 
 #endif

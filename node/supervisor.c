@@ -22,49 +22,79 @@
 #include "cluster/program/text.h"
 #include "node/cleanup.h"
 #include "node/launch.h"
+#include "node/memory_guard.h"
 #include "node/workspace.h"
 
 /* Between SIGTERM and SIGKILL. */
 #define GRACE_MS 1000
 #define NEVER INT64_MAX
+#define BYTES_PER_KIB 1024
 
 typedef struct supervisor {
     const char *work_directory;
     int child_signals;
 } supervisor;
 
+/* A task's process tree. */
+typedef struct tree {
+    pid_t leader;
+    memory_guard guard;
+    int64_t largest_process_bytes; /* of those that have been reaped */
+} tree;
+
 typedef enum wake_reason {
     LEADER_ENDED,
     DAEMON_SPOKE, /* an order to stop, or its death */
     TIME_IS_UP,
+    MEMORY_IS_UP,
 } wake_reason;
 
+/* Returns its wait status. */
+static int reap(tree *tree, pid_t process) {
+    int state = 0;
+    struct rusage usage = {0};
+    wait4(process, &state, 0, &usage);
+    int64_t bytes = (int64_t)usage.ru_maxrss * BYTES_PER_KIB;
+    if (bytes > tree->largest_process_bytes) {
+        tree->largest_process_bytes = bytes;
+    }
+    return state;
+}
+
 /* Reaps ended orphans. The leader stays a zombie, so that its group's id cannot be used again. */
-static bool has_ended(pid_t leader) {
+static bool has_ended(tree *tree) {
     for (;;) {
         siginfo_t ended = {0};
-        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == leader) {
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+            ended.si_pid == tree->leader) {
             return true;
         }
         if (ended.si_pid == 0) {
             return false;
         }
-        waitpid(ended.si_pid, NULL, 0);
+        reap(tree, ended.si_pid);
     }
 }
 
-static wake_reason wait_for(const supervisor *supervisor, pid_t leader, int64_t deadline_ms,
+static int time_until(int64_t one_ms, int64_t other_ms) {
+    int64_t left_ms = (one_ms < other_ms ? one_ms : other_ms) - monotonic_ms();
+    return left_ms < 0 ? 0 : left_ms < INT_MAX ? (int)left_ms : INT_MAX;
+}
+
+static wake_reason wait_for(const supervisor *supervisor, tree *tree, int64_t deadline_ms,
                             bool hears_daemon) {
     struct pollfd sources[] = {
         {.fd = supervisor->child_signals, .events = POLLIN},
         {.fd = hears_daemon ? SUPERVISOR_SOCKET : -1, .events = POLLIN},
     };
-    while (!has_ended(leader)) {
-        int64_t left_ms = deadline_ms - monotonic_ms();
-        if (left_ms <= 0) {
+    while (!has_ended(tree)) {
+        if (memory_guard_look(&tree->guard)) {
+            return MEMORY_IS_UP;
+        }
+        if (monotonic_ms() >= deadline_ms) {
             return TIME_IS_UP;
         }
-        poll(sources, COUNT_OF(sources), left_ms < INT_MAX ? (int)left_ms : INT_MAX);
+        poll(sources, COUNT_OF(sources), time_until(deadline_ms, tree->guard.next_look_ms));
         if (sources[1].revents) {
             return DAEMON_SPOKE;
         }
@@ -75,19 +105,19 @@ static wake_reason wait_for(const supervisor *supervisor, pid_t leader, int64_t 
     return LEADER_ENDED;
 }
 
-static wake_reason supervise(const supervisor *supervisor, pid_t leader, int64_t timeout_ms,
+static wake_reason supervise(const supervisor *supervisor, tree *tree, int64_t timeout_ms,
                              slot_outcome *outcome) {
     wake_reason reason =
-        wait_for(supervisor, leader, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
-    if (reason != LEADER_ENDED) {
-        kill(-leader, SIGTERM);
-        wait_for(supervisor, leader, monotonic_ms() + GRACE_MS, false);
+        wait_for(supervisor, tree, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
+    if (reason == DAEMON_SPOKE || reason == TIME_IS_UP) {
+        kill(-tree->leader, SIGTERM);
+        wait_for(supervisor, tree, monotonic_ms() + GRACE_MS, false);
     }
-    kill(-leader, SIGKILL);
-    int state = 0;
-    waitpid(leader, &state, 0);
+    kill(-tree->leader, SIGKILL);
+    int state = reap(tree, tree->leader);
     end_children(NULL, NULL);
 
+    outcome->peak_memory_bytes = tree->largest_process_bytes;
     if (reason == TIME_IS_UP) {
         outcome->kind = HYDRA__V1__OUTCOME__KIND__TIMED_OUT;
     } else if (WIFSIGNALED(state)) {
@@ -153,12 +183,15 @@ static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order
     }
     int64_t start_ms = monotonic_ms();
     int64_t cpu_before_ms = children_cpu_ms();
-    pid_t leader = launch(order, directory, streams, &status);
-    if (leader < 0) {
+    tree tree = {.guard = memory_guard_start(order)};
+    tree.leader = launch(order, directory, streams, tree.guard.cgroup, &status);
+    if (tree.leader < 0) {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+        memory_guard_finish(&tree.guard, outcome);
         return;
     }
-    wake_reason reason = supervise(supervisor, leader, order->process->timeout_ms, outcome);
+    wake_reason reason = supervise(supervisor, &tree, order->process->timeout_ms, outcome);
+    memory_guard_finish(&tree.guard, outcome);
     outcome->wall_ms = monotonic_ms() - start_ms;
     outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
     if (order->n_outputs > 0 && reason != DAEMON_SPOKE) {
@@ -190,7 +223,8 @@ static bool prepare(supervisor *supervisor) {
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    closefrom(SUPERVISOR_SOCKET + 1);
+    closefrom(SUPERVISOR_LOCKS + 1);
+    fcntl(SUPERVISOR_LOCKS, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, SUPERVISOR_NAME);
     supervisor->child_signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
     return supervisor->child_signals >= 0 && chdir("/") == 0 &&

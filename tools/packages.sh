@@ -19,6 +19,7 @@ BUILD_PACKAGES=(
     libsqlite3-dev
     libssl-dev
     libzstd-dev
+    opencl-c-headers
     pkgconf
     protobuf-c-compiler
     protobuf-compiler
@@ -73,7 +74,9 @@ TEST_PACKAGES=(
     mount
     nanopb
     nftables
+    ocl-icd-opencl-dev
     openssl
+    pocl-opencl-icd
     procps
     python3-grpcio
     python3-h2

@@ -95,6 +95,17 @@ static void visit_groups(const char *root, const char *controller, group_visitor
     free(group);
 }
 
+static void keep_first(const char *directory, void *context) {
+    char **first = context;
+    *first = *first ? *first : copy_text(directory);
+}
+
+char *probe_own_cgroup(const char *root, const char *controller) {
+    char *own = NULL;
+    visit_groups(root, controller, keep_first, &own);
+    return own;
+}
+
 /* ---- Memory ---- */
 
 /* The kernel drops cached files when it needs room, so they count as available. */

@@ -37,6 +37,10 @@ typedef struct memory_limit {
 
 memory_limit probe_memory_limit(const char *root);
 
+/* Its cgroup's directory for a controller of version 1, or for "" version 2. For free(), or NULL.
+ */
+char *probe_own_cgroup(const char *root, const char *controller);
+
 /* How many CPUs' worth of time its cgroups allow. */
 double probe_cpu_quota(const char *root);
 

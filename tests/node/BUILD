@@ -11,6 +11,8 @@
         "//tests/cluster:support",
     ],
 ) for name, tags in {
+    "cgroup_test": [],
+    "devices_test": [],
     "probes_test": [],
     "sensors_test": ["threaded"],
     "thresholds_test": [],

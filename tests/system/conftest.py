@@ -22,6 +22,21 @@ def private_state(tmp_path, monkeypatch):
     monkeypatch.delenv("HYDRA_TOKEN", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def no_opencl_drivers(tmp_path_factory, monkeypatch):
+    """Spares hundreds of nodes the loading of PoCL. The `pocl` fixture brings it back."""
+    empty = tmp_path_factory.getbasetemp() / "no-drivers"
+    empty.mkdir(exist_ok=True)
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(empty))
+
+
+@pytest.fixture
+def pocl(no_opencl_drivers, tmp_path_factory, monkeypatch):
+    """Nodes that start after this have one OpenCL device, or those that POCL_DEVICES lists."""
+    monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl-cache"))
+
+
 @pytest.fixture
 def spawn():
     """Starts processes as subprocess.Popen does, and ends them after the test."""

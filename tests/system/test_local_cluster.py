@@ -122,7 +122,7 @@ def test_a_copy_of_a_node_does_not_displace_it(cluster, spawn, tmp_path):
                     ignore=shutil.ignore_patterns("*.socket"))
     copy = spawn([program(NODE), "--name", "node1"], stderr=subprocess.PIPE,
                  env={**os.environ, "HYDRA_HOME": str(tmp_path / "copy")})
-    assert b"already attached" in copy.stderr.readline()
+    assert b"already attached" in next(line for line in copy.stderr if b"attach" in line)
     assert "is down" not in cluster.log("manager")
 
 

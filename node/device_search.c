@@ -1,0 +1,108 @@
+/* Asking all the sources of devices at once. One that fails costs only its own part of the list. */
+#include <string.h>
+#include <unistd.h>
+
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "node/device_sources.h"
+#include "node/devices.h"
+#include "node/inquiry.h"
+
+#define SELF "/proc/self/exe"
+#define SOURCE_COUNT 3
+
+struct device_search {
+    node *node;
+    inquiry *inquiries[SOURCE_COUNT];
+    size_t started_count;
+    size_t answered_count;
+    device_findings findings;
+    device_search_callback *done;
+    void *context;
+};
+
+static void forget_findings(device_search *search) {
+    free(search->findings.nvidia.items);
+    free(search->findings.amd.items);
+    free((void *)search->findings.opencl);
+    search->findings = (device_findings){0};
+}
+
+static void count_answer(device_search *search, const char *source, const char *failure) {
+    if (failure) {
+        log_warning("going on without the devices of %s, which %s", source, failure);
+    }
+    if (++search->answered_count == search->started_count) {
+        device_list found = device_list_merge(&search->findings);
+        forget_findings(search);
+        search->done(&found, search->context);
+        free(found.items);
+    }
+}
+
+static void on_nvidia(ProtobufCBinaryData output, const char *failure, void *context) {
+    device_search *search = context;
+    search->findings.nvidia = parse_nvidia_gpus((const char *)output.data);
+    count_answer(search, NVIDIA_SMI, failure);
+}
+
+static void on_amd(ProtobufCBinaryData output, const char *failure, void *context) {
+    device_search *search = context;
+    search->findings.amd.items = (device *)copy_bytes(output.data, output.len);
+    search->findings.amd.count = output.len / sizeof(device);
+    count_answer(search, "AMD's driver", failure);
+}
+
+static void on_opencl(ProtobufCBinaryData output, const char *failure, void *context) {
+    device_search *search = context;
+    search->findings.opencl = (opencl_device *)copy_bytes(output.data, output.len);
+    search->findings.opencl_count = output.len / sizeof(opencl_device);
+    count_answer(search, "OpenCL", failure);
+}
+
+static void ask(device_search *search, const char *const *arguments, inquiry_callback *answered) {
+    const node *node = search->node;
+    int64_t chosen_ms = node->options->device_timeout_ms;
+    search->inquiries[search->started_count++] =
+        inquiry_start(node->loop.base, arguments,
+                      chosen_ms > 0 ? chosen_ms : DEFAULT_DEVICE_TIMEOUT_MS, answered, search);
+}
+
+static bool find_on_path(const char *program, path *found) {
+    for (const char *next = getenv("PATH"); next && *next; next += *next == ':') {
+        int length = (int)strcspn(next, ":");
+        if (length > 0 && hy_path_format(found, NULL, "%.*s/%s", length, next, program) &&
+            access(found->text, X_OK) == 0) {
+            return true;
+        }
+        next += length;
+    }
+    return false;
+}
+
+device_search *device_search_start(node *node, device_search_callback *done, void *context) {
+    device_search *search = allocate(1, sizeof *search);
+    *search = (device_search){.node = node, .done = done, .context = context};
+    path found;
+    if (find_on_path(NVIDIA_SMI, &found)) {
+        ask(search, (const char *[]){found.text, NVIDIA_SMI_QUERY, NVIDIA_SMI_FORMAT, NULL},
+            on_nvidia);
+    }
+    const char *root = settings_sensor_root(node->options);
+    if (hy_path_format(&found, NULL, "%s" AMD_TOPOLOGY, root) && access(found.text, F_OK) == 0) {
+        ask(search, (const char *[]){SELF, HELPER_FLAG, AMD_HELPER, root, NULL}, on_amd);
+    }
+    ask(search, (const char *[]){SELF, HELPER_FLAG, OPENCL_HELPER, NULL}, on_opencl);
+    return search;
+}
+
+void device_search_destroy(device_search *search) {
+    if (!search) {
+        return;
+    }
+    for (size_t i = 0; i < search->started_count; i++) {
+        inquiry_destroy(search->inquiries[i]);
+    }
+    forget_findings(search);
+    free(search);
+}
