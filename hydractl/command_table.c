@@ -5,6 +5,8 @@ extern const command up_command;
 extern const command down_command;
 extern const command status_command;
 extern const command nodes_command;
+extern const command node_info_command;
+extern const command node_history_command;
 extern const command top_command;
 extern const command drain_command;
 extern const command resume_command;
@@ -45,6 +47,8 @@ const command *const command_table[] = {
     &down_command,
     &status_command,
     &nodes_command,
+    &node_info_command,
+    &node_history_command,
     &top_command,
     &drain_command,
     &resume_command,

@@ -6,11 +6,13 @@
 #include "hydractl/table.h"
 
 typedef enum node_columns {
-    ONLY_USE,
-    WITH_SYSTEM, /* also the id, architecture and operating system */
+    ONLY_USE = 1,    /* what changes from moment to moment */
+    WITH_SYSTEM = 2, /* less of that, and what the node is */
 } node_columns;
 
-/* It has a column for notes if any node has a problem or a reason for being drained. */
-table node_table(const Hydra__V1__ListNodesResponse *listing, node_columns columns);
+/* Columns for GPUs, sensors and notes appear only if some node has any. */
+table node_table(const Hydra__V1__ListNodesResponse *listing, node_columns view);
+
+const char *node_state_name(const Hydra__V1__Node *node);
 
 #endif

@@ -88,7 +88,7 @@ const command nodes_command = {
     .usage = "[--refresh] [--json]",
     .description =
         "BUSY is the CPUs in use, of those offered. A draining node is finishing its last\n"
-        "tasks. By default, nodes report every 10 seconds.",
+        "tasks. By default, nodes report every 10 seconds. \"node info\" shows more.",
     .example = "hydractl nodes --refresh",
     .flags = (const flag[]){{"refresh", 0, NULL, "ask each node for a new report first"},
                             JSON_FLAG,

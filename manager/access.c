@@ -61,6 +61,7 @@ static const struct {
 
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
+    {"hydra.v1.Monitoring/GetHistory", PEOPLE},
     {"hydra.v1.Monitoring/SendReport", NODE},
     {HYDRA_METRICS_METHOD, PEOPLE},
 

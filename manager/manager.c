@@ -11,6 +11,7 @@
 #include "manager/addresses.h"
 #include "manager/archives.h"
 #include "manager/jobs.h"
+#include "manager/metrics.h"
 #include "manager/node_list.h"
 #include "manager/nodes.h"
 #include "manager/retention.h"
@@ -106,6 +107,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
         .loop = manager->loop.rpc,
         .admit = access_admit,
         .stopped = on_server_stopped,
+        .metrics = metrics_write,
         .log = log_from_library,
         .context = manager,
     };

@@ -90,6 +90,7 @@ bool nodes_load(manager *manager, hydra_status *status) {
 
 void nodes_free(manager *manager) {
     for (size_t i = 0; i < manager->node_count; i++) {
+        history_free(&manager->nodes[i]->history);
         lease_free(&manager->nodes[i]->lease);
         hydra_message_free(manager->nodes[i]->report);
         free(manager->nodes[i]);
@@ -135,12 +136,20 @@ Hydra__V1__Node node_describe(node *node) {
     description.drained = node->is_drained;
     description.drain_reason = node->drain_reason;
     description.problem = node->problem;
+    description.horsepower = node->channel ? node->horsepower : 0;
     return description;
 }
 
 static void save(node *node) {
     Hydra__V1__Node description = node_describe(node);
     store_save_nodes(node->manager->store, &description, 1, NULL, NULL);
+}
+
+static void add_to_history(node *node) {
+    if (node->channel) {
+        gauges gauges = gauges_read(node);
+        history_add(&node->history, node->reported_ms, &gauges);
+    }
 }
 
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status) {
@@ -150,6 +159,7 @@ bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *
     hydra_message_free(node->report);
     node->report = copy_message(&report->base);
     node->reported_ms = wall_clock_ms();
+    add_to_history(node);
     workers_review(node);
     return true;
 }
@@ -174,6 +184,7 @@ void node_remove(node *node) {
     node->manager->removed_node_count++;
     node_detach(node, "its certificate was revoked");
     lease_on_remove(node);
+    history_free(&node->history);
 }
 
 static void on_attachment_cancelled(hydra_v1_management_attach_call *call,
@@ -229,6 +240,7 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
     escape_text(hydra_call_peer(call->base)->address, node->address, sizeof node->address);
     log_info("%s is up, from %s, with %d CPU%s", node->name, node->address, node->cpus,
              node->cpus == 1 ? "" : "s");
+    add_to_history(node);
     save(node);
 
     hydra_v1_management_attach_listen(

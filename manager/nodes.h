@@ -3,6 +3,7 @@
 #define HYDRA_MANAGER_NODES_H
 
 #include "hydra/v1/management.hydra.h"
+#include "manager/history.h"
 #include "manager/lease.h"
 
 #define MAX_NODES 10000
@@ -26,6 +27,7 @@ typedef struct node {
     int cpus;
     Hydra__V1__Report *report;
     int64_t reported_ms;
+    history history;
 
     /* Both are NULL while it is down. */
     hydra_v1_management_attach_call *attachment;

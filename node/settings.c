@@ -1,7 +1,6 @@
 /* The table of the node's settings, and the INI file that may hold them. */
 #include "node/settings.h"
 
-#include <ctype.h>
 #include <ini.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,13 +11,12 @@
 #include "cluster/program/line_file.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "cluster/program/size.h"
 #include "cluster/program/text.h"
 #include "node/device_settings.h"
 #include "node/probes/probes.h"
 
 #define TEXT_MAX_BYTES 200
-#define KIB 1024
-#define SIZE_MAX_BYTES 1e18
 #define SECTION "node"
 #define HELP_FLAG_WIDTH 22
 #define LABEL_SEPARATORS ", \t"
@@ -76,34 +74,10 @@ static bool parse_cpus(const char *value, void *member, hydra_status *status) {
     return true;
 }
 
-/* 0 unless it is B, or K, M, G or T with or without "B" or "iB" after it. */
-static double unit_bytes(const char *unit) {
-    static const char prefixes[] = "KMGT";
-    if (!strcasecmp(unit, "B")) {
-        return 1;
-    }
-    const char *prefix = unit[0] ? strchr(prefixes, toupper((unsigned char)unit[0])) : NULL;
-    if (!prefix || (unit[1] && strcasecmp(unit + 1, "B") != 0 && strcasecmp(unit + 1, "iB") != 0)) {
-        return 0;
-    }
-    double bytes = KIB;
-    for (; prefix > prefixes; prefix--) {
-        bytes *= KIB;
-    }
-    return bytes;
-}
-
-/* The unit is needed, since a bare number is bytes to some people and megabytes to others. */
 static bool parse_size(const char *value, void *member, hydra_status *status) {
-    char *end;
-    double number = strtod(value, &end);
-    double bytes = number * unit_bytes(end + strspn(end, " "));
-    if (end != value + strspn(value, "0123456789.") || !(bytes >= 1 && bytes <= SIZE_MAX_BYTES)) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "it needs a size above 0 with its unit, such as 512M or 1.5G");
-    }
-    *(int64_t *)member = (int64_t)bytes;
-    return true;
+    return (size_parse(value, member) && *(int64_t *)member > 0) ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "it needs a size above 0 with its unit, such as 512M or 1.5G");
 }
 
 static bool parse_between(const char *value, double least, double most, double *result,

@@ -123,3 +123,11 @@ bool report_check(const Hydra__V1__Report *report, hydra_status *status) {
            check_sensors(report, status) && check_offer(report, status) &&
            check_labels(report, status) && check_devices(report, status);
 }
+
+int report_count_gpus(const Hydra__V1__Report *report) {
+    int count = 0;
+    for (size_t i = 0; i < report->n_devices; i++) {
+        count += report->devices[i]->kind == HYDRA__V1__DEVICE__KIND__GPU;
+    }
+    return count;
+}

@@ -22,4 +22,6 @@ bool report_check_label(const char *label, hydra_status *status);
 /* Accepts NULL, and refuses it. */
 bool report_check(const Hydra__V1__Report *report, hydra_status *status);
 
+int report_count_gpus(const Hydra__V1__Report *report);
+
 #endif

@@ -1,6 +1,7 @@
 /* The Monitoring service. */
 #include <string.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/name_list.h"
 #include "hydra/v1/monitoring.hydra.h"
@@ -182,6 +183,23 @@ static void list_nodes(hydra_v1_monitoring_list_nodes_call *call,
     stop_awaiting_one(listing);
 }
 
+static void get_history(hydra_v1_monitoring_get_history_call *call,
+                        const Hydra__V1__GetHistoryRequest *request, void *state) {
+    const manager *manager = state;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        if (!node->removed && !strcmp(node->name, request->node)) {
+            Hydra__V1__History *reply =
+                history_describe(&node->history, request->whole_day, wall_clock_ms());
+            hydra_v1_monitoring_get_history_reply(call, reply);
+            hydra_message_free(reply);
+            return;
+        }
+    }
+    hydra_call_fail(call->base, HYDRA_NOT_FOUND, "%s: no such node; \"hydractl nodes\" lists them",
+                    request->node);
+}
+
 static void send_report(hydra_v1_monitoring_send_report_call *call, const Hydra__V1__Report *report,
                         void *state) {
     node *node = nodes_find(state, access_caller(call->base));
@@ -198,6 +216,7 @@ void monitoring_serve(manager *manager) {
     static const hydra_v1_monitoring_handlers handlers = {
         .get_status = get_status,
         .list_nodes = list_nodes,
+        .get_history = get_history,
         .send_report = send_report,
     };
     hydra_v1_monitoring_serve(manager->server, &handlers, manager);

@@ -123,6 +123,7 @@ hydra_server *hydra_server_create_sized(const hydra_server_options *given, size_
     server->attention_fd = -1;
     server->given_loop = options.loop;
     server->stopped = options.stopped;
+    server->metrics = options.metrics;
     server->context = options.context;
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->has_stopped_changed, NULL);

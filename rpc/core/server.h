@@ -27,6 +27,7 @@ struct hydra_server {
     size_t worker_count;
     gateway *gateway; /* or NULL */
     void (*stopped)(void *context);
+    char *(*metrics)(void *context);
     void *context;
     char address[ADDRESS_TEXT_SIZE];
     char *advertised_name;

@@ -19,5 +19,6 @@ cc_library(
     "nodeset_test",
     "placeholders_test",
     "program_test",
+    "report_test",
     "token_test",
 ]]

@@ -12,6 +12,7 @@
 ) for name in [
     "access_test",
     "attempt_test",
+    "history_test",
     "scheduler_test",
     "store_test",
 ]]

@@ -14,7 +14,7 @@ from support import DEADLINE_SECONDS, program, run
 REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
              "RetryJob", "ForgetJob", "WaitJob", "ListResults", "ReadResult", "GetSettings",
-             "ListJobs", "GetStatus", "ListNodes", "Check", "Watch", REFLECTION,
+             "ListJobs", "GetStatus", "ListNodes", "GetHistory", "Check", "Watch", REFLECTION,
              "FindArchives", "PutArchives", "LeadRun"}
 
 

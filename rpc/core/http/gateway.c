@@ -23,12 +23,29 @@
 /* evhttp keeps a listener's context for itself. */
 static _Thread_local gateway *this_gateway;
 
+static char *write_metrics(const hydra_server *server, hydra_status *status) {
+    char *own = hydra_server_metrics(server, status);
+    char *more = own && server->metrics ? server->metrics(server->context) : NULL;
+    if (!more) {
+        return own;
+    }
+    char *both = malloc(strlen(own) + strlen(more) + 1);
+    if (both) {
+        stpcpy(stpcpy(both, own), more);
+    } else {
+        hy_status_out_of_memory(status);
+    }
+    free(own);
+    free(more);
+    return both;
+}
+
 static void get_metrics(hydra_call *call, const ProtobufCMessage *request, const void *handlers,
-                        void *registry) {
+                        void *server) {
     (void)request;
     (void)handlers;
     hydra_status status;
-    char *text = hy_metrics_write(registry, &status);
+    char *text = write_metrics(server, &status);
     if (!text) {
         hydra_call_fail(call, status.code, "%s", status.message);
         return;
@@ -40,11 +57,11 @@ static void get_metrics(hydra_call *call, const ProtobufCMessage *request, const
     free(text);
 }
 
-static bool serve_metrics(registry *registry, hydra_status *status) {
+static bool serve_metrics(hydra_server *server, hydra_status *status) {
     static const hydra_method method = {HYDRA_METRICS_METHOD, &hydra_raw_message_descriptor,
                                         &hydra_raw_message_descriptor, HYDRA_IDEMPOTENT};
-    return hy_registry_add_unlisted(registry, &(hydra_binding){&method, get_metrics, false},
-                                    registry) ||
+    return hy_registry_add_unlisted(server->endpoint->registry,
+                                    &(hydra_binding){&method, get_metrics, false}, server) ||
            hy_status_out_of_memory(status);
 }
 
@@ -203,8 +220,7 @@ gateway *hy_gateway_create(hydra_server *server, const char *listen, hydra_statu
     hy_task_init(&gateway->aborting, on_abort);
     hy_task_init(&gateway->stopping, on_stop);
     if (!take_limits(gateway, server->endpoint, status) ||
-        !bind_addresses(gateway, listen, status) ||
-        !serve_metrics(server->endpoint->registry, status)) {
+        !bind_addresses(gateway, listen, status) || !serve_metrics(server, status)) {
         hy_gateway_destroy(gateway);
         return NULL;
     }

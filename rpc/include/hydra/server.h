@@ -62,6 +62,11 @@ typedef struct hydra_server_options {
      * if there is `tls`. That takes one more thread, even with a `loop`.
      */
     const char *http;
+    /*
+     * Gives the application's own metrics, to follow the server's at /metrics: Prometheus's text,
+     * which the server will free(), or NULL for none. It runs as a handler does, with `context`.
+     */
+    char *(*metrics)(void *context);
 } hydra_server_options;
 
 HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
