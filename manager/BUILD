@@ -22,6 +22,7 @@ cc_library(
     ]),
     visibility = ["//tests/manager:__pkg__"],
     deps = [
+        "//cluster/multicast",
         "//cluster/program",
         "//manager/scheduler",
         "//manager/store",

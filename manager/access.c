@@ -54,6 +54,7 @@ static const struct {
     {"hydra.v1.Storage/FindArchives", PEOPLE},
     {"hydra.v1.Storage/PutArchives", PEOPLE},
     {"hydra.v1.Storage/GetArchive", NODE},
+    {"hydra.v1.Storage/JoinMulticast", NODE},
     {"hydra.v1.Copying/Copy", ADMINISTRATOR},
 
     {"hydra.v1.Skeletons/LeadRun", PEOPLE},

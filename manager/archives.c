@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #include "cluster/archive/tree.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "manager/attempt.h"
+#include "manager/nodes.h"
 
 #define ARCHIVES_DIRECTORY "archives"
 #define UPLOADS_DIRECTORY "uploads"
@@ -54,16 +57,39 @@ bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_s
            (utimensat(AT_FDCWD, file.text, NULL, 0) == 0 || explain_absence(&file, digest, status));
 }
 
-int archives_open(const manager *manager, int64_t owner, const char *digest, hydra_status *status) {
+bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_archive *archive,
+                   hydra_status *status) {
+    static const Hydra__V1__ArchiveName nobodys = HYDRA__V1__ARCHIVE_NAME__INIT;
+    name = name ? name : &nobodys;
+    if (!node || !attempts_run_for(node, name->owner)) {
+        return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                                "this node is running no task of credential %" PRId64, name->owner);
+    }
     path file;
-    if (!locate(manager, owner, digest, &file, status)) {
-        return -1;
+    if (!locate(node->manager, name->owner, name->digest, &file, status)) {
+        return false;
     }
-    int fd = open(file.text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        explain_absence(&file, digest, status);
+    *archive = (open_archive){.owner = name->owner, .fd = open(file.text, O_RDONLY | O_CLOEXEC)};
+    if (archive->fd < 0) {
+        return explain_absence(&file, name->digest, status);
     }
-    return fd;
+    snprintf(archive->digest.text, sizeof archive->digest.text, "%s", name->digest);
+    archive->size_bytes = lseek(archive->fd, 0, SEEK_END);
+    posix_fadvise(archive->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    return true;
+}
+
+bool archives_are_same(const open_archive *a, const open_archive *b) {
+    return a->owner == b->owner && !strcmp(a->digest.text, b->digest.text);
+}
+
+bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data, size_t size_bytes,
+                   hydra_status *status) {
+    ssize_t size = pread(archive->fd, data, size_bytes, offset_bytes);
+    return size == (ssize_t)size_bytes ||
+           hydra_status_set(status, HYDRA_DATA_LOSS,
+                            "the manager cannot read archives/%" PRId64 "-%s: %s", archive->owner,
+                            archive->digest.text, size < 0 ? strerror(errno) : "it is cut short");
 }
 
 /* ---- Sweeping ---- */

@@ -6,7 +6,10 @@
 #define HYDRA_MANAGER_ARCHIVES_H
 
 #include "cluster/archive/format.h"
+#include "hydra/v1/storage.pb-c.h"
 #include "manager/manager.h"
+
+struct node;
 
 /* Drops unfinished uploads, and from now on sweeps away what no job uses. */
 void archives_start(manager *manager);
@@ -18,8 +21,23 @@ void archives_stop(manager *manager);
  */
 bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_status *status);
 
-/* A descriptor to read it from, or -1. */
-int archives_open(const manager *manager, int64_t owner, const char *digest, hydra_status *status);
+/* An archive that is open for a node. */
+typedef struct open_archive {
+    int64_t owner;
+    hydra_digest digest;
+    int fd; /* the caller's to close */
+    int64_t size_bytes;
+} open_archive;
+
+/* Fails unless the node, which may be NULL, is running a task of the archive's owner. */
+bool archives_open(const struct node *node, const Hydra__V1__ArchiveName *name,
+                   open_archive *archive, hydra_status *status);
+
+bool archives_are_same(const open_archive *a, const open_archive *b);
+
+/* Reads all of `size_bytes`, or fails. */
+bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data, size_t size_bytes,
+                   hydra_status *status);
 
 /* Archives on their way in. These functions block, and may be used on any thread. */
 typedef struct intake intake;

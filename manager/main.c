@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cluster/connect.h"
 #include "cluster/program/clock.h"
 #include "manager/manager.h"
 #include "manager/node_list.h"
@@ -12,6 +13,10 @@
 #define DEFAULT_LISTEN ":7400"
 #define DEFAULT_HTTP ":7401"
 #define DEFAULT_REPORT_INTERVAL_MS 10000
+#define DEFAULT_MULTICAST_MEGABITS 900
+#define MAX_MULTICAST_MEGABITS 100000
+#define BYTES_PER_MEGABIT 125000
+#define DEFAULT_MULTICAST_PATIENCE_MS 5000
 #define MIN_INTERVAL_SECONDS 0.1
 #define MAX_INTERVAL_SECONDS 86400
 
@@ -27,6 +32,12 @@ static const char help[] =
     "  --node-list FILE  addresses of listening nodes to dial [$HYDRA_HOME/" NODE_LIST_FILE "]\n"
     "  --report-interval SECONDS\n"
     "                    how often each node reports [10]\n"
+    "  --node-timeout SECONDS\n"
+    "                    the silence after which a node, or a client, counts as gone [20]\n"
+    "  --multicast MEGABITS\n"
+    "                    the most to multicast in a second, or off [900]\n"
+    "  --multicast-patience SECONDS\n"
+    "                    how long one node may hold up a multicast to others [5]\n"
     "  --help            show this help\n"
     "  --version         show the version\n"
     "\n"
@@ -57,6 +68,21 @@ static int32_t parse_interval_ms(const char *text, const char *flag) {
     return (int32_t)(seconds * MS_PER_SECOND);
 }
 
+static int64_t parse_multicast_rate(const char *text) {
+    if (!strcmp(text, "off")) {
+        return 0;
+    }
+    char *end;
+    double megabits = strtod(text, &end);
+    if (*end || !(megabits >= 1 && megabits <= MAX_MULTICAST_MEGABITS)) {
+        fprintf(stderr,
+                "hydra-manager: --multicast needs megabits a second, from 1 to %d, or off\n",
+                MAX_MULTICAST_MEGABITS);
+        exit_with_usage_error();
+    }
+    return (int64_t)(megabits * BYTES_PER_MEGABIT);
+}
+
 /* Whoever has chosen where the manager listens must not find it on every interface as well. */
 static void settle_addresses(manager_options *options) {
     check_address(options->listen, "--listen", DEFAULT_LISTEN);
@@ -78,10 +104,19 @@ static manager_options parse_flags(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {"node-list", required_argument, NULL, 'N'},
         {"report-interval", required_argument, NULL, 'R'},
+        {"node-timeout", required_argument, NULL, 'T'},
+        {"multicast", required_argument, NULL, 'm'},
+        {"multicast-patience", required_argument, NULL, 'P'},
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    manager_options options = {.advertise = true, .report_interval_ms = DEFAULT_REPORT_INTERVAL_MS};
+    manager_options options = {
+        .advertise = true,
+        .report_interval_ms = DEFAULT_REPORT_INTERVAL_MS,
+        .node_timeout_ms = CLUSTER_KEEPALIVE_INTERVAL_MS + CLUSTER_KEEPALIVE_TIMEOUT_MS,
+        .multicast_bytes_per_second = DEFAULT_MULTICAST_MEGABITS * BYTES_PER_MEGABIT,
+        .multicast_patience_ms = DEFAULT_MULTICAST_PATIENCE_MS,
+    };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
         case 'l':
@@ -98,6 +133,15 @@ static manager_options parse_flags(int argc, char **argv) {
             break;
         case 'R':
             options.report_interval_ms = parse_interval_ms(optarg, "--report-interval");
+            break;
+        case 'T':
+            options.node_timeout_ms = parse_interval_ms(optarg, "--node-timeout");
+            break;
+        case 'm':
+            options.multicast_bytes_per_second = parse_multicast_rate(optarg);
+            break;
+        case 'P':
+            options.multicast_patience_ms = parse_interval_ms(optarg, "--multicast-patience");
             break;
         case 'h':
             fputs(help, stdout);

@@ -12,6 +12,7 @@
 #include "manager/archives.h"
 #include "manager/jobs.h"
 #include "manager/metrics.h"
+#include "manager/multicast.h"
 #include "manager/node_list.h"
 #include "manager/nodes.h"
 #include "manager/retention.h"
@@ -20,6 +21,7 @@
 #include "manager/tokens.h"
 
 #define SHUTDOWN_GRACE_MS 1000
+#define PINGS_PER_TIMEOUT 4
 #define RENEWAL_INTERVAL_MS (60LL * 60 * MS_PER_SECOND)
 
 static bool open_authority(manager *manager, hydra_status *status) {
@@ -97,13 +99,14 @@ static void on_server_stopped(void *context) {
 static bool start_server(manager *manager, const manager_options *options, hydra_status *status) {
     manager->advertises = options->advertise && !address_is_local(options->listen);
     char *mdns_name = format_text(MANAGER_MDNS_PREFIX "%s", manager->authority.cluster_id);
+    int64_t ping_ms = options->node_timeout_ms / PINGS_PER_TIMEOUT;
     hydra_server_options server_options = {
         .listen = options->listen,
         .http = options->http,
         .advertise = manager->advertises ? mdns_name : NULL,
         .tls = manager->tls,
-        .limits = &(hydra_limits){.keepalive_interval_ms = CLUSTER_KEEPALIVE_INTERVAL_MS,
-                                  .keepalive_timeout_ms = CLUSTER_KEEPALIVE_TIMEOUT_MS},
+        .limits = &(hydra_limits){.keepalive_interval_ms = ping_ms,
+                                  .keepalive_timeout_ms = options->node_timeout_ms - ping_ms},
         .loop = manager->loop.rpc,
         .admit = access_admit,
         .stopped = on_server_stopped,
@@ -137,6 +140,7 @@ void manager_stop(manager *manager) {
     watchers_end_all(manager, &reason);
     waiters_end_all(manager, &reason);
     runs_suspend_all(manager);
+    multicast_end_all(manager->multicast, &reason);
     hydra_server_shutdown(manager->server, SHUTDOWN_GRACE_MS);
 }
 
@@ -155,6 +159,7 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     manager->renewal_timer = must(evtimer_new(manager->loop.base, on_renewal_time, manager));
     dispatch_start(manager);
     retention_start(manager);
+    manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
     return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
            jobs_load(manager, status) && leases_load(manager, status) &&
@@ -185,6 +190,7 @@ static void clean_up(manager *manager) {
     manager->server = NULL;
     daemon_loop_drain(&manager->loop);
     archives_stop(manager);
+    multicast_destroy(manager->multicast);
 
     jobs_free(manager);
     nodes_free(manager);

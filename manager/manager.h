@@ -16,6 +16,7 @@ typedef struct manager {
     daemon_loop loop;
     store *store;
     struct archives *archives;
+    struct multicast *multicast;
 
     hydra_server *server;
     hydra_tls *tls;
@@ -57,6 +58,9 @@ typedef struct manager_options {
     bool advertise;        /* ignored for an address that only this machine can reach */
     const char *node_list; /* or NULL for the default */
     int32_t report_interval_ms;
+    int32_t node_timeout_ms;
+    int64_t multicast_bytes_per_second; /* 0 for no multicast */
+    int32_t multicast_patience_ms;
 } manager_options;
 
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */

@@ -32,6 +32,7 @@ cc_library(
     ],
     deps = [
         ":slot_proto",
+        "//cluster/multicast",
         "//cluster/program",
         "//node/probes",
     ],

@@ -22,4 +22,10 @@ fetch *fetch_start(node *node, int64_t owner, const char *digest, const char *fi
 /* Its callback will not run. Accepts NULL. */
 void fetch_abandon(fetch *fetch);
 
+/* Adds the NodeStorage service, by which the manager calls fetches to a multicast. */
+void fetches_serve(node *node);
+
+/* Cuts short every wait, and lets multicast be tried again, since the network may be another. */
+void fetches_on_attach(node *node);
+
 #endif

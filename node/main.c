@@ -18,8 +18,8 @@
 static void print_help(void) {
     puts("Usage: hydra-node [--token-file FILE] [--manager ADDRESS] [--name NAME] [FLAGS]\n"
          "\n"
-         "Offers this machine to a Hydra cluster, in the foreground. It opens no port\n"
-         "without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n");
+         "Offers this machine to a Hydra cluster, in the foreground. It accepts no\n"
+         "connection without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n");
     settings_print_help(stdout);
     puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
          "  --help                show this help\n"

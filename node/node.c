@@ -16,6 +16,7 @@
 #include "node/detached_runs.h"
 #include "node/devices.h"
 #include "node/execution.h"
+#include "node/fetch.h"
 #include "node/join.h"
 #include "node/monitor.h"
 #include "node/session.h"
@@ -127,6 +128,7 @@ static bool open_channel(node *node, hydra_status *status) {
     execution_serve(node);
     detached_serve(node);
     deliveries_serve(node);
+    fetches_serve(node);
     hydra_v1_node_monitoring_serve(
         node->server, &(hydra_v1_node_monitoring_handlers){.get_report = get_report}, node);
     if (!hydra_server_start(node->server, status)) {

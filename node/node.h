@@ -33,6 +33,9 @@ typedef struct node {
     TAILQ_HEAD(, attempt) attempts;
     int64_t unsent_bytes; /* in all their spools */
     struct event *capture_timer;
+
+    LIST_HEAD(, fetch) fetches;
+    int64_t multicast_resumes_ms; /* when to try it again, after it has not got through */
 } node;
 
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */

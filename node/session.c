@@ -13,6 +13,7 @@
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "node/attempt.h"
+#include "node/fetch.h"
 #include "node/monitor.h"
 
 #define MIN_REPORT_INTERVAL_MS 100
@@ -143,6 +144,7 @@ static void on_attached(hydra_v1_management_attach_stream *stream,
                                       : MIN_REPORT_INTERVAL_MS;
     timer_start(session->timer, session->has_news ? 0 : session->report_interval_ms);
     renew_if_due(session);
+    fetches_on_attach(session->node);
 }
 
 static void on_detached(hydra_v1_management_attach_stream *stream, const hydra_status *status,

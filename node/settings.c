@@ -63,6 +63,12 @@ static bool parse_text(const char *value, void *member, hydra_status *status) {
     return set_string(value, member);
 }
 
+static bool parse_refusal(const char *value, void *member, hydra_status *status) {
+    *(bool *)member = !strcasecmp(value, "off");
+    return *(bool *)member || !strcasecmp(value, "on") ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "it needs on or off");
+}
+
 static bool parse_cpus(const char *value, void *member, hydra_status *status) {
     char *end;
     long cpus = strtol(value, &end, 10);
@@ -162,6 +168,8 @@ static const struct setting {
     {"name", "NAME", parse_name, MEMBER(name), "[the host name, up to its first dot]"},
     {"cpus", "COUNT", parse_cpus, MEMBER(cpus), "tasks to run at once [the CPUs that it may use]"},
     {"cache-size", "SIZE", parse_size, MEMBER(cache_bytes), "for units and input files [10G]"},
+    {"multicast", "on|off", parse_refusal, MEMBER(refuses_multicast),
+     "whether large ones may come by multicast [on]"},
     {"output-quota", "SIZE", parse_size, MEMBER(output_quota_bytes),
      "task output to hold for an absent manager [1G]"},
     {"devices", "LIST", parse_devices, MEMBER(devices),

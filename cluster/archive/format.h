@@ -19,6 +19,9 @@
 /* The most archives in one call to Storage. */
 #define STORAGE_BATCH_MAX_ARCHIVES 10000
 
+/* The most ranges in one call for an archive. */
+#define STORAGE_MAX_RANGES 4096
+
 /* Drops "." components and spare slashes. It refuses an absolute name, and one with "..". */
 bool hy_entry_name_clean(const char *name, path *clean, hydra_status *status);
 

@@ -6,6 +6,7 @@ cc_library(
     linkopts = ["-levent_core"],
     visibility = [
         "//bench:__pkg__",
+        "//cluster/multicast:__pkg__",
         "//hydractl:__subpackages__",
         "//manager:__subpackages__",
         "//node:__subpackages__",

@@ -4,6 +4,7 @@
 
 #include "hydra/v1/computation.hydra.h"
 #include "hydra/v1/management.hydra.h"
+#include "hydra/v1/storage.hydra.h"
 #include "manager/manager.h"
 #include "manager/store/jobs.h"
 
@@ -49,6 +50,11 @@ void handle_renew_certificate(hydra_v1_management_renew_certificate_call *call,
                               const Hydra__V1__RenewCertificateRequest *request, void *state);
 void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__AttachRequest *request,
                    void *state);
+
+/* ---- download.c ---- */
+
+void handle_get_archive(hydra_v1_storage_get_archive_call *call,
+                        const Hydra__V1__GetArchiveRequest *request, void *state);
 
 /* ---- exec.c ---- */
 

@@ -1,14 +1,9 @@
 /* The Storage service. Uploads are hashed, written and synced on the server's blocking threads. */
-#include <inttypes.h>
-#include <unistd.h>
-
 #include "cluster/program/log.h"
-#include "cluster/program/memory.h"
 #include "hydra/v1/storage.hydra.h"
 #include "manager/access.h"
 #include "manager/archives.h"
-#include "manager/attempt.h"
-#include "manager/nodes.h"
+#include "manager/multicast.h"
 #include "manager/services/services.h"
 
 static void find_archives(hydra_v1_storage_find_archives_call *call,
@@ -67,92 +62,13 @@ static void put_archives(hydra_v1_storage_put_archives_call *call, void *state) 
     fail_call(call->base, &status);
 }
 
-/* ---- GetArchive ---- */
-
-typedef struct download {
-    int fd; /* -1 once the call is finished */
-    int64_t offset_bytes;
-} download;
-
-static void close_download(download *download) {
-    close(download->fd);
-    download->fd = -1;
-}
-
-/* The call's queue holds a few pieces, so the loop soon runs again. */
-static void send_pieces(hydra_v1_storage_get_archive_call *call, void *context) {
-    download *download = context;
-    while (download->fd >= 0) {
-        uint8_t data[ARCHIVE_PIECE_BYTES];
-        ssize_t size = pread(download->fd, data, sizeof data, download->offset_bytes);
-        if (size < 0) {
-            hydra_status status;
-            hy_file_error(&status, "read", "the manager's archive");
-            close_download(download);
-            fail_call(call->base, &status);
-            return;
-        }
-        Hydra__V1__GetArchiveResponse piece = HYDRA__V1__GET_ARCHIVE_RESPONSE__INIT;
-        piece.data = (ProtobufCBinaryData){(size_t)size, data};
-        hydra_send_result result =
-            size > 0 ? hydra_v1_storage_get_archive_send(call, &piece) : HYDRA_CLOSED;
-        if (result == HYDRA_FULL) {
-            return;
-        }
-        if (result == HYDRA_CLOSED) {
-            close_download(download);
-            hydra_call_finish(call->base);
-        }
-        download->offset_bytes += size;
-    }
-}
-
-static void on_cancelled(hydra_v1_storage_get_archive_call *call, const hydra_status *reason,
-                         void *context) {
-    download *download = context;
-    if (download->fd >= 0) {
-        close_download(download);
-        fail_call(call->base, reason);
-    }
-}
-
-static void on_done(hydra_v1_storage_get_archive_call *call, void *context) {
-    (void)call;
-    free(context);
-}
-
-static void get_archive(hydra_v1_storage_get_archive_call *call,
-                        const Hydra__V1__GetArchiveRequest *request, void *state) {
-    static const hydra_v1_storage_get_archive_events events = {
-        .writable = send_pieces, .cancelled = on_cancelled, .done = on_done};
-    const node *node = nodes_find(state, access_caller(call->base));
-    if (!node || !attempts_run_for(node, request->owner)) {
-        hydra_call_fail(call->base, HYDRA_PERMISSION_DENIED,
-                        "this node is running no task of credential %" PRId64, request->owner);
-        return;
-    }
-    if (request->offset_bytes < 0) {
-        hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT, "offset_bytes is negative");
-        return;
-    }
-    hydra_status status;
-    int fd = archives_open(state, request->owner, request->digest, &status);
-    if (fd < 0) {
-        fail_call(call->base, &status);
-        return;
-    }
-    download *download = allocate(1, sizeof *download);
-    *download = (struct download){fd, request->offset_bytes};
-    hydra_v1_storage_get_archive_listen(call, &events, download);
-    send_pieces(call, download);
-}
-
 void storage_serve(manager *manager) {
     archives_start(manager);
     hydra_v1_storage_handlers handlers = {
         .find_archives = find_archives,
         .put_archives = put_archives,
-        .get_archive = get_archive,
+        .get_archive = handle_get_archive,
+        .join_multicast = handle_join_multicast,
         .blocking = {.put_archives = true},
     };
     hydra_v1_storage_serve(manager->server, &handlers, manager);

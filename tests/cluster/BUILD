@@ -22,3 +22,17 @@ cc_library(
     "report_test",
     "token_test",
 ]]
+
+[cc_test(
+    name = "multicast_" + name,
+    size = "small",
+    srcs = ["multicast/" + name + ".c"],
+    deps = [
+        ":support",
+        "//cluster/multicast",
+    ],
+) for name in [
+    "link_test",
+    "pace_test",
+    "packet_test",
+]]

@@ -3,6 +3,7 @@ TARGETS = {
     "decode": [":samples"],
     "grpc": ["//rpc/transport:session"],
     "json": [":samples"],
+    "multicast": ["//cluster/multicast"],
     "session": [":end"],
 }
 

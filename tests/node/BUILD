@@ -13,6 +13,7 @@
 ) for name, tags in {
     "cgroup_test": [],
     "devices_test": [],
+    "draft_test": [],
     "probes_test": [],
     "sensors_test": ["threaded"],
     "thresholds_test": [],

@@ -21,8 +21,8 @@ class Machine:
         with self._log.open("a") as log:
             self.daemon = self.host.popen([program(path), *flags], stderr=log, env=self.environment)
 
-    def start_manager(self):
-        self.start(MANAGER)
+    def start_manager(self, *flags):
+        self.start(MANAGER, *flags)
         wait_for(lambda: self.hydractl("status", expect=None).returncode == 0, "the manager")
 
     def log(self):
