@@ -30,6 +30,7 @@ BUILD_PACKAGES=(
 SAMPLE_PACKAGES=(
     libpng-dev
     libvolpack1-dev
+    libwebp-dev
 )
 
 # gRPC C++, which the benchmarks compare with.
@@ -80,6 +81,7 @@ TEST_PACKAGES=(
     procps
     python3-grpcio
     python3-h2
+    python3-pil
     python3-protobuf
     python3-pytest
     python3-venv
@@ -163,19 +165,10 @@ install_packages() {
     fi
 }
 
-# Usage: put_daemon_on_path PROGRAM PACKAGE. Installing the package would start the daemon on the
-# real network, now and at every boot, so it is merely unpacked.
-put_daemon_on_path() {
-    local program=$1 package=$2
+# Usage: unpack_package PACKAGE. Puts its files in $CACHE/PACKAGE, without installing it.
+unpack_package() {
+    local package=$1
     local unpacked=$CACHE/$package
-    PATH=$PATH:/usr/sbin:/sbin:$unpacked/usr/sbin
-    if have "$program"; then
-        return
-    fi
-    if ! have apt-get; then
-        note "this also needs $program"
-        return
-    fi
     note "unpacking $package into $unpacked"
     update_package_lists
     local download
@@ -183,7 +176,32 @@ put_daemon_on_path() {
     mkdir -p "$CACHE"
     if ! (cd "$download" && apt-get -qq -o APT::Sandbox::User=root download "$package" &&
         dpkg-deb --extract ./*.deb "$unpacked"); then
-        note "cannot fetch $package, so whatever needs $program will fail"
+        note "cannot fetch $package, so whatever needs it will fail"
     fi
     rm -r "$download"
+}
+
+# Usage: put_daemon_on_path PROGRAM PACKAGE. Installing the package would start the daemon on the
+# real network, now and at every boot, so it is merely unpacked.
+put_daemon_on_path() {
+    local program=$1 package=$2
+    PATH=$PATH:/usr/sbin:/sbin:$CACHE/$package/usr/sbin
+    if have "$program"; then
+        return
+    fi
+    if have apt-get; then
+        unpack_package "$package"
+    else
+        note "this also needs $program"
+    fi
+}
+
+# The volume that samples/render draws is among a package's documents, which slim systems leave out.
+find_head_volume() {
+    local package=libvolpack1-dev
+    local file=/usr/share/doc/$package/examples/brainsmall.den
+    if [[ -z ${RENDER_VOLUME:-} && ! -e $file ]] && have apt-get; then
+        export RENDER_VOLUME=$CACHE/$package$file
+        [[ -e $RENDER_VOLUME ]] || unpack_package "$package"
+    fi
 }

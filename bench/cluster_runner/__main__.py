@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
-from . import copying, fleet, items, tasks
+from . import applications, copying, fleet, items, tasks
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -17,6 +17,8 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "items": items.skeleton,
     "nodes": fleet.reporting_nodes,
     "copy": copying.large_file,
+    "render": applications.render,
+    "speeds": applications.unequal_nodes,
 }
 MOST_RUNS = 100
 LEAST_SCALE = 0.001

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from clusters import hydractl, is_running, process_status, wait_until_gone
-from support import DEADLINE_SECONDS, run, wait_for
+from clusters import NODE, hydractl, is_running, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for
 from test_skeletons import Gate, client, lines, numbered, wait_for_job
 
 AUTOMATIC = -2
@@ -53,6 +53,29 @@ class Leader:
         assert self.process.wait(DEADLINE_SECONDS) == 0
 
 
+class Owner:
+    """The other user of a two-CPU machine, as its /proc shows them."""
+
+    def __init__(self, root):
+        self.root = root
+        self.busy_ticks = self.idle_ticks = 0
+        (root / "proc/self").mkdir(parents=True)
+        (root / "proc/self/stat").write_text("1 (node) S" + " 0" * 20)
+        self.use(0)
+
+    def use(self, cpus):
+        """Lets one second pass."""
+        self.busy_ticks += round(100 * cpus)
+        self.idle_ticks += round(100 * (2 - cpus))
+        times = f"{self.busy_ticks} 0 0 {self.idle_ticks} 0 0 0 0 0 0"
+        (self.root / "next").write_text(f"cpu  {times}\ncpu0 {times}\ncpu1 {times}\n")
+        (self.root / "next").rename(self.root / "proc/stat")
+
+
+def is_stopped(pid):
+    return process_status(pid)["State"].startswith("T")
+
+
 @pytest.fixture
 def lead(spawn, tmp_path):
     return lambda *options, **worker: Leader(spawn, tmp_path, *options, **worker)
@@ -76,6 +99,33 @@ def test_ranks_stay_dense_through_a_drain_a_death_and_a_join(cluster, lead):
 
     hydractl("resume", "node1")
     assert [node for node, _ in leader.roll_call(2)] == ["node1", "node3"]
+    leader.finish()
+
+
+def test_one_worker_leaves_for_each_cpu_that_the_owner_takes(cluster, lead, spawn, tmp_path):
+    def use_until_withdrawn(cpus, count):
+        wait_for(lambda: owner.use(cpus) or count == cluster.nodes()["desk"]["report"].get(
+            "withdrawnCpus", 0), f"{count} CPUs to be withdrawn")
+
+    owner = Owner(tmp_path / "root")
+    hydractl("drain", "node[1-3]")
+    spawn([program(NODE), "--token-file", cluster.token_file("node")[0], "--name", "desk",
+           "--cpus", "3", "--sensor-root", owner.root, "--upper-threshold", "1",
+           "--threshold-interval", "0.01"], stderr=subprocess.DEVNULL)
+    leader = lead()
+    leader.roll_call(3)
+
+    gate, workers = leader.hold(3)
+    use_until_withdrawn(1.5, 1)
+    assert all(is_running(pid) for _, pid in workers)
+    gate.open()
+    assert len(leader.results()) == 3
+    wait_for(lambda: not all(is_running(pid) for _, pid in workers), "a worker to leave")
+    hydractl("nodes", "--refresh")
+    assert set(leader.roll_call(2)) < set(workers)
+
+    use_until_withdrawn(0, 0)
+    leader.roll_call(3)
     leader.finish()
 
 
@@ -109,7 +159,3 @@ def test_a_worker_is_started_for_an_overdue_item_and_the_first_may_still_win(clu
     leader.finish()
     wait_until_gone([first, *others])
     wait_for_job("SUCCEEDED")
-
-
-def is_stopped(pid):
-    return process_status(pid)["State"].startswith("T")
