@@ -55,6 +55,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "placements",
+    srcs = ["placements.c"],
+    deps = ["//manager/scheduler"],
+)
+
+cc_binary(
     name = "skeleton_items",
     srcs = ["skeleton_items.c"],
     deps = [

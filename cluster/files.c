@@ -155,3 +155,18 @@ bool hy_write_all(int fd, const void *data, size_t size_bytes) {
     }
     return true;
 }
+
+path hy_program_path(const char *name) {
+    path self;
+    path found;
+    const char *directory = realpath("/proc/self/exe", self.text) ? dirname(self.text) : "";
+    const char *package = name + strlen("hydra-");
+    bool is_near =
+        (hy_path_format(&found, NULL, "%s/%s", directory, name) && access(found.text, X_OK) == 0) ||
+        (hy_path_format(&found, NULL, "%s/../%s/%s", directory, package, name) &&
+         access(found.text, X_OK) == 0);
+    if (!is_near) {
+        hy_path_format(&found, NULL, "%s", name);
+    }
+    return found;
+}

@@ -22,6 +22,9 @@ bool hy_path_format(path *path, hydra_status *status, const char *format, ...) H
 /* The absolute path of `name` under $HYDRA_HOME, or of the home itself for NULL. */
 bool hy_home_path(path *path, const char *name, hydra_status *status);
 
+/* One of Hydra's programs: beside this one, where Bazel builds it, or else a name for PATH. */
+path hy_program_path(const char *name);
+
 /* Reports `errno` as "cannot VERB NAME: CAUSE". A missing file is HYDRA_NOT_FOUND. */
 bool hy_file_error(hydra_status *status, const char *verb, const char *name);
 

@@ -21,6 +21,7 @@ extern const command map_command;
 extern const command submit_command;
 extern const command job_list_command;
 extern const command job_info_command;
+extern const command job_why_command;
 extern const command job_wait_command;
 extern const command job_cat_command;
 extern const command job_fetch_command;
@@ -28,6 +29,12 @@ extern const command job_cancel_command;
 extern const command job_retry_command;
 extern const command job_forget_command;
 extern const command settings_command;
+extern const command policy_show_command;
+extern const command policy_set_command;
+extern const command class_add_command;
+extern const command class_list_command;
+extern const command class_remove_command;
+extern const command subgroups_command;
 extern const command unit_new_command;
 extern const command token_command;
 extern const command token_list_command;
@@ -63,6 +70,7 @@ const command *const command_table[] = {
     &submit_command,
     &job_list_command,
     &job_info_command,
+    &job_why_command,
     &job_wait_command,
     &job_cat_command,
     &job_fetch_command,
@@ -70,6 +78,12 @@ const command *const command_table[] = {
     &job_retry_command,
     &job_forget_command,
     &settings_command,
+    &policy_show_command,
+    &policy_set_command,
+    &class_add_command,
+    &class_list_command,
+    &class_remove_command,
+    &subgroups_command,
     &unit_new_command,
     &token_command,
     &token_list_command,

@@ -12,6 +12,7 @@
 #include "hydractl/job_results.h"
 #include "hydractl/job_text.h"
 #include "hydractl/manager.h"
+#include "hydractl/placement_flags.h"
 #include "hydractl/progress.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
@@ -78,6 +79,11 @@ static void print_spec(const Hydra__V1__JobSpec *spec) {
     for (size_t i = 0; i < spec->n_after; i++) {
         print_field(i == 0 ? "After" : "", "job %" PRId64, spec->after[i]);
     }
+    char *placement = placement_as_flags(spec);
+    if (placement[0]) {
+        print_field("Needs", "%s", placement);
+    }
+    free(placement);
     print_number("Priority", spec->priority);
     print_number("At once", spec->max_running);
     print_number("Retries", spec->retries);

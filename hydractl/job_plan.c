@@ -217,7 +217,8 @@ exit_status job_plan_read(job_plan *plan, const invocation *invocation, bool rea
     if (flag_given(invocation, "name")) {
         spec->name = (char *)flag_value(invocation, "name");
     }
-    if (!spec->process || !read_numbers(invocation, spec)) {
+    if (!spec->process || !read_numbers(invocation, spec) ||
+        !placement_from_flags(invocation, spec)) {
         return EXIT_USAGE;
     }
     hydra_status status;
@@ -242,6 +243,7 @@ void job_plan_free(job_plan *plan) {
     word_list_free(&plan->outputs);
     index_ranges_free(&plan->spec);
     free(plan->spec.after);
+    placement_free(&plan->spec);
     hydra_message_free(plan->spec.process);
 }
 

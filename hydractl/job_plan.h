@@ -4,6 +4,7 @@
 
 #include "hydractl/entry_reader.h"
 #include "hydractl/job_follow.h"
+#include "hydractl/placement_flags.h"
 #include "hydractl/process_flags.h"
 
 // clang-format off
@@ -26,6 +27,7 @@
     {"retries", 0, "N", "run a task that fails up to N more times"},                               \
     {"max-fails", 0, "N", "stop the job once more than N tasks have failed"},                      \
     {"max-node-losses", 0, "N", "fail a task once N nodes were lost under it (3)"},                \
+    PLACEMENT_FLAGS,                                                                               \
     NO_PROGRESS_FLAG
 // clang-format on
 

@@ -27,7 +27,23 @@ bool job_session_open(job_session *session, const invocation *invocation, hydra_
     return session->channel != NULL;
 }
 
+void job_session_lend_machine(job_session *session, const invocation *invocation) {
+    hydra_cluster_options options = {.manager = flag_value(invocation, "manager"),
+                                     .token_file = flag_value(invocation, "token-file")};
+    hydra_status status;
+    if (!flag_given(invocation, "local-fallback") ||
+        hy_fallback_start(&session->fallback, session->channel, &options, session->id, &status)) {
+        return;
+    }
+    Hydra__V1__Job *job = job_session_get(session, session->id, NULL);
+    if (!job || job->ended_ms == 0) {
+        report_note("warning: no task will run on this machine: %s", status.message);
+    }
+    hydra_message_free(job);
+}
+
 void job_session_close(job_session *session) {
+    hy_fallback_stop(&session->fallback);
     hydra_channel_destroy(session->channel);
     hydra_canceller_destroy(session->stopper);
     if (session->stop_event >= 0) {

@@ -5,6 +5,7 @@
 #include <hydra/channel.h>
 #include <stdatomic.h>
 
+#include "cluster/fallback.h"
 #include "hydra/v1/computation.hydra.h"
 #include "hydractl/command.h"
 
@@ -16,11 +17,15 @@ typedef struct job_session {
     int64_t gives_up_ms;      /* on an absent manager, by monotonic_ms(); 0 means never */
     atomic_bool is_waiting;   /* the user has been told that the manager is away */
     atomic_bool is_interrupted;
+    fallback_node fallback;
 } job_session;
 
 /* Close it even if this fails. */
 bool job_session_open(job_session *session, const invocation *invocation, hydra_status *status);
 void job_session_close(job_session *session);
+
+/* With --local-fallback, lends this machine to the job until the session closes, or warns. */
+void job_session_lend_machine(job_session *session, const invocation *invocation);
 
 /* Ends the session's calls and waits, in every thread. */
 void job_session_stop(job_session *session);

@@ -2,7 +2,6 @@
 #include "hydractl/local_daemon.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -36,25 +35,6 @@ bool local_daemon_is_running(const local_daemon *daemon) {
     return find_holder(daemon, &holder);
 }
 
-/* Beside hydractl, as installed; in its own package, as Bazel builds it; or else on PATH. */
-static char *find_program(const char *name) {
-    char *self = realpath("/proc/self/exe", NULL);
-    const char *directory = self ? dirname(self) : "";
-    char *places[] = {
-        format_text("%s/%s", directory, name),
-        format_text("%s/../%s/%s", directory, name + strlen("hydra-"), name),
-    };
-    char *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        if (!found && access(places[i], X_OK) == 0) {
-            found = copy_text(places[i]);
-        }
-        free(places[i]);
-    }
-    free(self);
-    return found ? found : copy_text(name);
-}
-
 static int spawn_detached(const char *const *arguments, int log, pid_t *child) {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
@@ -67,9 +47,9 @@ static int spawn_detached(const char *const *arguments, int log, pid_t *child) {
         posix_spawn_file_actions_addchdir_np(&actions, "/")) {
         out_of_memory();
     }
-    char *program = find_program(arguments[0]);
-    int error = posix_spawnp(child, program, &actions, &attributes, (char **)arguments, environ);
-    free(program);
+    path program = hy_program_path(arguments[0]);
+    int error =
+        posix_spawnp(child, program.text, &actions, &attributes, (char **)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;

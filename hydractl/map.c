@@ -58,6 +58,7 @@ static exit_status print_output(const invocation *invocation, job_session *sessi
 }
 
 static exit_status run_job(const invocation *invocation, job_session *session, job_plan *plan) {
+    job_session_lend_machine(session, invocation);
     if (!job_plan_adds_tasks(plan)) {
         return print_output(invocation, session, plan);
     }

@@ -123,11 +123,16 @@ static exit_status submit(const invocation *invocation, job_session *session, jo
         show_notice(session);
         return EXIT_OK;
     }
+    job_session_lend_machine(session, invocation);
     return job_await(session, (follow_options){.has_unit = plan->unit != NULL,
                                                .hides_bar = flag_given(invocation, "no-progress")});
 }
 
 static exit_status run_submit(const invocation *invocation) {
+    if (flag_given(invocation, "local-fallback") && !flag_given(invocation, "wait")) {
+        return report_usage(invocation,
+                            "--local-fallback needs --wait, to keep this machine there");
+    }
     job_plan plan;
     exit_status result = job_plan_read(&plan, invocation, false);
     if (result == EXIT_OK) {

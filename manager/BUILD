@@ -12,12 +12,14 @@ cc_library(
     srcs = glob(
         [
             "*.c",
+            "placing/*.c",
             "services/*.c",
         ],
         exclude = ["main.c"],
     ),
     hdrs = glob([
         "*.h",
+        "placing/*.h",
         "services/*.h",
     ]),
     visibility = ["//tests/manager:__pkg__"],

@@ -51,6 +51,12 @@ static const struct {
     {"hydra.v1.Computation/GetSettings", PEOPLE},
     {"hydra.v1.Computation/ChangeSettings", ADMINISTRATOR},
 
+    {"hydra.v1.Placement/GetRules", PEOPLE},
+    {"hydra.v1.Placement/ChangeRules", ADMINISTRATOR},
+    {"hydra.v1.Placement/RankNodes", PEOPLE},
+    {"hydra.v1.Placement/ExplainJob", PEOPLE},
+    {"hydra.v1.Placement/InviteFallback", PEOPLE},
+
     {"hydra.v1.Storage/FindArchives", PEOPLE},
     {"hydra.v1.Storage/PutArchives", PEOPLE},
     {"hydra.v1.Storage/GetArchive", NODE},

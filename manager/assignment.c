@@ -21,7 +21,7 @@ static void copy_words(word_list *list, const ProtobufCBinaryData *words, size_t
 static void make_environment(word_list *list, const job *job, const Hydra__V1__AttemptKey *key,
                              const char *entry) {
     const Hydra__V1__Process *given = job->spec->process;
-    word_list_take(list, copy_text("OMP_NUM_THREADS=1"));
+    word_list_take(list, format_text("OMP_NUM_THREADS=%" PRId64, job->demand.cpus));
     copy_words(list, given->environment, given->n_environment);
     word_list_take(list, format_text("HYDRA_JOB_ID=%" PRId64, key->job));
     word_list_take(list,
@@ -81,6 +81,7 @@ bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *ke
     made->process.environment = made->environment.words;
     made->process.n_environment = made->environment.count;
     made->message.process = &made->process;
+    made->message.memory_bytes = job->demand.memory_bytes;
     made->message.outputs = made->outputs.words;
     made->message.n_outputs = made->outputs.count;
     return process_check(&made->process, status);

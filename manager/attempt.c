@@ -28,6 +28,40 @@ bool attempt_key_is_genuine(const Hydra__V1__AttemptKey *key, const node *node) 
            CRYPTO_memcmp(key->proof.data, proof.bytes, sizeof proof.bytes) == 0;
 }
 
+static void copy_devices(Hydra__V1__AttemptKey *key) {
+    char *const *borrowed = key->devices;
+    key->n_devices = key->n_devices < REPORT_MAX_DEVICES ? key->n_devices : REPORT_MAX_DEVICES;
+    key->devices = key->n_devices > 0 ? allocate(key->n_devices, sizeof *key->devices) : NULL;
+    for (size_t i = 0; i < key->n_devices; i++) {
+        key->devices[i] = copy_text(borrowed[i]);
+    }
+}
+
+static void free_devices(Hydra__V1__AttemptKey *key) {
+    for (size_t i = 0; i < key->n_devices; i++) {
+        free(key->devices[i]);
+    }
+    free(key->devices);
+}
+
+/* The oldest stays first, since that is the one whose output is shown live. */
+static void add_to_task(attempt *added, task *task) {
+    if (LIST_EMPTY(&task->attempts)) {
+        LIST_INSERT_HEAD(&task->attempts, added, task_link);
+    } else {
+        LIST_INSERT_AFTER(LIST_FIRST(&task->attempts), added, task_link);
+    }
+}
+
+/* `change` is 1 when the attempt takes its resources, and -1 when it gives them back. */
+static void count_as_running(const attempt *attempt, int change) {
+    job *job = attempt->task->job;
+    attempt->node->busy_cpus += change * (int)job->demand.cpus;
+    job->running_count += change;
+    dispatch_note_node(attempt->node);
+    dispatch_note_job(job);
+}
+
 attempt *attempt_create(task *task, node *node, const Hydra__V1__AttemptKey *key) {
     attempt *attempt = allocate(1, sizeof *attempt);
     attempt->task = task;
@@ -36,26 +70,21 @@ attempt *attempt_create(task *task, node *node, const Hydra__V1__AttemptKey *key
     attempt->key = *key;
     attempt->key.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(key->base.descriptor);
     attempt->key.proof = (ProtobufCBinaryData){sizeof attempt->proof.bytes, attempt->proof.bytes};
+    copy_devices(&attempt->key);
     attempt->started_ms = wall_clock_ms();
+    attempt->monotonic_start_ms = monotonic_ms();
     attempt->output = (task_output){.job = key->job, .task = key->task, .attempt_id = key->id};
-    LIST_INSERT_HEAD(&task->attempts, attempt, task_link);
+    add_to_task(attempt, task);
     LIST_INSERT_HEAD(&node->lease.attempts, attempt, node_link);
     node->lease.attempt_count++;
-    node->busy_cpus++;
-    task->job->running_count++;
+    count_as_running(attempt, 1);
     job_note_started(task->job, task);
     return attempt;
 }
 
-static void free_cpu(attempt *attempt) {
-    attempt->node->busy_cpus--;
-    attempt->task->job->running_count--;
-}
-
 void attempt_conclude(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     attempt->outcome = copy_message(&outcome->base);
-    free_cpu(attempt);
-    jobs_dispatch_soon(attempt->node->manager);
+    count_as_running(attempt, -1);
 }
 
 void attempt_drop(attempt *attempt) {
@@ -68,11 +97,13 @@ void attempt_drop(attempt *attempt) {
         lease_release_attempt(node, attempt->key.id, !attempt->outcome);
     }
     if (!attempt->outcome) {
-        free_cpu(attempt);
+        count_as_running(attempt, -1);
     }
     LIST_REMOVE(attempt, task_link);
     LIST_REMOVE(attempt, node_link);
     node->lease.attempt_count--;
+    dispatch_note_node(node);
+    free_devices(&attempt->key);
     hydra_message_free(attempt->outcome);
     attempt->task = NULL;
     if (attempt->stream) {

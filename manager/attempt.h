@@ -16,11 +16,12 @@ typedef struct attempt {
     node *node;
     Hydra__V1__AttemptKey key;
     digest proof;
-    int64_t started_ms;
     bool is_leaving; /* a skeleton's worker that has been asked to */
+    int64_t started_ms; /* since 1970 */
+    int64_t monotonic_start_ms;
     task_output output;
     hydra_v1_node_tasks_run_attempt_stream *stream;
-    Hydra__V1__Outcome *outcome; /* until it has one, it holds a CPU */
+    Hydra__V1__Outcome *outcome; /* until it has one, it holds its resources */
 } attempt;
 
 /* The key is copied, and given its proof. */
@@ -32,7 +33,7 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment);
 /* Harmless if it has a call or an outcome, or if its node is down. */
 void attempt_resume(attempt *attempt);
 
-/* Gives it a copy of the outcome, and frees its CPU. */
+/* Gives it a copy of the outcome, and frees its resources. */
 void attempt_conclude(attempt *attempt, const Hydra__V1__Outcome *outcome);
 
 /* Has its node end and forget it, unless the manager is stopping, and frees it. */

@@ -7,6 +7,7 @@
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 #include "manager/runs.h"
+#include "manager/scheduler/requirements.h"
 
 /* Enough that the tasks released do not run out while the next release is written. */
 #define LEAST_RELEASE_DISTANCE 512
@@ -18,6 +19,8 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     job->record = *record;
     job->spec = spec;
     job->references = 1;
+    job->demand = demand_of(spec->requirements);
+    job->queue_place = (scheduler_job){.id = record->id, .priority = spec->priority, .owner = job};
     job->next_old = 1;
     if (!is_new) {
         job->last_old = record->released_through < record->task_count ? record->released_through
@@ -75,6 +78,7 @@ void job_end(job *job) {
     job->run = NULL;
     abandon_all(&job->queued);
     abandon_all(&job->started);
+    dispatch_forget_job(job);
     job_release(job);
 }
 
@@ -116,18 +120,22 @@ static bool has_too_many_failures(const job *job) {
            job->record.failed_count + job->unrecorded_failure_count > job->spec->max_fails;
 }
 
-int64_t job_count_startable(const job *job) {
+int64_t job_count_room(const job *job) {
     const Hydra__V1__JobSpec *spec = job->spec;
     if (job->is_stopping || has_too_many_failures(job) || job->awaited_job != 0 ||
         (spec->waits_for_seal && !job->record.sealed)) {
         return 0;
     }
-    int64_t count = job->queued_count + count_old(job) + count_new(job);
     if (spec->max_running == 0) {
-        return count;
+        return INT64_MAX;
     }
     /* Tasks in doubt may be running. */
-    int64_t room = job_is_in_doubt(job) ? 0 : spec->max_running - job->running_count;
+    return job_is_in_doubt(job) ? 0 : spec->max_running - job->running_count;
+}
+
+int64_t job_count_startable(const job *job) {
+    int64_t count = job->queued_count + count_old(job) + count_new(job);
+    int64_t room = job_count_room(job);
     return count < room ? count : room;
 }
 
@@ -157,6 +165,7 @@ void job_note_build_failure(job *job, const node *node) {
     job->broken_nodes =
         must(reallocarray(job->broken_nodes, job->broken_node_count + 1, sizeof node->id));
     job->broken_nodes[job->broken_node_count++] = node->id;
+    dispatch_note_job(job);
 }
 
 /* ---- Tasks in memory ---- */
@@ -182,6 +191,7 @@ static task *add_task(job *job, int64_t number, const setbacks *setbacks) {
     must(tsearch(task, &job->tasks_by_number, compare_numbers));
     TAILQ_INSERT_TAIL(&job->queued, task, link);
     job->queued_count++;
+    dispatch_note_job(job);
     return task;
 }
 
@@ -203,7 +213,7 @@ void job_note_started(job *job, task *task) {
 
 void job_requeue(job *job, task *task) {
     move_task(job, task, true);
-    jobs_dispatch_soon(job->manager);
+    dispatch_note_job(job);
 }
 
 void job_remove_task(job *job, task *task) {

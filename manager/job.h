@@ -10,6 +10,7 @@
 #define HYDRA_MANAGER_JOB_H
 
 #include "manager/manager.h"
+#include "manager/scheduler/scheduler.h"
 #include "manager/store/jobs.h"
 
 struct node;
@@ -22,6 +23,7 @@ typedef struct job {
     int references; /* the manager's list's, and one for each write under way */
     bool is_over;   /* it has left that list */
     bool is_stale;  /* the store has news of it */
+    LIST_ENTRY(job) stale_link;
     bool is_stopping;
     bool is_releasing;
     int64_t awaited_job; /* the first of `after` that is still active, or 0 */
@@ -35,13 +37,24 @@ typedef struct job {
     task_list started;
     int64_t queued_count;
     int64_t started_count;
-    int64_t running_count; /* attempts that hold a CPU */
+    int64_t running_count; /* attempts that hold CPUs */
     int64_t unrecorded_failure_count;
 
     struct run *run; /* NULL unless its tasks are a skeleton's workers */
 
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
     size_t broken_node_count;
+
+    /* These are for placing/. */
+    demand demand;
+    struct need *need;
+    scheduler_job queue_place;
+    bool is_noted;
+    LIST_ENTRY(job) noted_link;
+    bool is_timely;
+    LIST_ENTRY(job) timely_link;
+    struct node *fallback;     /* its client's machine, or NULL */
+    int64_t stranded_since_ms; /* when no other node could run it any more, or 0 */
 } job;
 
 /* Takes `spec`. With `is_new`, none of its tasks has ever started. */
@@ -61,7 +74,8 @@ void job_stop_for(job *job, const char *reason);
 /* Whether some tasks wait to hear from nodes that may be running them. */
 bool job_is_in_doubt(const job *job);
 
-/* No more than this many tasks can start now. */
+/* How many more attempts may run at once, and at most how many tasks can start now. */
+int64_t job_count_room(const job *job);
 int64_t job_count_startable(const job *job);
 
 /* Whether job_suits() can be false, and whether its next task may run on the node. */

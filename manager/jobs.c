@@ -7,6 +7,9 @@
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
+#include "manager/placing/fallback.h"
+#include "manager/placing/need.h"
+#include "manager/placing/rules.h"
 #include "manager/retention.h"
 #include "manager/services/services.h"
 #include "manager/task.h"
@@ -40,6 +43,7 @@ job *jobs_find(const manager *manager, int64_t id) {
  */
 static void check_prerequisites(job *job) {
     job->awaited_job = 0;
+    dispatch_note_job(job);
     if (job->spec->waits_for_seal && !job->record.sealed) {
         return;
     }
@@ -93,9 +97,27 @@ static void save_attempts(const job *job) {
     }
 }
 
+static void mark_fresh(job *job) {
+    if (job->is_stale) {
+        job->is_stale = false;
+        LIST_REMOVE(job, stale_link);
+    }
+}
+
+static void add_to_history(const job *job, const job_record *ended) {
+    if (job->need && job->need->job_class != NO_CLASS && ended->stop != STOPPED_BY_CANCEL) {
+        rules_remember(job->manager, job->need->job_class,
+                       job_record_state(ended) == HYDRA__V1__JOB__STATE__SUCCEEDED);
+    }
+}
+
 static void remove_job(manager *manager, job *removed) {
     int64_t id = removed->record.id;
+    mark_fresh(removed);
     save_attempts(removed);
+    if (removed->spec->local_fallback) {
+        fallbacks_dismiss(manager);
+    }
     size_t place = find_place(manager, id);
     memmove(manager->jobs + place, manager->jobs + place + 1,
             (--manager->job_count - place) * sizeof removed);
@@ -110,8 +132,9 @@ static void remove_job(manager *manager, job *removed) {
 static void update_job(job *job, const job_record *record) {
     bool was_retried = record->generation != job->record.generation;
     bool was_sealed = record->sealed && !job->record.sealed;
-    job->is_stale = false;
+    mark_fresh(job);
     job_update(job, record);
+    dispatch_note_job(job);
     if (was_retried || was_sealed) {
         check_prerequisites(job);
     }
@@ -128,6 +151,9 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
     } else if (is_active) {
         ok = add_job(manager, record, is_new, status);
     } else if (ok || status->code == HYDRA_NOT_FOUND) {
+        if (job && ok) {
+            add_to_history(job, record);
+        }
         if (job) {
             remove_job(manager, job);
         }
@@ -135,7 +161,6 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
         retention_check_soon(manager);
     }
     watchers_wake(manager, id);
-    jobs_dispatch_soon(manager);
     return ok;
 }
 
@@ -143,26 +168,21 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
 void jobs_note_change(job *changed) {
     manager *manager = changed->manager;
     job *current = changed->is_over ? jobs_find(manager, changed->record.id) : changed;
-    if (current) {
+    if (current && !current->is_stale) {
         current->is_stale = true;
-        manager->has_stale_jobs = true;
+        LIST_INSERT_HEAD(&manager->stale_jobs, current, stale_link);
     }
-    jobs_dispatch_soon(manager);
+    dispatch_soon(manager);
 }
 
 void jobs_refresh_changed(manager *manager) {
-    if (!manager->has_stale_jobs) {
-        return;
-    }
-    manager->has_stale_jobs = false;
-    for (size_t i = manager->job_count; i-- > 0;) {
-        int64_t id = manager->jobs[i]->record.id;
+    for (job *stale; (stale = LIST_FIRST(&manager->stale_jobs));) {
+        int64_t id = stale->record.id;
         job_record record;
         hydra_status status;
-        if (manager->jobs[i]->is_stale && !jobs_refresh(manager, id, false, &record, &status) &&
-            status.code != HYDRA_NOT_FOUND) {
+        if (!jobs_refresh(manager, id, false, &record, &status) && status.code != HYDRA_NOT_FOUND) {
             log_error("cannot read job %" PRId64 ": %s", id, status.message);
-            manager->has_stale_jobs = true;
+            return;
         }
     }
 }
@@ -185,6 +205,7 @@ void jobs_save(const manager *manager) {
 
 void jobs_free(manager *manager) {
     for (size_t i = 0; i < manager->job_count; i++) {
+        mark_fresh(manager->jobs[i]);
         job_end(manager->jobs[i]);
     }
     free(manager->jobs);

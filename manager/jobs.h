@@ -1,12 +1,10 @@
-/* The active jobs, kept in step with the store, and the dispatching of their tasks. */
+/* The active jobs, kept in step with the store. */
 #ifndef HYDRA_MANAGER_JOBS_H
 #define HYDRA_MANAGER_JOBS_H
 
-#include "manager/job.h"
+#include "manager/placing/dispatch.h"
 
 #define MAX_ACTIVE_JOBS 100000
-
-/* ---- jobs.c ---- */
 
 /* Picks up the jobs that were active when the manager last stopped. */
 bool jobs_load(manager *manager, hydra_status *status);
@@ -25,12 +23,5 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
 /* The same once this turn of the loop is over, so that many results share one reading. */
 void jobs_note_change(job *changed);
 void jobs_refresh_changed(manager *manager);
-
-/* ---- dispatch.c ---- */
-
-void dispatch_start(manager *manager);
-
-/* Runs the scheduler once this turn of the loop is over. */
-void jobs_dispatch_soon(manager *manager);
 
 #endif

@@ -38,13 +38,10 @@ bool lease_is_held(const node *node) {
     return node->lease.is_held;
 }
 
-int lease_free_cpus(const node *node) {
+bool lease_takes_tasks(const node *node) {
     const lease *lease = &node->lease;
-    if (!node->channel || node->is_drained || !lease->is_on_disk || lease->is_paused ||
-        lease->attempt_count >= node->cpus + MOST_UNRECORDED_ATTEMPTS) {
-        return 0;
-    }
-    return node->cpus - node->busy_cpus;
+    return node->channel && !node->is_drained && lease->is_on_disk && !lease->is_paused &&
+           lease->attempt_count < node->cpus + MOST_UNRECORDED_ATTEMPTS;
 }
 
 /* ---- Releasing attempts ---- */
@@ -100,7 +97,7 @@ static void try_again(evutil_socket_t fd, short events, void *context) {
     node *node = context;
     node->lease.is_paused = false;
     resume_all(node);
-    jobs_dispatch_soon(node->manager);
+    dispatch_note_node(node);
 }
 
 void lease_resume_later(node *node) {
@@ -115,6 +112,7 @@ void lease_pause(node *node, const char *problem) {
     }
     escape_text(problem, node->problem, sizeof node->problem);
     node->lease.is_paused = true;
+    dispatch_note_node(node);
     lease_resume_later(node);
 }
 
@@ -145,9 +143,10 @@ static void stop_waiting(node *node) {
     }
     if (node->lease.is_awaited && --manager->awaited_node_count == 0) {
         store_sweep_attempts(manager->store, is_known, manager);
+        dispatch_note_all_jobs(manager);
     }
     node->lease.is_awaited = false;
-    jobs_dispatch_soon(manager);
+    dispatch_note_node(node);
 }
 
 static bool is_listed(const attempt *attempt, const Hydra__V1__AttachRequest *request) {
@@ -189,6 +188,7 @@ static void on_expired(evutil_socket_t fd, short events, void *context) {
 }
 
 void lease_on_detach(node *node) {
+    dispatch_note_node(node);
     if (node->lease.is_held) {
         start_timer(node, &node->lease.expiry, on_expired, node->manager->lease_ms);
     }
@@ -215,7 +215,7 @@ static void on_saved(const hydra_status *status, int64_t id, void *context) {
     (void)id;
     node *node = context;
     node->lease.is_on_disk = node->lease.is_held && status->code == HYDRA_OK;
-    jobs_dispatch_soon(node->manager);
+    dispatch_note_node(node);
 }
 
 void lease_on_attach(node *node, const Hydra__V1__AttachRequest *request, bool is_same_daemon) {

@@ -42,8 +42,8 @@ void lease_on_remove(struct node *node);
 
 bool lease_is_held(const struct node *node);
 
-/* How many tasks may start on it now. */
-int lease_free_cpus(const struct node *node);
+/* Whether tasks may start on it now, if it has room. */
+bool lease_takes_tasks(const struct node *node);
 
 /* Gives the node no task for a moment, and shows `problem` until a task gets through. */
 void lease_pause(struct node *node, const char *problem);

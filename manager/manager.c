@@ -15,6 +15,8 @@
 #include "manager/multicast.h"
 #include "manager/node_list.h"
 #include "manager/nodes.h"
+#include "manager/placing/fallback.h"
+#include "manager/placing/rules.h"
 #include "manager/retention.h"
 #include "manager/runs.h"
 #include "manager/services/services.h"
@@ -124,6 +126,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     monitoring_serve(manager);
     storage_serve(manager);
     copying_serve(manager);
+    placement_serve(manager);
     runs_serve(manager);
     return hydra_server_start(manager->server, status);
 }
@@ -162,8 +165,9 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
     return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
-           jobs_load(manager, status) && leases_load(manager, status) &&
-           renew_certificate(manager, status) && start_server(manager, options, status) &&
+           rules_load(manager, status) && jobs_load(manager, status) &&
+           leases_load(manager, status) && renew_certificate(manager, status) &&
+           start_server(manager, options, status) &&
            (manager->node_list = node_list_start(manager, options->node_list, status));
 }
 
@@ -195,7 +199,8 @@ static void clean_up(manager *manager) {
     jobs_free(manager);
     nodes_free(manager);
     store_destroy(manager->store);
-    event_destroy(manager->dispatch_timer);
+    dispatch_destroy(manager->dispatch);
+    rules_destroy(manager->rules);
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);
@@ -209,6 +214,7 @@ bool manager_run(const manager_options *options) {
     if (start(&manager, options, &status)) {
         announce(&manager);
         tokens_keep_local(&manager);
+        fallbacks_dismiss(&manager);
         event_base_dispatch(manager.loop.base);
     } else {
         log_error("%s", status.message);

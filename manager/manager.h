@@ -34,8 +34,9 @@ typedef struct manager {
 
     struct job **jobs; /* the active ones, oldest first */
     size_t job_count;
-    bool has_stale_jobs;
-    struct event *dispatch_timer;
+    LIST_HEAD(, job) stale_jobs; /* those of which the store has news */
+    struct dispatch *dispatch;
+    struct rules *rules;
     LIST_HEAD(, watcher) watchers;
     LIST_HEAD(, waiter) waiters;
 

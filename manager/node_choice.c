@@ -8,7 +8,7 @@
 static bool add_every_node(const manager *manager, hydra_nodeset *names, hydra_status *status) {
     name_list list = {0};
     for (size_t i = 0; i < manager->node_count; i++) {
-        if (!manager->nodes[i]->removed) {
+        if (node_is_member(manager->nodes[i])) {
             name_list_add(&list, manager->nodes[i]->name);
         }
     }

@@ -42,6 +42,7 @@ node *nodes_add(manager *manager, const credential *credential) {
     node = allocate(1, sizeof *node);
     node->manager = manager;
     node->id = credential->id;
+    node->only_job = credential->job;
     memcpy(node->name, credential->name, sizeof node->name);
 
     manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
@@ -50,12 +51,14 @@ node *nodes_add(manager *manager, const credential *credential) {
         manager->nodes[place] = manager->nodes[place - 1];
     }
     manager->nodes[place] = node;
+    dispatch_note_node(node);
     return node;
 }
 
 static void take_drain(node *node, const Hydra__V1__Node *saved) {
     node->is_drained = saved && saved->drained;
     snprintf(node->drain_reason, sizeof node->drain_reason, "%s", saved ? saved->drain_reason : "");
+    dispatch_note_node(node);
 }
 
 void node_recall_drain(node *node) {
@@ -106,7 +109,7 @@ node **nodes_by_name(const manager *manager, size_t *count) {
     node **sorted = allocate(manager->node_count, sizeof(node *));
     *count = 0;
     for (size_t i = 0; i < manager->node_count; i++) {
-        if (!manager->nodes[i]->removed) {
+        if (node_is_member(manager->nodes[i])) {
             sorted[(*count)++] = manager->nodes[i];
         }
     }
@@ -121,6 +124,10 @@ void nodes_detach_all(manager *manager, const char *reason) {
 }
 
 /* ---- One node ---- */
+
+bool node_is_member(const node *node) {
+    return !node->removed && node->only_job == 0;
+}
 
 Hydra__V1__Node node_describe(node *node) {
     Hydra__V1__Node description = HYDRA__V1__NODE__INIT;
@@ -156,6 +163,7 @@ bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *
     if (!report_check(report, status)) {
         return false;
     }
+    standing_on_report(node, report);
     hydra_message_free(node->report);
     node->report = copy_message(&report->base);
     node->reported_ms = wall_clock_ms();
@@ -251,6 +259,5 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
     if (hydra_v1_management_attach_send(call, &welcome) != HYDRA_SENT) {
         node_detach(node, "it cannot be reached");
     }
-    jobs_dispatch_soon(node->manager);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "hydra/v1/management.hydra.h"
 #include "manager/history.h"
 #include "manager/lease.h"
+#include "manager/placing/standing.h"
 
 #define MAX_NODES 10000
 #define DRAIN_REASON_MAX_BYTES 200
@@ -15,6 +16,7 @@ typedef struct node {
     manager *manager;
     int64_t id;
     char name[HYDRA_NODE_NAME_SIZE];
+    int64_t only_job; /* unless it is 0, this is no member but the machine of that job's client */
     bool removed;
     bool is_drained; /* it gets no new tasks */
     char drain_reason[DRAIN_REASON_MAX_BYTES + 1];
@@ -38,6 +40,7 @@ typedef struct node {
     double horsepower; /* one of its CPUs against one of the slowest live node's; 0 if unknown */
     lease lease;
     LIST_HEAD(, worker) workers; /* of skeleton runs, newest first */
+    standing standing;
 } node;
 
 bool nodes_load(manager *manager, hydra_status *status);
@@ -49,10 +52,12 @@ node *nodes_add(manager *manager, const credential *credential);
 /* NULL if there is none, or it was removed. */
 node *nodes_find(const manager *manager, int64_t id);
 
-/* The nodes that are not removed, in the order of their names. Free the array. */
+/* The members that are not removed, in the order of their names. Free the array. */
 node **nodes_by_name(const manager *manager, size_t *count);
 
 void nodes_detach_all(manager *manager, const char *reason);
+
+bool node_is_member(const node *node);
 
 /* The node is up until the call ends. On failure the caller still has to finish the call. */
 bool node_attach(node *node, hydra_v1_management_attach_call *call,

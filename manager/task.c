@@ -10,6 +10,7 @@
 #include "manager/assignment.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
+#include "manager/placing/need.h"
 
 #define SHOWN_BUILD_LOG_BYTES 4096
 
@@ -130,13 +131,13 @@ static void on_failure(attempt *attempt) {
 
 /* ---- A unit that did not build ---- */
 
-static bool may_yet_build(const job *job) {
+static bool may_yet_build(job *job) {
     const manager *manager = job->manager;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
         bool is_busy_with_it = attempts_run_job(node, job->record.id);
-        if (lease_is_held(node) && ((node->cpus > 0 && !node->is_drained) || is_busy_with_it) &&
-            !job_failed_to_build_on(job, node)) {
+        if (lease_is_held(node) && (!node->is_drained || is_busy_with_it) && node->only_job == 0 &&
+            need_is_met_by(job, node, NULL)) {
             return true;
         }
     }
@@ -214,13 +215,33 @@ void task_on_loss(attempt *attempt, attempt_loss loss) {
     fail(attempt, HYDRA__V1__OUTCOME__KIND__NODES_LOST, reason);
 }
 
-bool task_start(task *task, node *node, hydra_status *status) {
+static int32_t next_attempt_number(const task *task) {
+    int32_t last = task->setbacks.attempts;
+    for (const attempt *each = LIST_FIRST(&task->attempts); each;
+         each = LIST_NEXT(each, task_link)) {
+        last = each->key.number > last ? each->key.number : last;
+    }
+    return last + 1;
+}
+
+static size_t name_devices(const node *node, device_set devices, char *ids[REPORT_MAX_DEVICES]) {
+    size_t count = 0;
+    for (; devices; devices &= devices - 1) {
+        ids[count++] = node->report->devices[__builtin_ctzll(devices)]->id;
+    }
+    return count;
+}
+
+bool task_start(task *task, node *node, device_set devices, hydra_status *status) {
     job *job = task->job;
     task_entry entry;
+    char *device_ids[REPORT_MAX_DEVICES];
     Hydra__V1__AttemptKey key = HYDRA__V1__ATTEMPT_KEY__INIT;
     key.job = job->record.id;
     key.task = task->number;
-    key.number = task->setbacks.attempts + 1;
+    key.number = next_attempt_number(task);
+    key.devices = device_ids;
+    key.n_devices = name_devices(node, devices, device_ids);
     key.generation = job->record.generation;
     if (!hy_random(&key.id, sizeof key.id, status) ||
         !find_entry(job->manager->store, key.job, job->spec, key.task, &entry, status)) {

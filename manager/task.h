@@ -15,12 +15,14 @@ typedef struct task {
     bool is_queued;
     bool is_recording; /* its only attempt is its result */
 
-    /* Two or more only if a node came back after its task was given to another. */
+    int copy_count; /* attempts that were started because it was overdue */
+
+    /* Two or more only then, or if a node came back after its task was given to another. */
     LIST_HEAD(, attempt) attempts;
 } task;
 
-/* Starts the next attempt of a queued task. It fails only if the store cannot be read. */
-bool task_start(task *task, node *node, hydra_status *status);
+/* Starts its next attempt. It fails only if the store cannot be read. */
+bool task_start(task *task, node *node, device_set devices, hydra_status *status);
 
 /* Decides what an attempt's outcome means: a result, or another attempt. */
 void task_on_outcome(struct attempt *attempt);

@@ -30,14 +30,14 @@ static void finish_issuance(const hydra_status *status, int64_t id, void *contex
     free(issuance);
 }
 
-void tokens_issue(manager *manager, Hydra__V1__Role role, const char *name, request_key request,
+void tokens_issue(manager *manager, token_purpose purpose, request_key request,
                   token_callback *done, void *context) {
     issuance *issuance = allocate(1, sizeof *issuance);
     issuance->done = done;
     issuance->context = context;
 
     token *token = &issuance->token;
-    token->role = role;
+    token->role = purpose.role;
     token->advertised = manager->advertises;
     token->authority_fingerprint = manager->authority.fingerprint;
     memcpy(token->cluster_id, manager->authority.cluster_id, CLUSTER_ID_SIZE);
@@ -45,9 +45,10 @@ void tokens_issue(manager *manager, Hydra__V1__Role role, const char *name, requ
 
     credential *credential = &issuance->credential;
     credential->kind = HYDRA__V1__CREDENTIAL__KIND__TOKEN;
-    credential->role = role;
+    credential->role = purpose.role;
     credential->created_ms = wall_clock_ms();
-    snprintf(credential->name, sizeof credential->name, "%s", name);
+    snprintf(credential->name, sizeof credential->name, "%s", purpose.name);
+    credential->job = purpose.job;
 
     hydra_status status;
     if (hy_random(token->secret, SECRET_BYTES, &status) &&
@@ -88,7 +89,9 @@ void tokens_keep_local(manager *manager) {
         access_verify_token(manager, &token, &credential, NULL)) {
         keep_local(&token, &credential, &(hydra_status){0}, manager);
     } else {
-        tokens_issue(manager, HYDRA__V1__ROLE__ROLE_ADMINISTRATOR, LOCAL_CREDENTIAL_NAME,
+        tokens_issue(manager,
+                     (token_purpose){.role = HYDRA__V1__ROLE__ROLE_ADMINISTRATOR,
+                                     .name = LOCAL_CREDENTIAL_NAME},
                      (request_key){.id = ""}, keep_local, manager);
     }
 }

@@ -8,8 +8,14 @@
 typedef void token_callback(const token *token, const credential *credential,
                             const hydra_status *status, void *context);
 
+typedef struct token_purpose {
+    Hydra__V1__Role role;
+    const char *name;
+    int64_t job; /* as in a credential */
+} token_purpose;
+
 /* `done` runs once, when the hash of the token's secret is on disk. */
-void tokens_issue(manager *manager, Hydra__V1__Role role, const char *name, request_key request,
+void tokens_issue(manager *manager, token_purpose purpose, request_key request,
                   token_callback *done, void *context);
 
 /*

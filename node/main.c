@@ -11,6 +11,7 @@
 #include "node/helper.h"
 #include "node/node.h"
 #include "node/supervisor.h"
+#include "node/temporary.h"
 
 /* getopt_long()'s result for setting 0. */
 #define FIRST_SETTING 256
@@ -22,6 +23,8 @@ static void print_help(void) {
          "connection without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n");
     settings_print_help(stdout);
     puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
+         "  --temporary           for --local-fallback: read a token from standard input,\n"
+         "                        keep no state, and end when the input does\n"
          "  --help                show this help\n"
          "  --version             show the version\n"
          "\n"
@@ -47,11 +50,13 @@ typedef struct command_line {
     const char *config;
     given_setting *settings; /* in the order given, for free() */
     size_t count;
+    bool is_temporary;
 } command_line;
 
 static command_line parse_flags(int argc, char **argv) {
     static const struct option others[] = {
         {"config", required_argument, NULL, 'c'},
+        {"temporary", no_argument, NULL, 't'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
     };
@@ -68,6 +73,8 @@ static command_line parse_flags(int argc, char **argv) {
             given.settings[given.count++] = (given_setting){(size_t)flag - FIRST_SETTING, optarg};
         } else if (flag == 'c') {
             given.config = optarg;
+        } else if (flag == 't') {
+            given.is_temporary = true;
         } else if (flag == 'h') {
             print_help();
             exit(EXIT_SUCCESS);
@@ -165,14 +172,20 @@ int main(int argc, char **argv) {
     }
     command_line given = parse_flags(argc, argv);
     node_options options = {.cpus = DETECT_CPUS, .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
+    char *token = take_token_from_environment();
+    if (given.is_temporary) {
+        hy_secret_free(token);
+        token = temporary_node_begin();
+    }
     hydra_status status;
     bool is_settled = settle_options(&options, &given, &status);
     free(given.settings);
     if (!is_settled) {
         settings_free(&options);
+        hy_secret_free(token);
         exit_with_usage_error(status.message);
     }
-    options.token = take_token_from_environment();
+    options.token = token;
 
     daemon_prepare_process();
     if (setenv("HYDRA_NODE", options.name, true) != 0) {

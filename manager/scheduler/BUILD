@@ -1,10 +1,12 @@
-# Placement decisions. It depends on nothing, so that it can do no I/O.
+# Placement decisions. Nothing here does I/O or reads a clock.
 cc_library(
     name = "scheduler",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//bench:__pkg__",
         "//manager:__subpackages__",
         "//tests/manager:__pkg__",
     ],
+    deps = ["//cluster/program"],
 )

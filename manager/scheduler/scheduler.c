@@ -1,49 +1,200 @@
-/* The scheduler. */
-#include "manager/scheduler/scheduler.h"
+/* The scheduler's nodes, and its search among them. */
+#include <string.h>
 
-static bool goes_before(const scheduler_job *job, const scheduler_job *other) {
-    return job->priority != other->priority ? job->priority > other->priority
-                                            : job->running_tasks < other->running_tasks;
+#include "cluster/program/memory.h"
+#include "manager/scheduler/private.h"
+
+scheduler *scheduler_create(void) {
+    scheduler *scheduler = allocate(1, sizeof *scheduler);
+    TAILQ_INIT(&scheduler->changed);
+    scheduler->lanes.goes_before = lane_goes_before;
+    scheduler->change_count = scheduler->reconsidered_at = scheduler->round = 1;
+    return scheduler;
 }
 
-static scheduler_job *choose_job(const scheduler_view *view) {
-    scheduler_job *best = NULL;
-    for (size_t i = 0; i < view->job_count; i++) {
-        scheduler_job *job = &view->jobs[i];
-        if (job->waiting_tasks > 0 && (!best || goes_before(job, best))) {
-            best = job;
+void scheduler_destroy(scheduler *scheduler) {
+    if (!scheduler) {
+        return;
+    }
+    for (size_t i = 0; i < scheduler->machine_count; i++) {
+        free(scheduler->machines[i]);
+    }
+    free(scheduler->machines);
+    heap_free(&scheduler->lanes);
+    free(scheduler);
+}
+
+/* ---- Nodes ---- */
+
+size_t scheduler_add_node(scheduler *scheduler) {
+    machine *machine = allocate(1, sizeof *machine);
+    machine->number = scheduler->machine_count;
+    scheduler->machines = grow(scheduler->machines, scheduler->machine_count, sizeof machine);
+    scheduler->machines[scheduler->machine_count++] = machine;
+    TAILQ_INSERT_TAIL(&scheduler->changed, machine, link);
+    scheduler_reconsider(scheduler);
+    return machine->number;
+}
+
+void scheduler_set_capacity(scheduler *scheduler, size_t node, const capacity *capacity) {
+    machine *machine = scheduler->machines[node];
+    scheduler->free_machine_count += capacity->free.cpus > 0;
+    scheduler->free_machine_count -= machine->capacity.free.cpus > 0;
+    machine->capacity = *capacity;
+    machine->changed_at = ++scheduler->change_count;
+    TAILQ_REMOVE(&scheduler->changed, machine, link);
+    TAILQ_INSERT_HEAD(&scheduler->changed, machine, link);
+    rankings_update(scheduler, machine);
+}
+
+void scheduler_set_grades(scheduler *scheduler, size_t node, const grades *grades) {
+    machine *machine = scheduler->machines[node];
+    if (memcmp(&machine->grades, grades, sizeof *grades) != 0) {
+        machine->grades = *grades;
+        rankings_update(scheduler, machine);
+    }
+}
+
+void scheduler_reconsider(scheduler *scheduler) {
+    scheduler->reconsidered_at = ++scheduler->change_count;
+}
+
+/* ---- Searching ---- */
+
+typedef struct search {
+    lane *lane;
+    bool wants_gpu;
+    node_filter *filter; /* or NULL */
+    const void *filter_context;
+
+    machine *best;
+    device_set devices;
+    machine *nearest; /* the best one to claim */
+    bool met_claim;   /* a node had room, but for another */
+} search;
+
+static bool is_nearer(const machine *machine, const struct machine *other) {
+    if (machine->claimant_count != other->claimant_count) {
+        return machine->claimant_count < other->claimant_count;
+    }
+    return machine->capacity.free.cpus > other->capacity.free.cpus;
+}
+
+static void note_miss(search *search, machine *machine) {
+    const capacity *capacity = &machine->capacity;
+    search->met_claim |=
+        machine->claimant_count > 0 &&
+        find_shortage(&search->lane->options.demand, capacity, &capacity->free) == NO_SHORTAGE;
+    if (!search->filter && (!search->nearest || is_nearer(machine, search->nearest)) &&
+        claim_is_possible(search->lane, machine)) {
+        search->nearest = machine;
+    }
+}
+
+static bool consider(size_t node, void *context) {
+    search *search = context;
+    lane *lane = search->lane;
+    machine *machine = lane->scheduler->machines[node];
+    const capacity *capacity = &machine->capacity;
+    if (!lane_suits(lane, machine) ||
+        (search->filter && !search->filter(node, search->filter_context))) {
+        return false;
+    }
+    resources left = claims_leave_for(lane, machine);
+    if (find_shortage(&lane->options.demand, capacity, &left) != NO_SHORTAGE) {
+        note_miss(search, machine);
+        return false;
+    }
+    device_set devices = pick_devices(&lane->options.demand, capacity, &left);
+    if (search->wants_gpu && !(devices & capacity->matching[ANY_GPU])) {
+        return false;
+    }
+    search->best = machine;
+    search->devices = devices;
+    return true;
+}
+
+/* Any device will do for OPENCL_ANY, but a GPU on a poor node beats a CPU on a good one. */
+static void search_everywhere(search *search) {
+    const lane *lane = search->lane;
+    search->wants_gpu = lane->options.demand.device_filter == OPENCL_ANY;
+    ranking_search(lane->ranking, consider, search);
+    if (!search->best && search->wants_gpu) {
+        search->wants_gpu = false;
+        ranking_search(lane->ranking, consider, search);
+    }
+}
+
+/* Spares a lane that has found no room from looking at every free node in every round. */
+static bool is_still_blocked(lane *lane) {
+    const scheduler *scheduler = lane->scheduler;
+    if (lane->blocked_at < scheduler->reconsidered_at) {
+        return false;
+    }
+    for (const machine *each = TAILQ_FIRST(&scheduler->changed);
+         each && each->changed_at > lane->blocked_at; each = TAILQ_NEXT(each, link)) {
+        const capacity *capacity = &each->capacity;
+        if (capacity->free.cpus > 0 && lane_suits(lane, each) &&
+            (claim_is_due(lane) ||
+             find_shortage(&lane->options.demand, capacity, &capacity->free) == NO_SHORTAGE)) {
+            return false;
         }
     }
-    return best;
+    lane->blocked_at = scheduler->change_count;
+    return true;
 }
 
-static scheduler_node *choose_node(const scheduler_view *view, const scheduler_job *job) {
-    scheduler_node *best = NULL;
-    for (size_t i = 0; i < view->node_count; i++) {
-        scheduler_node *node = &view->nodes[i];
-        if (node->free_cpus > (best ? best->free_cpus : 0) &&
-            (!job->is_choosy || view->suits((size_t)(job - view->jobs), i, view->context))) {
-            best = node;
-        }
+static bool find_room(lane *lane, placement *placement) {
+    if (is_still_blocked(lane)) {
+        return false;
     }
-    return best;
+    search search = {.lane = lane};
+    search_everywhere(&search);
+    if (search.best) {
+        *placement =
+            (struct placement){heap_first(&lane->jobs), search.best->number, search.devices};
+        lane->blocked_at = 0;
+        return true;
+    }
+    if (search.nearest && claim_is_due(lane)) {
+        claim_make(lane, search.nearest);
+    }
+    bool may_change_unseen = search.met_claim || lane->options.is_fickle;
+    lane->blocked_at = may_change_unseen ? 0 : lane->scheduler->change_count;
+    return false;
 }
 
-size_t schedule(scheduler_view *view, placement *placements, size_t capacity) {
-    size_t count = 0;
-    for (scheduler_job *job; count < capacity && (job = choose_job(view));) {
-        scheduler_node *node = choose_node(view, job);
-        if (node) {
-            job->waiting_tasks--;
-            job->running_tasks++;
-            node->free_cpus--;
-            placements[count++] =
-                (placement){(size_t)(job - view->jobs), (size_t)(node - view->nodes)};
-        } else if (job->is_choosy) {
-            job->waiting_tasks = 0;
+bool scheduler_find_idle(lane *lane, node_filter *filter, const void *context,
+                         placement *placement) {
+    search search = {.lane = lane, .filter = filter, .filter_context = context};
+    search_everywhere(&search);
+    if (search.best) {
+        *placement = (struct placement){NULL, search.best->number, search.devices};
+    }
+    return search.best != NULL;
+}
+
+/* ---- Rounds ---- */
+
+void scheduler_begin_round(scheduler *scheduler, int64_t now_ms) {
+    scheduler->round++;
+    scheduler->now_ms = now_ms;
+    lanes_bring_back(scheduler);
+}
+
+bool scheduler_next(scheduler *scheduler, placement *placement) {
+    for (lane *lane; scheduler->free_machine_count > 0 && (lane = heap_first(&scheduler->lanes));) {
+        if (claims_drop_unsuitable(lane)) {
+            lanes_bring_back(scheduler);
+        } else if (find_room(lane, placement)) {
+            lane->served_round = scheduler->round;
+            if (claims_drop_all(lane)) {
+                lanes_bring_back(scheduler);
+            }
+            return true;
         } else {
-            break;
+            lane_set_aside(lane);
         }
     }
-    return count;
+    return false;
 }

@@ -1,45 +1,102 @@
-/* The scheduler: a pure function from nodes and jobs to placements. */
+/*
+ * The scheduler: it is told of nodes, jobs and the time, and answers with placements.
+ *
+ * Jobs that ask the same of a node share a lane, and only a lane's first job is looked at. So a
+ * decision costs the same however many jobs and tasks wait.
+ */
 #ifndef HYDRA_MANAGER_SCHEDULER_H
 #define HYDRA_MANAGER_SCHEDULER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "manager/scheduler/heap.h"
+#include "manager/scheduler/qos.h"
+#include "manager/scheduler/resources.h"
 
-typedef struct scheduler_node {
-    int free_cpus;
-} scheduler_node;
+/* A task that waits for room claims one more node each time it has waited for so long. */
+#define CLAIM_PATIENCE_MS 10000
+#define MOST_CLAIMS_PER_LANE 4
+#define MOST_WEIGHTINGS 64
 
-/* Each task takes one CPU. */
+typedef struct scheduler scheduler;
+typedef struct lane lane;
+
+scheduler *scheduler_create(void);
+
+/* Its lanes must be gone. Accepts NULL. */
+void scheduler_destroy(scheduler *scheduler);
+
+/* ---- Nodes ---- */
+
+/* Returns its number, which counts from 0. It takes no task until it has a capacity. */
+size_t scheduler_add_node(scheduler *scheduler);
+void scheduler_set_capacity(scheduler *scheduler, size_t node, const capacity *capacity);
+void scheduler_set_grades(scheduler *scheduler, size_t node, const grades *grades);
+
+/* ---- Lanes ---- */
+
+typedef bool node_filter(size_t node, const void *context);
+
+typedef struct lane_options {
+    demand demand;
+    weights weights;
+    /* Its answers are remembered until scheduler_reconsider(), unless `is_fickle`. */
+    node_filter *admits;
+    const void *context;
+    bool is_fickle;
+} lane_options;
+
+lane *lane_create(scheduler *scheduler, const lane_options *options);
+
+/* It must have no jobs. */
+void lane_destroy(lane *lane);
+
+/* Says that lanes may now admit other nodes. */
+void scheduler_reconsider(scheduler *scheduler);
+
+/* Whether the weights are in use, or fewer than MOST_WEIGHTINGS are. Each slows every decision. */
+bool scheduler_has_room_for(const scheduler *scheduler, const weights *weights);
+
+/* ---- Jobs ---- */
+
+/* Start with all zeros, and set the members after `lane`. */
 typedef struct scheduler_job {
-    int64_t waiting_tasks;
-    int64_t running_tasks;
+    heap_item item;
+    lane *lane; /* NULL unless it has a task to start */
+
+    int64_t id; /* an older job's is smaller */
     int32_t priority;
-    bool is_choosy; /* it can run only on the nodes that suit it */
+    int64_t running_cpus;
+    void *owner;
 } scheduler_job;
 
-/* Jobs are oldest first. */
-typedef struct scheduler_view {
-    scheduler_node *nodes;
-    size_t node_count;
-    scheduler_job *jobs;
-    size_t job_count;
-    bool (*suits)(size_t job, size_t node, const void *context);
-    const void *context;
-} scheduler_view;
+/* Puts the job in a lane, or with NULL in none. Call it again after changing the job. */
+void scheduler_queue(scheduler_job *job, lane *lane);
 
-/* Start one task of this job on this node. Both are indexes into the view. */
+/* ---- Decisions ---- */
+
 typedef struct placement {
-    size_t job;
+    scheduler_job *job;
     size_t node;
+    device_set devices;
 } placement;
 
+/* A round is this, and then any number of calls to scheduler_next(). */
+void scheduler_begin_round(scheduler *scheduler, int64_t now_ms);
+
 /*
- * Makes up to `capacity` placements, and returns how many. It updates the view as if they had
- * started. Among the jobs of the highest priority, the one with the fewest running tasks goes
- * first, on the node with the most free CPUs; ties go to the earlier one. The number of waiting
- * tasks does not affect the cost.
+ * The next task to start, if there is one. Tell the scheduler how that has changed the job and the
+ * node before asking again.
+ *
+ * Jobs go by priority, then by the fewest CPUs in use, then by age. Each gets the node with the
+ * best QoS that has room, and among equals that with the most free CPUs. A job that finds no room
+ * claims a node, which later jobs then leave to it.
  */
-size_t schedule(scheduler_view *view, placement *placements, size_t capacity);
+bool scheduler_next(scheduler *scheduler, placement *placement);
+
+/* The best node for one more task of the lane among those that pass `filter`, if one is idle. */
+bool scheduler_find_idle(lane *lane, node_filter *filter, const void *context,
+                         placement *placement);
+
+/* A job other than the lane's own for which room is being made on the node, or NULL. */
+const scheduler_job *scheduler_claimant(const scheduler *scheduler, size_t node, const lane *lane);
 
 #endif

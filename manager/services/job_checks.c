@@ -6,7 +6,10 @@
 #include "cluster/program/process.h"
 #include "manager/access.h"
 #include "manager/archives.h"
+#include "manager/placing/dispatch.h"
+#include "manager/placing/rules.h"
 #include "manager/runs.h"
+#include "manager/scheduler/requirements.h"
 #include "manager/services/jobs.h"
 
 #define MOST_PRIORITY 1000
@@ -30,6 +33,8 @@ static bool check_numbers(const Hydra__V1__JobSpec *spec, hydra_status *status) 
                         status) &&
            check_number("the client's timeout", spec->client_timeout_ms, 0, MAX_CLIENT_TIMEOUT_MS,
                         status) &&
+           check_number("the time until a task is overdue", spec->overdue_ms, 0,
+                        PROCESS_MAX_TIMEOUT_MS, status) &&
            check_number("the limit on failures", spec->max_fails, 0, JOB_MAX_TASKS, status) &&
            check_number("the limit on running tasks", spec->max_running, 0, INT32_MAX, status) &&
            check_number("the length of the name", (int64_t)strlen(spec->name), 0,
@@ -74,6 +79,20 @@ static bool check_prerequisites(manager *manager, const hydra_call *call,
     return ok;
 }
 
+static bool check_policy(const manager *manager, const Hydra__V1__Policy *policy,
+                         hydra_status *status) {
+    if (!policy_check(policy, status)) {
+        return false;
+    }
+    weights wanted = weights_of(manager->rules->message->policy, policy);
+    return !policy || policy->n_weights == 0 ||
+           scheduler_has_room_for(manager->dispatch->scheduler, &wanted) ||
+           hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
+                            "the active jobs have %d different sets of weights, which is the "
+                            "limit: use one of theirs or a profile, or wait",
+                            MOST_WEIGHTINGS);
+}
+
 bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__JobSpec *spec,
                     hydra_status *status) {
     if (!spec) {
@@ -87,7 +106,8 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
                                 "a shell job has one argument: the text to run");
     }
     int64_t owner = access_caller(call);
-    return check_numbers(spec, status) &&
+    return check_numbers(spec, status) && requirements_check(spec->requirements, status) &&
+           check_policy(manager, spec->policy, status) &&
            check_words("outputs", spec->outputs, spec->n_outputs, status) &&
            check_words("column_names", spec->column_names, spec->n_column_names, status) &&
            placeholders_check(spec, TABLE_MAX_COLUMNS, status) &&

@@ -6,6 +6,7 @@
 #include "manager/array.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
+#include "manager/placing/need.h"
 #include "manager/services/jobs.h"
 
 #define LONGEST_LISTING 100
@@ -19,33 +20,37 @@ bool explain_stop(const job_record *job, hydra_status *status) {
 }
 
 /* What keeps every node from a job that has tasks to start, if anything does. */
-static void explain_nodes(const job *job, hydra_status *notice) {
+static void explain_nodes(job *job, hydra_status *notice) {
     const manager *manager = job->manager;
     const node *troubled = NULL;
-    bool has_broken_node = false;
+    const node *unfit = NULL;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        if (!node->channel || node->is_drained || node->cpus == 0) {
+        if (!node->channel || node->is_drained || node->cpus == 0 || !node_is_member(node)) {
             continue;
         }
-        if (job_failed_to_build_on(job, node)) {
-            has_broken_node = true;
+        if (!need_is_met_by(job, node, NULL)) {
+            unfit = unfit ? unfit : node;
         } else if (node->problem[0]) {
             troubled = node;
         } else {
             return;
         }
     }
+    hydra_status why;
     if (troubled) {
         hydra_status_set(notice, HYDRA_OK, "waiting for %s: %s", troubled->name, troubled->problem);
+    } else if (unfit && !need_is_met_by(job, unfit, &why)) {
+        hydra_status_set(notice, HYDRA_OK,
+                         "waiting for a node: none that is up can run it (%s %s); see \"hydractl "
+                         "job why %" PRId64 "\"",
+                         unfit->name, why.message, job->record.id);
     } else {
-        hydra_status_set(notice, HYDRA_OK, "waiting for a node: %s",
-                         has_broken_node ? "its unit did not build on those that are up"
-                                         : "none is up and takes tasks");
+        hydra_status_set(notice, HYDRA_OK, "waiting for a node: none is up and takes tasks");
     }
 }
 
-static void explain_wait(const job *job, hydra_status *notice) {
+static void explain_wait(job *job, hydra_status *notice) {
     if (manager_has_problem(job->manager, notice)) {
         return;
     }
@@ -69,7 +74,7 @@ void view_job(manager *manager, const job_record *record, job_view *view) {
                          "its input was cut short, and it has no entry after number %" PRId64,
                          record->task_count);
     }
-    const job *active = record->ended_ms == 0 ? jobs_find(manager, record->id) : NULL;
+    job *active = record->ended_ms == 0 ? jobs_find(manager, record->id) : NULL;
     if (active) {
         explain_wait(active, &view->notice);
     }
@@ -103,8 +108,9 @@ static void add_running(const job *job, Hydra__V1__Job *shown, job_details *deta
     shown->running = details->running_list;
     for (const task *task = TAILQ_FIRST(&job->started); task && shown->n_running < LONGEST_LISTING;
          task = TAILQ_NEXT(task, link)) {
-        const attempt *attempt = LIST_FIRST(&task->attempts);
-        if (attempt && !attempt->outcome) {
+        for (const attempt *attempt = LIST_FIRST(&task->attempts);
+             attempt && !attempt->outcome && shown->n_running < LONGEST_LISTING;
+             attempt = LIST_NEXT(attempt, task_link)) {
             Hydra__V1__RunningTask *running = &details->running[shown->n_running];
             hydra__v1__running_task__init(running);
             running->task_id = array_task_id(job->spec, task->number);

@@ -55,7 +55,8 @@ static void issue_token(hydra_v1_management_issue_token_call *call,
     } else if (!hy_name_check(request->name, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
-        tokens_issue(state, request->role, request->name, key, finish_issue, call);
+        tokens_issue(state, (token_purpose){.role = request->role, .name = request->name}, key,
+                     finish_issue, call);
     }
 }
 

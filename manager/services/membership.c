@@ -1,12 +1,14 @@
 /* Management's methods for nodes: joining, renewing a certificate, and attaching. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cluster/name.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/access.h"
+#include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
 
@@ -68,6 +70,20 @@ static bool check_room(const manager *manager, hydra_status *status) {
                             "the cluster has its limit of %d nodes: remove some", MAX_NODES);
 }
 
+/* Its token's name lets only one node join for a job, and none under a name of its own choice. */
+static bool inherit_job(manager *manager, const hydra_call *call, const char *name,
+                        credential *node, hydra_status *status) {
+    credential token;
+    if (!store_get_credential(manager->store, access_caller(call), &token, status)) {
+        return false;
+    }
+    node->job = token.job;
+    return token.job == 0 || (jobs_find(manager, token.job) && !strcmp(name, token.name)) ||
+           hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                            "this token is for a node called %s, while job %" PRId64 " is active",
+                            token.name, token.job);
+}
+
 void handle_join(hydra_v1_management_join_call *call, const Hydra__V1__JoinRequest *request,
                  void *state) {
     manager *manager = state;
@@ -79,7 +95,8 @@ void handle_join(hydra_v1_management_join_call *call, const Hydra__V1__JoinReque
     hydra_status status;
     EVP_PKEY *key = signing_request_verify(request->signing_request, &status);
     if (!key || !key_digest(key, &wanted.proof, &status) ||
-        !hy_name_check(request->name, &status) || !check_room(manager, &status)) {
+        !hy_name_check(request->name, &status) || !check_room(manager, &status) ||
+        !inherit_job(manager, call->base, request->name, &wanted, &status)) {
         EVP_PKEY_free(key);
         fail_call(call->base, &status);
         return;

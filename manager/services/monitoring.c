@@ -75,11 +75,11 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     reply.http_address = http_address;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        if (node->channel) {
+        if (node->channel && node_is_member(node)) {
             reply.nodes_up++;
             reply.cpus += node->cpus;
             reply.busy_cpus += node->busy_cpus;
-        } else if (!node->removed) {
+        } else if (node_is_member(node)) {
             reply.nodes_down++;
         }
     }

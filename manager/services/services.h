@@ -5,6 +5,7 @@
 #include "hydra/v1/computation.hydra.h"
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/storage.hydra.h"
+#include "hydra/v1/placement.hydra.h"
 #include "manager/manager.h"
 #include "manager/store/jobs.h"
 
@@ -14,6 +15,7 @@ void computation_serve(manager *manager);
 void monitoring_serve(manager *manager);
 void storage_serve(manager *manager);
 void copying_serve(manager *manager);
+void placement_serve(manager *manager);
 
 /* ---- For handlers ---- */
 
@@ -55,6 +57,12 @@ void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__Attac
 
 void handle_get_archive(hydra_v1_storage_get_archive_call *call,
                         const Hydra__V1__GetArchiveRequest *request, void *state);
+/* ---- ranking.c ---- */
+
+void handle_rank_nodes(hydra_v1_placement_rank_nodes_call *call,
+                       const Hydra__V1__RankNodesRequest *request, void *state);
+void handle_explain_job(hydra_v1_placement_explain_job_call *call,
+                        const Hydra__V1__ExplainJobRequest *request, void *state);
 
 /* ---- exec.c ---- */
 

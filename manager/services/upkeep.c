@@ -61,13 +61,13 @@ static void on_drain_saved(const hydra_status *status, int64_t id, void *context
         }
         fail_call(upkeep->draining->base, status);
     }
-    jobs_dispatch_soon(upkeep->manager);
     destroy(upkeep);
 }
 
 /* Draining again with no reason keeps the old one. */
 static void mark(node *node, const Hydra__V1__SetDrainedRequest *request) {
     node->is_drained = request->drained;
+    dispatch_note_node(node);
     if (!request->drained || request->reason[0]) {
         snprintf(node->drain_reason, sizeof node->drain_reason, "%s",
                  request->drained ? request->reason : "");

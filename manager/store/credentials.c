@@ -7,7 +7,8 @@
 #include "manager/store/private.h"
 
 #define SELECT_CREDENTIAL                                                                          \
-    "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL FROM credentials "
+    "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL, job "                 \
+    "FROM credentials "
 
 enum credential_column {
     ID,
@@ -16,19 +17,20 @@ enum credential_column {
     NAME,
     PROOF,
     CREATED_MS,
-    REVOKED
+    REVOKED,
+    JOB,
 };
 
 void store_add_credential(store *store, const credential *credential, request_key request,
                           store_callback *done, void *context) {
     store_write(store,
-                "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
+                "job) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
                 SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
                            sql_text(credential->name),
                            sql_blob(credential->proof.bytes, DIGEST_BYTES),
                            sql_integer(credential->created_ms), sql_integer(request.caller),
-                           sql_text(request.id)),
+                           sql_text(request.id), sql_integer(credential->job)),
                 done, context);
 }
 
@@ -40,6 +42,16 @@ void store_revoke_credentials(store *store, const int64_t *ids, size_t count, st
                    "UPDATE credentials SET revoked_ms = ? WHERE id = ? AND revoked_ms IS NULL",
                    SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(ids[i])));
     }
+    writer_submit(store->writer, change);
+}
+
+void store_revoke_fallbacks(store *store, int64_t active_job, store_callback *done, void *context) {
+    change *change = change_create(done, context);
+    change_add(change,
+               "UPDATE credentials SET revoked_ms = ? WHERE job IS NOT NULL AND revoked_ms IS NULL "
+               "AND (job = ? OR NOT EXISTS (SELECT * FROM jobs WHERE jobs.id = credentials.job AND "
+               "ended_ms IS NULL))",
+               SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(active_job)));
     writer_submit(store->writer, change);
 }
 
@@ -55,6 +67,7 @@ static bool query_credential(store *store, const char *sql, sql_value key, crede
         .role = sqlite3_column_int(row, ROLE),
         .created_ms = sqlite3_column_int64(row, CREATED_MS),
         .revoked = sqlite3_column_int(row, REVOKED),
+        .job = sqlite3_column_int64(row, JOB),
     };
     snprintf(credential->name, sizeof credential->name, "%s", sqlite3_column_text(row, NAME));
     if (sqlite3_column_bytes(row, PROOF) == DIGEST_BYTES) {

@@ -4,7 +4,10 @@
 #include "manager/store/private.h"
 
 const char *const schema_migrations[] = {
-    /* Rows are never deleted, so an id is never used twice. `kind` 2 is a node's certificate. */
+    /*
+     * Rows are never deleted, so an id is never used twice. `kind` 2 is a node's certificate. One
+     * with a `job` is for the machine of that job's client.
+     */
     "CREATE TABLE credentials ("
     "    id INTEGER PRIMARY KEY,"
     "    kind INTEGER NOT NULL,"
@@ -15,7 +18,9 @@ const char *const schema_migrations[] = {
     "    revoked_ms INTEGER,"
     "    issuer INTEGER NOT NULL,"
     "    request_id TEXT,"
+    "    job INTEGER,"
     "    UNIQUE (issuer, request_id));"
+    "CREATE INDEX fallbacks ON credentials (job) WHERE job IS NOT NULL AND revoked_ms IS NULL;"
     "CREATE UNIQUE INDEX node_names ON credentials (name) WHERE kind = 2 AND revoked_ms IS NULL;"
 
     /* `node` is a hydra.v1.Node. */
@@ -33,6 +38,13 @@ const char *const schema_migrations[] = {
     "CREATE INDEX detached_execs ON execs (id) WHERE nodes IS NOT NULL;"
 
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
+
+    /* Its one row is a hydra.v1.Rules, but the classes' histories are the ones below. */
+    "CREATE TABLE rules (id INTEGER PRIMARY KEY, rules BLOB NOT NULL);"
+    "CREATE TABLE class_histories ("
+    "    name TEXT PRIMARY KEY,"
+    "    ended INTEGER NOT NULL,"
+    "    succeeded INTEGER NOT NULL);"
 
     /* The nodes that may hold attempts, and so are waited for after a restart. */
     "CREATE TABLE leases (node INTEGER PRIMARY KEY);"

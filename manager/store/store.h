@@ -14,6 +14,7 @@
 #include "hydra/v1/computation.pb-c.h"
 #include "hydra/v1/credential.pb-c.h"
 #include "hydra/v1/monitoring.pb-c.h"
+#include "hydra/v1/placement.pb-c.h"
 
 #define STORE_DATABASE_FILE "state.db"
 #define REQUEST_ID_MAX_BYTES 128
@@ -51,12 +52,17 @@ typedef struct credential {
     digest proof; /* the hash of a token's secret, or of a certificate's public key */
     int64_t created_ms;
     bool revoked;
+    int64_t job; /* unless it is 0, it serves only the machine of this job's client */
 } credential;
 
 void store_add_credential(store *store, const credential *credential, request_key request,
                           store_callback *done, void *context);
 void store_revoke_credentials(store *store, const int64_t *ids, size_t count, store_callback *done,
                               void *context);
+
+/* Revokes those that serve jobs that have ended, and `active_job` unless that is 0. */
+void store_revoke_fallbacks(store *store, int64_t active_job, store_callback *done, void *context);
+
 bool store_get_credential(store *store, int64_t id, credential *credential, hydra_status *status);
 
 /* These two pass over revoked credentials. */
@@ -87,6 +93,16 @@ void store_add_exec(store *store, request_key request, const detached_exec *deta
 bool store_newest_detached(store *store, int64_t newest_id, detached_exec *exec,
                            hydra_status *status);
 void detached_exec_free(detached_exec *exec);
+
+/* ---- The rules for placement ---- */
+
+/* With their classes' histories, for hydra_message_free(). */
+Hydra__V1__Rules *store_get_rules(store *store, hydra_status *status);
+
+/* It drops the history of `removed_class`, which may be empty. */
+void store_save_rules(store *store, const Hydra__V1__Rules *rules, const char *removed_class,
+                      store_callback *done, void *context);
+void store_add_class_history(store *store, const char *name, bool has_succeeded);
 
 /* ---- Settings and leases ---- */
 

@@ -12,7 +12,9 @@
 ) for name in [
     "access_test",
     "attempt_test",
+    "classes_test",
     "history_test",
+    "qos_test",
     "scheduler_test",
     "store_test",
 ]]

@@ -1,6 +1,7 @@
 /* The proof that an attempt was given to a node, and the tasks of an array. */
 #include "manager/array.h"
 #include "manager/attempt.h"
+#include "manager/placing/dispatch.h"
 #include "tests/cluster/support.h"
 
 static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
@@ -10,6 +11,8 @@ static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
     static node owner = {.manager = &ours, .id = 1};
     static node other = {.manager = &ours, .id = 2};
     static node foreigner = {.manager = &theirs, .id = 1};
+    ours.loop.base = event_base_new();
+    dispatch_start(&ours);
     Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
     job *job = job_create(&ours, &(job_record){.id = 1, .task_count = 2, .released_through = 2},
                           copy_message(&spec.base), true);
@@ -30,6 +33,8 @@ static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
     assert_false(attempt_key_is_genuine(&key, &owner));
     ours.stopping = true;
     job_end(job);
+    dispatch_destroy(ours.dispatch);
+    event_base_free(ours.loop.base);
 }
 
 static Hydra__V1__IndexRange range(int64_t first, int64_t last, int64_t step) {

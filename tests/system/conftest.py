@@ -8,6 +8,7 @@ import pytest
 
 from clusters import Cluster, hydractl
 from hosts import Network
+from labs import Lab
 from machines import Machine
 from support import CHECKOUT, run, stop
 
@@ -61,6 +62,11 @@ def cluster():
         yield started
     finally:
         started.close()
+
+
+@pytest.fixture
+def lab(spawn, tmp_path):
+    return Lab(spawn, tmp_path)
 
 
 @pytest.fixture

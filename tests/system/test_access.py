@@ -15,7 +15,8 @@ REFLECTION = "ServerReflectionInfo"
 FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
              "RetryJob", "ForgetJob", "WaitJob", "ListResults", "ReadResult", "GetSettings",
              "ListJobs", "GetStatus", "ListNodes", "GetHistory", "Check", "Watch", REFLECTION,
-             "FindArchives", "PutArchives", "LeadRun"}
+             "FindArchives", "PutArchives", "LeadRun", "GetRules", "RankNodes", "ExplainJob",
+             "InviteFallback"}
 
 
 @pytest.fixture

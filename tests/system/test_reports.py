@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from clusters import MANAGER, NODE, Cluster, hydractl, listing, wait_for_lines
+from clusters import NODE, hydractl, listing, wait_for_lines
+from labs import CHIP
 from support import program, run, stop, wait_for
 from trees import make_tree
 
-CHIP = "sys/class/hwmon/hwmon0/"
 LAPTOP = {
     CHIP + "name": "coretemp\n",
     CHIP + "temp1_input": "45000\n",
@@ -19,48 +19,6 @@ LAPTOP = {
     "sys/class/power_supply/BAT0/capacity": "80\n",
     "sys/class/power_supply/BAT0/status": "Discharging\n",
 }
-
-
-class Lab(Cluster):
-    """A manager that gets no periodic reports, and nodes that each measure a tree of files."""
-
-    def __init__(self, spawn, directory):
-        super().__init__()
-        self.spawn, self.directory = spawn, directory
-        spawn([program(MANAGER), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0",
-               "--report-interval", "86400"])
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
-        self.token = self.token_file("node")[0]
-
-    def add(self, name, files, *flags, **options):
-        root = make_tree(self.directory / name, files)
-        node = self.spawn([program(NODE), "--name", name, "--token-file", self.token,
-                           "--sensor-root", root, *flags], **options)
-        self.wait_for_state(name, "UP")
-        return node
-
-    def put(self, name, file, text):
-        (self.directory / "next").write_text(text)
-        (self.directory / "next").rename(self.directory / name / file)
-
-    def report(self, name):
-        return listing("node", "info", name)["report"]
-
-    def wait_for_report(self, name, **values):
-        wait_for(lambda: values.items() <= self.report(name).items(), f"{name} to report {values}")
-
-    def metrics(self):
-        (self.directory / "authority.pem").write_text(hydractl("authority").stdout)
-        token = self.token_file("user")[0].read_text().strip()
-        return run(["curl", "-q", "-sSf", "--noproxy", "*", "-H", f"Authorization: Bearer {token}",
-                    "--cacert", self.directory / "authority.pem",
-                    "--connect-to", f"::{listing('status')['httpAddress']}",
-                    "https://hydra-manager/metrics"]).stdout
-
-
-@pytest.fixture
-def lab(spawn, tmp_path):
-    return Lab(spawn, tmp_path)
 
 
 def test_sensors_reach_the_listings_the_history_and_the_metrics(lab):

@@ -1,0 +1,147 @@
+/* What a job needs of a node. */
+#include "manager/placing/need.h"
+
+#include <search.h>
+#include <string.h>
+
+#include "cluster/program/memory.h"
+#include "manager/nodes.h"
+#include "manager/placing/dispatch.h"
+#include "manager/placing/rules.h"
+#include "manager/scheduler/requirements.h"
+
+/* ---- Nodes ---- */
+
+static bool is_chosen(const need *need, const node *node, hydra_status *why) {
+    if (need->requirements->nodes[0] && !hydra_nodeset_contains(need->chosen_nodes, node->name)) {
+        return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is not among the job's nodes");
+    }
+    return !hydra_nodeset_contains(need->excluded_nodes, node->name) ||
+           hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is excluded by the job");
+}
+
+/* The client's own machine is a last resort, so it need only be able to run the program. */
+static bool has_traits(const need *need, const node *node, hydra_status *why) {
+    const Hydra__V1__Requirements *given = need->requirements;
+    if (!node->report) {
+        return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "has never been up");
+    }
+    return (node->only_job != 0 ||
+            (is_chosen(need, node, why) &&
+             report_has_labels(node->report, given->labels, given->n_labels, why) &&
+             rules_admit(need->manager->rules, need->job_class, node, why))) &&
+           report_has_system(node->report, given, why);
+}
+
+static bool admits(size_t number, const void *context) {
+    const need *need = context;
+    const node *node = need->manager->dispatch->nodes[number];
+    return has_traits(need, node, NULL) && (!need->sole_user || job_suits(need->sole_user, node));
+}
+
+bool need_is_met_by(job *job, const node *node, hydra_status *why) {
+    if (!job->need) {
+        need_refresh(job);
+    }
+    if (node->only_job != 0 && node->only_job != job->record.id) {
+        return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "serves only its own job");
+    }
+    return has_traits(job->need, node, why) &&
+           capacity_could_hold(&node->standing.capacity, &job->demand, why) &&
+           (!job_failed_to_build_on(job, node) ||
+            hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "could not build the job's unit"));
+}
+
+bool need_can_be_met(job *job) {
+    const manager *manager = job->manager;
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        if (node->channel && !node->is_drained && node->only_job == 0 &&
+            need_is_met_by(job, node, NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Sharing ---- */
+
+static int compare_needs(const void *first, const void *second) {
+    const need *a = first;
+    const need *b = second;
+    size_t size = a->encoded_requirements.len;
+    if (a->sole_user != b->sole_user) {
+        return (uintptr_t)a->sole_user < (uintptr_t)b->sole_user ? -1 : 1;
+    }
+    if (a->job_class != b->job_class) {
+        return a->job_class - b->job_class;
+    }
+    if (size != b->encoded_requirements.len) {
+        return size < b->encoded_requirements.len ? -1 : 1;
+    }
+    int order = memcmp(&a->weights, &b->weights, sizeof a->weights);
+    return order != 0 || size == 0
+               ? order
+               : memcmp(a->encoded_requirements.data, b->encoded_requirements.data, size);
+}
+
+static need *create(const need *key, const Hydra__V1__Requirements *requirements) {
+    dispatch *dispatch = key->manager->dispatch;
+    need *made = allocate(1, sizeof *made);
+    *made = *key;
+    made->requirements = copy_message(&requirements->base);
+    made->chosen_nodes = must(node_set_parse(requirements->nodes, NULL));
+    made->excluded_nodes = must(node_set_parse(requirements->exclude, NULL));
+    lane_options options = {.demand = demand_of(requirements),
+                            .weights = made->weights,
+                            .admits = admits,
+                            .context = made,
+                            .is_fickle = made->sole_user != NULL};
+    made->lane = lane_create(dispatch->scheduler, &options);
+    must(tsearch(made, &dispatch->needs, compare_needs));
+    return made;
+}
+
+static need *find_or_create(job *job) {
+    static const Hydra__V1__Requirements nothing = HYDRA__V1__REQUIREMENTS__INIT;
+    const Hydra__V1__JobSpec *spec = job->spec;
+    const Hydra__V1__Requirements *given = spec->requirements ? spec->requirements : &nothing;
+    const Hydra__V1__Rules *rules = job->manager->rules->message;
+    need key = {.manager = job->manager,
+                .weights = weights_of(rules->policy, spec->policy),
+                .job_class = classify(rules, spec),
+                .sole_user = job_is_choosy(job) ? job : NULL};
+    key.encoded_requirements.data =
+        must(hydra_message_encode(&given->base, &key.encoded_requirements.len, NULL));
+    need *const *found = tfind(&key, &job->manager->dispatch->needs, compare_needs);
+    if (!found) {
+        return create(&key, given);
+    }
+    free(key.encoded_requirements.data);
+    return *found;
+}
+
+void need_release(job *job) {
+    need *need = job->need;
+    job->need = NULL;
+    scheduler_queue(&job->queue_place, NULL);
+    if (need && --need->job_count == 0) {
+        tdelete(need, &need->manager->dispatch->needs, compare_needs);
+        lane_destroy(need->lane);
+        hydra_nodeset_destroy(need->chosen_nodes);
+        hydra_nodeset_destroy(need->excluded_nodes);
+        hydra_message_free(need->requirements);
+        free(need->encoded_requirements.data);
+        free(need);
+    }
+}
+
+void need_refresh(job *job) {
+    if (!job->need || job_is_choosy(job) != (job->need->sole_user != NULL)) {
+        need_release(job);
+        job->need = find_or_create(job);
+        job->need->job_count++;
+    }
+    job->queue_place.running_cpus = job->running_count * job->demand.cpus;
+    scheduler_queue(&job->queue_place, job_count_startable(job) > 0 ? job->need->lane : NULL);
+}

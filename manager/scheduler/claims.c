@@ -1,0 +1,132 @@
+/*
+ * Claims, which keep a wide task from being starved. Narrow tasks would take each CPU as it comes
+ * free, so the wide one claims a node, and what comes free there is left for it.
+ */
+#include <string.h>
+
+#include "manager/scheduler/private.h"
+
+static const scheduler_job *first_job(const lane *lane) {
+    return heap_first(&lane->jobs);
+}
+
+static int find_claimant(const machine *machine, const lane *lane) {
+    int place = 0;
+    while (place < machine->claimant_count && machine->claimants[place] != lane) {
+        place++;
+    }
+    return place;
+}
+
+/*
+ * A lane yields to those ahead of it in the queue. Among jobs that have nothing running, though,
+ * the earlier claim counts and not the age: or else an older job would win whenever it had been
+ * drained. That one may first finish filling the node, which would otherwise be nearly idle.
+ */
+static bool must_yield(const lane *lane, const struct lane *claimant, bool is_earlier_claim) {
+    const scheduler_job *own = first_job(lane);
+    const scheduler_job *other = first_job(claimant);
+    if (!own) {
+        return true;
+    }
+    if (own->priority != other->priority || other->running_cpus > 0) {
+        return job_goes_before(other, own);
+    }
+    uint64_t round = lane->scheduler->round;
+    if (lane->served_round == round && claimant->first_claim_round == round) {
+        return false;
+    }
+    return is_earlier_claim || own->running_cpus > 0;
+}
+
+resources claims_leave_for(const lane *lane, const machine *machine) {
+    resources left = machine->capacity.free;
+    int own_place = find_claimant(machine, lane);
+    for (int i = 0; i < machine->claimant_count; i++) {
+        if (i != own_place && must_yield(lane, machine->claimants[i], i < own_place)) {
+            hold_back(&machine->claimants[i]->options.demand, &machine->capacity, &left);
+        }
+    }
+    return left;
+}
+
+const scheduler_job *scheduler_claimant(const scheduler *scheduler, size_t node, const lane *lane) {
+    const machine *machine = scheduler->machines[node];
+    const demand *demand = &lane->options.demand;
+    resources left = claims_leave_for(lane, machine);
+    if (find_shortage(demand, &machine->capacity, &left) == NO_SHORTAGE) {
+        return NULL;
+    }
+    for (int i = 0; i < machine->claimant_count; i++) {
+        if (machine->claimants[i] != lane) {
+            return first_job(machine->claimants[i]);
+        }
+    }
+    return NULL;
+}
+
+/* ---- Making and dropping them ---- */
+
+static void drop(lane *lane, machine *machine) {
+    int place = find_claimant(machine, lane);
+    memmove(machine->claimants + place, machine->claimants + place + 1,
+            (size_t)(--machine->claimant_count - place) * sizeof lane);
+    for (int i = 0; i < lane->claim_count; i++) {
+        if (lane->claims[i] == machine) {
+            lane->claims[i] = lane->claims[--lane->claim_count];
+        }
+    }
+    lane->blocked_at = 0;
+}
+
+bool claims_drop_all(lane *lane) {
+    bool had_any = lane->claim_count > 0;
+    while (lane->claim_count > 0) {
+        drop(lane, lane->claims[0]);
+    }
+    return had_any;
+}
+
+bool claims_drop_unsuitable(lane *lane) {
+    int count_before = lane->claim_count;
+    for (int i = count_before; i-- > 0;) {
+        if (!lane_suits(lane, lane->claims[i])) {
+            drop(lane, lane->claims[i]);
+        }
+    }
+    return lane->claim_count < count_before;
+}
+
+/* The first node may be held by a task that runs for days. */
+bool claim_is_due(const lane *lane) {
+    return lane->claim_count == 0 ||
+           (lane->claim_count < MOST_CLAIMS_PER_LANE &&
+            lane->scheduler->now_ms - lane->last_claim_ms >= CLAIM_PATIENCE_MS);
+}
+
+/* On a node that has its limit of claims, one of a lower priority gives way. */
+static lane *find_weaker_claimant(const lane *lane, const machine *machine) {
+    for (int i = machine->claimant_count; i-- > 0;) {
+        if (first_job(machine->claimants[i])->priority < first_job(lane)->priority) {
+            return machine->claimants[i];
+        }
+    }
+    return NULL;
+}
+
+bool claim_is_possible(const lane *lane, const machine *machine) {
+    return find_claimant(machine, lane) == machine->claimant_count &&
+           (machine->claimant_count < MOST_CLAIMS_PER_NODE || find_weaker_claimant(lane, machine));
+}
+
+void claim_make(lane *lane, machine *machine) {
+    if (machine->claimant_count == MOST_CLAIMS_PER_NODE) {
+        drop(find_weaker_claimant(lane, machine), machine);
+    }
+    if (lane->claim_count == 0) {
+        lane->first_claim_round = lane->scheduler->round;
+    }
+    lane->last_claim_ms = lane->scheduler->now_ms;
+    lane->claims[lane->claim_count++] = machine;
+    machine->claimants[machine->claimant_count++] = lane;
+}

@@ -1,0 +1,106 @@
+/* The queue: jobs in order within their lanes, and lanes in the order of their first jobs. */
+#include "cluster/program/memory.h"
+#include "manager/scheduler/private.h"
+
+enum admission {
+    IS_KNOWN = 1,
+    IS_ADMITTED = 2,
+    ADMISSION_BITS = 2,
+    ADMISSIONS_PER_BYTE = 4,
+};
+
+bool job_goes_before(const void *job, const void *other) {
+    const scheduler_job *a = job;
+    const scheduler_job *b = other;
+    if (a->priority != b->priority) {
+        return a->priority > b->priority;
+    }
+    return a->running_cpus != b->running_cpus ? a->running_cpus < b->running_cpus : a->id < b->id;
+}
+
+bool lane_goes_before(const void *lane, const void *other) {
+    return job_goes_before(heap_first(&((const struct lane *)lane)->jobs),
+                           heap_first(&((const struct lane *)other)->jobs));
+}
+
+lane *lane_create(scheduler *scheduler, const lane_options *options) {
+    lane *lane = allocate(1, sizeof *lane);
+    lane->scheduler = scheduler;
+    lane->options = *options;
+    lane->ranking = ranking_join(scheduler, &options->weights);
+    lane->jobs.goes_before = job_goes_before;
+    return lane;
+}
+
+void lane_destroy(lane *lane) {
+    ranking_leave(lane->ranking);
+    heap_free(&lane->jobs);
+    free(lane->admissions);
+    free(lane);
+}
+
+/* ---- Which nodes a lane can use ---- */
+
+static bool admits(lane *lane, size_t node) {
+    const scheduler *scheduler = lane->scheduler;
+    if (lane->options.is_fickle) {
+        return lane->options.admits(node, lane->options.context);
+    }
+    if (lane->admissions_at != scheduler->reconsidered_at) {
+        free(lane->admissions);
+        lane->admissions = allocate(scheduler->machine_count / ADMISSIONS_PER_BYTE + 1, 1);
+        lane->admissions_at = scheduler->reconsidered_at;
+    }
+    uint8_t *byte = &lane->admissions[node / ADMISSIONS_PER_BYTE];
+    size_t shift = node % ADMISSIONS_PER_BYTE * ADMISSION_BITS;
+    if (!(*byte >> shift & IS_KNOWN)) {
+        bool is_admitted = lane->options.admits(node, lane->options.context);
+        *byte |= (IS_KNOWN | (is_admitted ? IS_ADMITTED : 0)) << shift;
+    }
+    return *byte >> shift & IS_ADMITTED;
+}
+
+bool lane_suits(lane *lane, const machine *machine) {
+    const capacity *capacity = &machine->capacity;
+    return admits(lane, machine->number) &&
+           find_shortage(&lane->options.demand, capacity, &capacity->total) == NO_SHORTAGE;
+}
+
+/* ---- The order ---- */
+
+void lane_set_aside(lane *lane) {
+    heap_remove(&lane->scheduler->lanes, &lane->item);
+    LIST_INSERT_HEAD(&lane->scheduler->aside, lane, aside_link);
+    lane->is_set_aside = true;
+}
+
+static void put_in_order(lane *lane) {
+    if (lane->is_set_aside) {
+        LIST_REMOVE(lane, aside_link);
+        lane->is_set_aside = false;
+    }
+    if (lane->jobs.count > 0) {
+        heap_put(&lane->scheduler->lanes, &lane->item);
+    } else {
+        heap_remove(&lane->scheduler->lanes, &lane->item);
+        claims_drop_all(lane);
+    }
+}
+
+void lanes_bring_back(scheduler *scheduler) {
+    while (!LIST_EMPTY(&scheduler->aside)) {
+        put_in_order(LIST_FIRST(&scheduler->aside));
+    }
+}
+
+void scheduler_queue(scheduler_job *job, lane *lane) {
+    if (job->lane && job->lane != lane) {
+        heap_remove(&job->lane->jobs, &job->item);
+        put_in_order(job->lane);
+    }
+    job->lane = lane;
+    if (lane) {
+        heap_put(&lane->jobs, &job->item);
+        put_in_order(lane);
+    }
+}

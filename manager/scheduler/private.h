@@ -1,0 +1,101 @@
+/* What the scheduler's files share. */
+#ifndef HYDRA_MANAGER_SCHEDULER_PRIVATE_H
+#define HYDRA_MANAGER_SCHEDULER_PRIVATE_H
+
+#include <sys/queue.h>
+
+#include "manager/scheduler/scheduler.h"
+
+#define MOST_CLAIMS_PER_NODE 8
+
+typedef struct machine {
+    size_t number;
+    capacity capacity;
+    grades grades;
+    uint64_t changed_at;
+    TAILQ_ENTRY(machine) link;
+
+    lane *claimants[MOST_CLAIMS_PER_NODE]; /* oldest first */
+    int claimant_count;
+} machine;
+
+/* The nodes that have a free CPU, in the order of one set of weights. */
+typedef struct ranking {
+    LIST_ENTRY(ranking) link;
+    weights weights;
+    size_t lane_count;
+    uint64_t *keys; /* a tree from 1, in which each is the larger of its two children */
+    size_t leaf_count;
+} ranking;
+
+struct lane {
+    heap_item item;
+    scheduler *scheduler;
+    lane_options options;
+    ranking *ranking;
+    heap jobs;
+
+    uint8_t *admissions; /* what `admits` said of each node, in two bits */
+    uint64_t admissions_at;
+
+    uint64_t served_round;
+    uint64_t blocked_at; /* unless it is 0, no node that has not changed since then has room */
+    bool is_set_aside;
+    LIST_ENTRY(lane) aside_link;
+
+    machine *claims[MOST_CLAIMS_PER_LANE];
+    int claim_count;
+    uint64_t first_claim_round;
+    int64_t last_claim_ms;
+};
+
+struct scheduler {
+    machine **machines;
+    size_t machine_count;
+    size_t free_machine_count;     /* those with a free CPU */
+    TAILQ_HEAD(, machine) changed; /* all of them, the latest first */
+    uint64_t change_count;         /* the clock for the members whose names end in "_at" */
+    uint64_t reconsidered_at;
+    LIST_HEAD(, ranking) rankings;
+
+    heap lanes;              /* those with jobs, but for these, */
+    LIST_HEAD(, lane) aside; /* which found no room in this round */
+    uint64_t round;
+    int64_t now_ms;
+};
+
+/* ---- ranking.c ---- */
+
+ranking *ranking_join(scheduler *scheduler, const weights *weights);
+void ranking_leave(ranking *ranking);
+void rankings_update(scheduler *scheduler, const machine *machine);
+
+/* Offers nodes to `accepts`, and passes over those that are worse than one that it has accepted. */
+typedef bool node_visitor(size_t node, void *context);
+void ranking_search(const ranking *ranking, node_visitor *accepts, void *context);
+
+/* ---- lanes.c ---- */
+
+bool job_goes_before(const void *job, const void *other);
+bool lane_goes_before(const void *lane, const void *other);
+
+/* Whether the lane's task could run on the node if that were idle. */
+bool lane_suits(lane *lane, const machine *machine);
+
+void lane_set_aside(lane *lane);
+void lanes_bring_back(scheduler *scheduler);
+
+/* ---- claims.c ---- */
+
+/* What is free on the node, less what the lane must leave to others. */
+resources claims_leave_for(const lane *lane, const machine *machine);
+
+bool claim_is_due(const lane *lane);
+bool claim_is_possible(const lane *lane, const machine *machine);
+void claim_make(lane *lane, machine *machine);
+
+/* Each returns whether it dropped any. */
+bool claims_drop_all(lane *lane);
+bool claims_drop_unsuitable(lane *lane);
+
+#endif

@@ -1,0 +1,74 @@
+/* A node that lasts only as long as the program that started it. */
+#include "node/temporary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "cluster/token.h"
+#include "node/cleanup.h"
+
+static _Noreturn void give_up(const char *action, const char *object) {
+    log_error("cannot %s %s: %s", action, object, strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
+static _Noreturn void watch_over(pid_t node, const sigset_t *signals, const char *home) {
+    struct pollfd endings[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                               {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN}};
+    while (poll(endings, COUNT_OF(endings), -1) < 0 && errno == EINTR) {
+    }
+    kill(node, SIGTERM);
+    waitpid(node, NULL, 0);
+    remove_tree(home);
+    exit(EXIT_SUCCESS);
+}
+
+static void become_node(const sigset_t *signals, const char *home) {
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0 || setenv("HYDRA_HOME", home, true) != 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || dup2(null, STDIN_FILENO) < 0 ||
+        dup2(null, STDERR_FILENO) < 0) {
+        give_up("start", "a temporary node");
+    }
+    close(null);
+    sigprocmask(SIG_UNBLOCK, signals, NULL);
+}
+
+char *temporary_node_begin(void) {
+    char *token = allocate(1, TOKEN_TEXT_SIZE);
+    if (read(STDIN_FILENO, token, TOKEN_TEXT_SIZE - 1) < 0) {
+        give_up("read a token from", "standard input");
+    }
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    const char *parent = getenv("TMPDIR");
+    char *home = format_text("%s/hydra-node-XXXXXX", parent && parent[0] ? parent : "/tmp");
+    if (!mkdtemp(home)) {
+        give_up("make", home);
+    }
+    pid_t node = fork();
+    if (node < 0) {
+        rmdir(home);
+        give_up("start", "a temporary node");
+    }
+    if (node > 0) {
+        watch_over(node, &signals, home);
+    }
+    become_node(&signals, home);
+    free(home);
+    return token;
+}
