@@ -93,7 +93,7 @@ def test_people_get_their_roles_methods(cluster, codes):
     assert admitted(codes(CALL_AUTHORIZATION=bearer(user))) == FOR_USERS
     assert admitted(codes(CALL_AUTHORIZATION=bearer(administrator))) == FOR_USERS | {
         "IssueToken", "ListCredentials", "RevokeCredential", "Exec", "SetDrained", "RemoveNodes",
-        "Copy", "ChangeSettings", "ExecWithInput", "ListDetached", "TendDetached"}
+        "Copy", "ChangeSettings", "ChangeRules", "ExecWithInput", "ListDetached", "TendDetached"}
 
 
 def test_a_user_cannot_see_or_cancel_anothers_job(cluster):
