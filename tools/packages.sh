@@ -29,6 +29,7 @@ BUILD_PACKAGES=(
 # For the applications that samples/run runs.
 SAMPLE_PACKAGES=(
     libpng-dev
+    libsvm-dev
     libvolpack1-dev
     libwebp-dev
 )
