@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
-from . import applications, copying, fleet, items, tasks
+from . import applications, copying, fleet, items, placements, tasks
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -16,6 +16,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "array": tasks.long_array,
     "items": items.skeleton,
     "nodes": fleet.reporting_nodes,
+    "placements": placements.decisions,
     "copy": copying.large_file,
     "render": applications.render,
     "speeds": applications.unequal_nodes,
