@@ -16,7 +16,7 @@ typedef struct attempt {
     node *node;
     Hydra__V1__AttemptKey key;
     digest proof;
-    bool is_leaving; /* a skeleton's worker that has been asked to */
+    bool is_leaving;    /* a skeleton's worker that has been asked to */
     int64_t started_ms; /* since 1970 */
     int64_t monotonic_start_ms;
     task_output output;

@@ -4,8 +4,8 @@
 
 #include "hydra/v1/computation.hydra.h"
 #include "hydra/v1/management.hydra.h"
-#include "hydra/v1/storage.hydra.h"
 #include "hydra/v1/placement.hydra.h"
+#include "hydra/v1/storage.hydra.h"
 #include "manager/manager.h"
 #include "manager/store/jobs.h"
 
