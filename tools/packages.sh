@@ -28,10 +28,13 @@ BUILD_PACKAGES=(
 
 # For the applications that samples/run runs.
 SAMPLE_PACKAGES=(
+    liblinear-dev
     libpng-dev
     libsvm-dev
     libvolpack1-dev
     libwebp-dev
+    ocl-icd-opencl-dev
+    pocl-opencl-icd
 )
 
 # gRPC C++, which the benchmarks compare with.
@@ -76,9 +79,7 @@ TEST_PACKAGES=(
     mount
     nanopb
     nftables
-    ocl-icd-opencl-dev
     openssl
-    pocl-opencl-icd
     procps
     python3-grpcio
     python3-h2

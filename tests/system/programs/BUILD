@@ -37,3 +37,16 @@ cc_binary(
     srcs = ["skeleton_probe.c"],
     deps = ["//cluster"],
 )
+
+cc_binary(
+    name = "show_devices",
+    srcs = ["show_devices.c"],
+    linkopts = ["-lOpenCL"],
+    deps = ["//cluster"],
+)
+
+cc_binary(
+    name = "stand_in_driver.so",
+    srcs = ["stand_in_driver.c"],
+    linkshared = True,
+)
