@@ -188,7 +188,7 @@ static void get_history(hydra_v1_monitoring_get_history_call *call,
     const manager *manager = state;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        if (!node->removed && !strcmp(node->name, request->node)) {
+        if (node_is_member(node) && !strcmp(node->name, request->node)) {
             Hydra__V1__History *reply =
                 history_describe(&node->history, request->whole_day, wall_clock_ms());
             hydra_v1_monitoring_get_history_reply(call, reply);

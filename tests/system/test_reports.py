@@ -136,6 +136,7 @@ def test_a_node_gives_way_to_its_owner_and_stops_no_task(lab, tmp_path):
     check(130, withdrawn=2)
     check(140, withdrawn=2)
     check(100, withdrawn=2)
+    assert (tmp_path / "started").read_text() == "\n"
     check(110, withdrawn=1)
     hydractl("job", "wait", waiting)
     check(10, withdrawn=1)
