@@ -4,6 +4,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "manager/absence.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 
@@ -28,6 +29,7 @@ static bool is_pending(const struct event *timer) {
 }
 
 void lease_free(lease *lease) {
+    absence_free(lease->absence);
     event_destroy(lease->expiry);
     event_destroy(lease->second_try);
     event_destroy(lease->release_timer);
@@ -196,6 +198,7 @@ void lease_on_detach(node *node) {
 
 void lease_on_remove(node *node) {
     end_lease(node, INTERRUPTED);
+    absence_end(node);
 }
 
 /* ---- Taking it up ---- */
@@ -205,7 +208,9 @@ static void adopt(node *node, const Hydra__V1__AttemptKey *key) {
     job *job = attempt_key_is_genuine(key, node) ? jobs_find(node->manager, key->job) : NULL;
     task *task = job ? job_recall_task(job, key->task) : NULL;
     if (task && !task->is_recording) {
-        store_resume_output(node->manager->store, &attempt_create(task, node, key)->output);
+        attempt *attempt = attempt_create(task, node, key);
+        store_resume_output(node->manager->store, &attempt->output);
+        absence_note_return(attempt);
     } else {
         lease_release_attempt(node, key->id, true);
     }
@@ -232,6 +237,7 @@ void lease_on_attach(node *node, const Hydra__V1__AttachRequest *request, bool i
             adopt(node, request->attempts[i]);
         }
     }
+    absence_end(node);
     resume_all(node);
     stop_waiting(node);
 }

@@ -24,6 +24,7 @@ typedef struct lease {
 
     LIST_HEAD(, attempt) attempts;
     int attempt_count;
+    struct absence *absence; /* NULL unless it has lost attempts that it may bring back */
 
     struct event *release_timer;
     uint64_t *released_ids;

@@ -6,6 +6,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
+#include "manager/absence.h"
 #include "manager/array.h"
 #include "manager/assignment.h"
 #include "manager/attempt.h"
@@ -204,6 +205,9 @@ void task_on_loss(attempt *attempt, attempt_loss loss) {
              array_task_id(task->job->spec, task->number), attempt->node->name);
     task->setbacks.losses += loss == LOST_WITH_NODE;
     if (task->setbacks.losses < max_losses(task) || has_company(attempt)) {
+        if (loss == LOST_WITH_NODE) {
+            absence_note_loss(attempt);
+        }
         give_up_after_running(attempt);
         return;
     }

@@ -18,6 +18,7 @@
 #include "node/execution.h"
 #include "node/fetch.h"
 #include "node/join.h"
+#include "node/mobility.h"
 #include "node/monitor.h"
 #include "node/session.h"
 #include "node/workers.h"
@@ -198,10 +199,12 @@ static bool start(node *node, hydra_status *status) {
                                                 });
     node->detached = detached_runs_load(node);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
+    node->mobility = node->session ? mobility_start(node) : NULL;
     return node->session != NULL;
 }
 
 static void clean_up(node *node) {
+    mobility_stop(node->mobility);
     session_stop(node->session);
     monitor_destroy(node->monitor);
     deliveries_stop(node);

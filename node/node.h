@@ -26,6 +26,7 @@ typedef struct node {
     hydra_server *server;
     hydra_channel *channel;
     struct session *session;
+    struct mobility *mobility;
     struct worker_socket *worker_socket;
     bool failed;
     bool is_stopping;

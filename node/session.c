@@ -205,6 +205,13 @@ session *session_start(node *node, hydra_status *status) {
     return session;
 }
 
+void session_hurry(session *session) {
+    session->failures = 0;
+    if (!session->is_attached && evtimer_pending(session->timer, NULL)) {
+        timer_start(session->timer, 0);
+    }
+}
+
 void session_stop(session *session) {
     if (session) {
         session->is_stopped = true;

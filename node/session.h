@@ -12,6 +12,9 @@ session *session_start(node *node, hydra_status *status);
 /* For a change that the manager must not wait for. */
 void session_report_now(session *session);
 
+/* If it is waiting to try again, it waits no longer. */
+void session_hurry(session *session);
+
 /* Stop it before the channel is destroyed, and destroy it after. Both accept NULL. */
 void session_stop(session *session);
 void session_destroy(session *session);

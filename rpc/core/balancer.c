@@ -133,6 +133,12 @@ void hy_balancer_on_closed(balancer *balancer, const connection *connection) {
     }
 }
 
+void hy_balancer_restart(balancer *balancer) {
+    for (list *link = balancer->members.next; link != &balancer->members; link = link->next) {
+        hy_dialer_restart(member_of(link)->dialer);
+    }
+}
+
 static bool is_better(const balancer *balancer, const connection *rival, const connection *best,
                       const connection *avoided) {
     if (best == avoided || rival == avoided) {

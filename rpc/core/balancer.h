@@ -27,6 +27,9 @@ void hy_balancer_on_closed(balancer *balancer, const connection *connection);
 /* Follows the arrivals and departures that the channel's dialer has learned of. */
 void hy_balancer_update(balancer *balancer);
 
+/* Has every member that is not connected dial again now. */
+void hy_balancer_restart(balancer *balancer);
+
 /* Returns NULL if no server is connected. `avoided` is chosen only if it is the only one. */
 connection *hy_balancer_choose(balancer *balancer, const connection *avoided);
 

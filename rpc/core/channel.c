@@ -292,6 +292,39 @@ hydra_channel *hydra_channel_open_reverse(hydra_call *call, hydra_status *status
     return hy_channel_open_over(call->connection, status);
 }
 
+typedef struct recheck {
+    hydra_channel *channel; /* a reference */
+    int64_t timeout_ms;
+} recheck;
+
+static void recheck_on_loop(void *context) {
+    recheck *recheck = context;
+    hydra_channel *channel = recheck->channel;
+    for (list *link = channel->connections.next; link != &channel->connections; link = link->next) {
+        hy_connection_check_path(CONTAINER_OF(link, connection, link), recheck->timeout_ms);
+    }
+    if (channel->dialer) {
+        hy_dialer_restart(channel->dialer);
+    }
+    hy_balancer_restart(&channel->balancer);
+    hy_channel_release(channel);
+    free(recheck);
+}
+
+bool hydra_channel_recheck(hydra_channel *channel, int64_t timeout_ms) {
+    recheck *recheck = malloc(sizeof *recheck);
+    if (!recheck) {
+        return false;
+    }
+    *recheck = (struct recheck){hy_channel_retain(channel), timeout_ms};
+    if (!hydra_loop_post(channel->loop, recheck_on_loop, recheck)) {
+        hy_channel_release(channel);
+        free(recheck);
+        return false;
+    }
+    return true;
+}
+
 void hydra_channel_destroy(hydra_channel *channel) {
     if (!channel) {
         return;

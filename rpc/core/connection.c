@@ -78,6 +78,7 @@ void hy_connection_close(connection *connection, const hydra_status *reason) {
     hy_watcher_close(&connection->socket);
     hy_timer_stop(connection->loop, &connection->watchdog);
     hy_timer_stop(connection->loop, &connection->tending);
+    hy_timer_stop(connection->loop, &connection->path_check);
     hy_timer_stop(connection->loop, &connection->backlog_review);
     hy_timer_stop(connection->loop, &connection->pace.timer);
     hy_list_remove(&connection->link);
@@ -106,7 +107,7 @@ void hy_connection_lose(connection *connection, const char *cause) {
     hy_connection_close(connection, &status);
 }
 
-static size_t undelivered_bytes(const connection *connection) {
+size_t hy_connection_undelivered_bytes(const connection *connection) {
     return hy_connection_pending_bytes(connection) + hy_socket_unsent_bytes(connection->socket.fd);
 }
 
@@ -117,7 +118,7 @@ static void linger(connection *connection) {
     }
     if (connection->state != CONNECTION_CLOSING) {
         connection->state = CONNECTION_CLOSING;
-        connection->undelivered_bytes = undelivered_bytes(connection);
+        connection->undelivered_bytes = hy_connection_undelivered_bytes(connection);
         start_watchdog(connection, hy_now_us() + LINGER_US);
     }
     if (!connection->has_shut_down && hy_connection_pending_bytes(connection) == 0) {
@@ -198,7 +199,7 @@ static void on_socket_ready(watcher *socket, bool writable) {
 
 static void keep_lingering(connection *connection) {
     size_t before_bytes = connection->undelivered_bytes;
-    connection->undelivered_bytes = undelivered_bytes(connection);
+    connection->undelivered_bytes = hy_connection_undelivered_bytes(connection);
     if (connection->undelivered_bytes > 0 && connection->undelivered_bytes < before_bytes) {
         start_watchdog(connection, hy_now_us() + LINGER_US);
     } else {

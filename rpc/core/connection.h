@@ -63,6 +63,8 @@ struct connection {
 
     timer watchdog; /* for the handshake, keepalive or closing, by state */
     timer tending;
+    timer path_check;
+    int64_t path_checked_at_us;
     int64_t heard_at_us;
     int64_t answered_at_us; /* 0, or a time read since the last answer was sent */
     int64_t pong_due_us;    /* 0 unless a ping is unanswered */
@@ -94,6 +96,9 @@ void hy_connection_release(connection *connection);
 static inline bool hy_connection_takes_calls(const connection *connection) {
     return connection->session.state == SESSION_OPEN;
 }
+
+/* Pings, and closes the connection unless the peer's machine has taken the ping in time. */
+void hy_connection_check_path(connection *connection, int64_t timeout_ms);
 
 /* Ends all calls with `reason`, tells the peer if that can be done without waiting, and closes. */
 void hy_connection_close(connection *connection, const hydra_status *reason);

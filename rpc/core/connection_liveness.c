@@ -1,6 +1,7 @@
 /* Finding peers that have fallen silent, and clients that keep a connection by sending a trickle.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "rpc/base/thread.h"
 #include "rpc/core/connection_private.h"
@@ -56,6 +57,28 @@ void hy_connection_keep_alive(connection *connection) {
         next_us = connection->pong_due_us ? earlier(connection->pong_due_us, next_us) : next_us;
     }
     hy_timer_start(connection->loop, &connection->watchdog, next_us);
+}
+
+static void on_path_check_over(timer *timer) {
+    connection *connection = CONTAINER_OF(timer, struct connection, path_check);
+    if (connection->state == CONNECTION_OPEN &&
+        connection->heard_at_us < connection->path_checked_at_us &&
+        hy_connection_undelivered_bytes(connection) > 0 && !hy_connection_read(connection)) {
+        hy_connection_lose(connection, "it does not work since the network changed");
+    }
+}
+
+void hy_connection_check_path(connection *connection, int64_t timeout_ms) {
+    bool is_on_network = strncmp(connection->address, UNIX_PREFIX, strlen(UNIX_PREFIX)) != 0;
+    if (!is_on_network || connection->state != CONNECTION_OPEN || !may_ping(&connection->session)) {
+        return;
+    }
+    timeout_ms = timeout_ms < 0 || timeout_ms > INT32_MAX ? INT32_MAX : timeout_ms;
+    hy_session_ping(&connection->session);
+    connection->path_checked_at_us = hy_now_us();
+    connection->path_check.expired = on_path_check_over;
+    hy_timer_start(connection->loop, &connection->path_check,
+                   connection->path_checked_at_us + timeout_ms * MICROSECONDS_PER_MS);
 }
 
 static void check_pace(timer *timer) {

@@ -9,6 +9,9 @@
 /* Closes a connection that has broken, with a status that names the peer and `cause`. */
 void hy_connection_lose(connection *connection, const char *cause);
 
+/* What the peer's machine has not acknowledged, whether or not the socket has taken it. */
+size_t hy_connection_undelivered_bytes(const connection *connection);
+
 /* connection_liveness.c */
 
 void hy_connection_note_input(connection *connection, size_t size_bytes);

@@ -315,6 +315,14 @@ void hy_dialer_dial(dialer *dialer, dial_pace pace) {
     }
 }
 
+void hy_dialer_restart(dialer *dialer) {
+    bool is_wanted = dialer->is_dialling || hy_timer_is_running(&dialer->pause);
+    hy_dialer_stop(dialer);
+    if (is_wanted) {
+        start_race(dialer);
+    }
+}
+
 static bool add_resolver(dialer *dialer, const address *address, hydra_status *status) {
     if (address->kind == ADDRESS_MDNS && !hy_discovery_check_name(address->name, status)) {
         return false;

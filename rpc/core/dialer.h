@@ -53,6 +53,9 @@ void hy_dialer_back_off(dialer *dialer);
 /* Stops dialling, and forgets past failures. */
 void hy_dialer_stop(dialer *dialer);
 
+/* Forgets past failures, and if it is dialling or waiting to, starts again now. */
+void hy_dialer_restart(dialer *dialer);
+
 /* Looks the target's names up again. */
 void hy_dialer_look_up(dialer *dialer);
 

@@ -10,7 +10,6 @@
 
 #include "rpc/base/status.h"
 
-#define UNIX_PREFIX "unix:"
 #define MDNS_PREFIX "mdns:"
 #define GRPC_PREFIX "grpc://"
 #define GRPC_TLS_PREFIX "grpcs://"

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#define UNIX_PREFIX "unix:"
 #define MOST_LISTED_ADDRESSES 16
 #define HOST_NAME_SIZE 256
 #define ADDRESS_TEXT_SIZE 128

@@ -44,3 +44,12 @@ class Machine:
         """Afterwards nothing answers at any address that the host had."""
         self.host.run(["ip", "-4", "address", "flush", "dev", "eth0"])
         self.host.run(["ip", "address", "add", f"{address}/24", "dev", "eth0"])
+
+    def add_rule(self, rule, chain="filter hook input priority 0"):
+        """Gives the host an nftables rule."""
+        self.host.run(["nft", "-f", "-"],
+                      input=f"table inet test {{ chain rules {{ type {chain}; {rule}; }}; }}")
+
+    def sent_bytes(self):
+        link = json.loads(self.host.run("ip -json -stats link show eth0".split()).stdout)
+        return link[0]["stats64"]["tx"]["bytes"]

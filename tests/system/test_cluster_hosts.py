@@ -68,7 +68,7 @@ def test_without_avahi_the_tokens_addresses_serve(add_machine):
 
 def test_a_silent_node_goes_down_and_returns_as_itself(add_machine):
     head, node = add_machine("head"), add_machine("node")
-    head.start_manager()
+    head.start_manager("--node-timeout", "8")
     node.start(NODE, "--token-file", head.issue_token())
     head.wait_for_nodes(1)
     node.host.set_link(False)

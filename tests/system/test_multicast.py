@@ -1,7 +1,6 @@
 """Multicast of large archives, between hosts in network namespaces. Run with -s for the figures."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
@@ -48,35 +47,34 @@ class Lab:
         self.head.wait_for_nodes(len(self.nodes))
         return self.nodes[-count:]
 
-    def submit(self, size, tasks=None):
+    def submit(self, size, tasks=None, as_unit=False):
         """Each task waits for all the others, so that every node runs one."""
         data = os.urandom(size)
-        (self._directory / "data").write_bytes(data)
+        file = self._directory / "unit" / "data"
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(data)
         self._digest = hashlib.sha256(data).hexdigest()
         self._tasks = tasks or len(self.nodes)
         self.marks = self._directory / self._digest
         self.marks.mkdir()
         self.head.hydractl(
-            "submit", "--array", f"1-{self._tasks}", "--input", self._directory / "data", "--shell",
+            "submit", "--array", f"1-{self._tasks}",
+            *(["--unit", file.parent] if as_unit else ["--input", file]), "--shell",
             f"echo $HYDRA_NODE $(openssl sha256 -r data); touch {self.marks}/$HYDRA_NODE; "
             f"until [ $(ls {self.marks} | wc -l) = {self._tasks} ]; do sleep 0.1; done")
 
-    def check_copies(self):
+    def check_copies(self, refetching=()):
         self.head.hydractl("job", "wait", "last", timeout=SECONDS_FOR_A_LARGE_JOB)
         lines = self.head.hydractl("job", "cat", "last").stdout.splitlines()
         assert sorted(line.split()[:2] for line in lines) == sorted(
             [node.host.name, self._digest] for node in self.nodes)
-        assert not any("does not match" in node.log() for node in self.nodes)
-
-    def sent_bytes(self):
-        link = json.loads(self.head.host.run("ip -json -stats link show eth0".split()).stdout)
-        return link[0]["stats64"]["tx"]["bytes"]
+        assert [node for node in self.nodes if "does not match" in node.log()] == list(refetching)
 
     def copies_sent(self, size):
-        before = self.sent_bytes()
+        before = self.head.sent_bytes()
         self.submit(size)
         self.check_copies()
-        return (self.sent_bytes() - before) / size
+        return (self.head.sent_bytes() - before) / size
 
     def throttle(self):
         """Until release(), no transfer gets far."""
@@ -92,11 +90,6 @@ def lab(add_machine, tmp_path):
     yield made
     for node in made.nodes:
         shutil.rmtree(node.home / "nodes" / node.host.name / "cache", ignore_errors=True)
-
-
-def add_rule(machine, rule, chain="filter hook input priority 0"):
-    machine.host.run(["nft", "-f", "-"],
-                     input=f"table inet test {{ chain rules {{ type {chain}; {rule}; }}; }}")
 
 
 def multicast_share(node):
@@ -118,7 +111,7 @@ def test_100_mib_reach_8_hosts_in_about_one_copy_and_two_with_loss(lab):
     assert 1 < clean < 1.3
 
     for node in lab.nodes:
-        add_rule(node, "iif eth0 meta l4proto { udp, tcp } numgen random mod 100 < 10 drop")
+        node.add_rule("iif eth0 meta l4proto { udp, tcp } numgen random mod 100 < 10 drop")
     lossy = lab.copies_sent(100 * MIB)
     print(f"copies with 10% loss: {lossy:.3f}")
     assert lossy < 2.2
@@ -130,13 +123,13 @@ def test_nodes_that_multicast_cannot_reach_get_their_copies_by_unicast(lab):
     reached = lab.add_nodes(2)
     blocked, cut_off, far, hidden, unwilling = map(
         lab.add_host, ["blocked", "cut-off", "far", "hidden", "unwilling"])
-    add_rule(blocked, "udp dport 7403 drop")
-    add_rule(cut_off, "udp dport 7403 quota over 1 mbytes drop")
+    blocked.add_rule("udp dport 7403 drop")
+    cut_off.add_rule("udp dport 7403 quota over 1 mbytes drop")
     far.move_to("10.78.0.2")
     far.host.run(f"ip route add {SUBNET}.0/24 dev eth0".split())
     lab.head.host.run("ip route add 10.78.0.0/24 dev eth0".split())
-    add_rule(lab.head, f"ip saddr {hidden.host.address} snat ip to {SUBNET}.250",
-             "nat hook input priority 100")
+    lab.head.add_rule(f"ip saddr {hidden.host.address} snat ip to {SUBNET}.250",
+                      "nat hook input priority 100")
     for node in blocked, cut_off, far, hidden:
         lab.start_node(node)
     lab.start_node(unwilling, "--multicast", "off")
@@ -150,8 +143,9 @@ def test_nodes_that_multicast_cannot_reach_get_their_copies_by_unicast(lab):
     assert "is UDP port 7403 blocked?" in blocked.log()
     assert "behind NAT" in hidden.log()
 
-    lab.submit(4 * MIB)
+    lab.submit(4 * MIB, as_unit=True)
     lab.check_copies()
+    assert all(node.log().count("came by multicast") == 2 for node in reached)
     assert blocked.log().count("left the multicast") == 1
 
 
@@ -161,7 +155,7 @@ def test_nodes_on_the_managers_machine_never_multicast(lab):
         lab.head.start(NODE, "--token-file", lab.head.issue_token(), "--cpus", "1",
                        "--name", f"local{number}", "--manager", f"{address}:7400")
     lab.head.wait_for_nodes(8)
-    add_rule(lab.head, "meta l4proto udp counter", "filter hook output priority 0")
+    lab.head.add_rule("meta l4proto udp counter", "filter hook output priority 0")
     lab.submit(2 * MIB, tasks=8)
     lab.head.hydractl("job", "wait", "last")
     assert "packets 0 " in lab.head.host.run("nft list ruleset".split()).stdout
@@ -179,7 +173,7 @@ def test_a_link_with_only_ipv6_carries_a_multicast_within_the_rate(lab):
     assert time.monotonic() - started > 2 * MIB * 8 / 32e6
 
 
-def test_a_latecomer_joins_in_and_a_lone_reader_is_called_over(lab):
+def test_a_lone_reader_is_called_over_and_a_latecomers_bad_copy_is_fetched_again(lab):
     lab.start(*PATIENT)
     lab.add_nodes(3)
     lab.head.hydractl("drain", "-a")
@@ -188,10 +182,13 @@ def test_a_latecomer_joins_in_and_a_lone_reader_is_called_over(lab):
     for node in lab.nodes:
         lab.head.hydractl("resume", node.host.name)
         wait_for_first_blocks([node])
+    first, second, late = lab.nodes
+    with next(late.home.glob("**/*.part")).open("r+b") as draft:
+        draft.seek(-100, os.SEEK_END)
+        draft.write(bytes(100))
     lab.release()
-    lab.check_copies()
-    assert all(0 < multicast_share(node) for node in lab.nodes)
-    assert multicast_share(lab.nodes[0]) < 1 and multicast_share(lab.nodes[2]) < 1
+    lab.check_copies(refetching=[late])
+    assert 0 < multicast_share(first) < multicast_share(second)
 
 
 def test_a_frozen_node_does_not_hold_the_others_up(lab):

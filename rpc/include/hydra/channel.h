@@ -80,6 +80,14 @@ HYDRA_API hydra_channel *hydra_channel_open_reverse(hydra_call *call,
                                                     hydra_status *status) HYDRA_MUST_USE;
 
 /*
+ * For when this machine has slept, or its network has changed. The channel starts any dial afresh,
+ * with no backoff, and pings its servers. It closes a connection whose peer's machine has not taken
+ * the ping within `timeout_ms`; a server that is only busy keeps its connection. Any thread.
+ * Returns false when out of memory. It does nothing for a reverse channel.
+ */
+HYDRA_API bool hydra_channel_recheck(hydra_channel *channel, int64_t timeout_ms);
+
+/*
  * Ends the channel's open calls with HYDRA_CANCELLED and frees it. Their callbacks have run when
  * it returns, unless it is called from a Hydra callback; then they run soon after. Streams must
  * still be closed or destroyed.

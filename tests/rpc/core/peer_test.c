@@ -114,6 +114,20 @@ static void keepalive_finds_a_frozen_server(void **state) {
     assert_status(status, HYDRA_UNAVAILABLE, "keepalive_timeout_ms");
 }
 
+static void a_recheck_spares_a_server_that_is_only_frozen(void **state) {
+    (void)state;
+    connect_to_child(NULL);
+    assert_echoes(channel);
+    freeze_child();
+    assert_true(hydra_channel_recheck(channel, 1000));
+    hydra_status status;
+    Probe__Blob request = PROBE__BLOB__INIT;
+    assert_null(
+        probe_probe_echo(channel, &request, &(hydra_call_options){.timeout_ms = 1500}, &status));
+    kill_child();
+    assert_int_equal(status.code, HYDRA_DEADLINE_EXCEEDED);
+}
+
 static void keepalive_finds_a_frozen_client_and_spares_a_quiet_one(void **state) {
     (void)state;
     start_rig(&(hydra_server_options){.limits = &impatient}, NULL);
@@ -203,6 +217,7 @@ int main(int argc, char **argv) {
         rig_test(a_killed_server_ends_every_pending_call_exactly_once),
         rig_test(a_killed_client_cancels_every_handler_exactly_once),
         rig_test(keepalive_finds_a_frozen_server),
+        rig_test(a_recheck_spares_a_server_that_is_only_frozen),
         rig_test(keepalive_finds_a_frozen_client_and_spares_a_quiet_one),
         rig_test(a_server_that_never_greets_times_out),
         rig_test(bad_frames_get_a_status_and_leave_other_connections_working),

@@ -38,6 +38,17 @@ static void a_plain_call_during_backoff_gets_a_dial_of_its_own(void **state) {
     assert_echoes(channel);
 }
 
+/* With the usual pauses, so many dials would take minutes. */
+static void a_recheck_cuts_the_backoff_short(void **state) {
+    (void)state;
+    open_fleet_channel((hydra_channel_options){.wait_for_ready = true});
+    hydra_call *patient = begin_call(&probe_probe_echo_method, 1, (hydra_call_options){0});
+    wait_until(failed_dial_count >= 30 || !hydra_channel_recheck(channel, 1000));
+    assert_true(failed_dial_count >= 30);
+    start_replica(&fleet[0], NULL);
+    assert_int_equal(end_call(patient).code, HYDRA_OK);
+}
+
 static void waiting_can_be_the_default_and_a_deadline_says_what_failed(void **state) {
     (void)state;
     open_fleet_channel((hydra_channel_options){.wait_for_ready = true});
@@ -67,6 +78,7 @@ int main(void) {
         cmocka_unit_test(pauses_double_up_to_a_limit_and_vary),
         fleet_test(a_call_that_waits_outlasts_failed_dials),
         fleet_test(a_plain_call_during_backoff_gets_a_dial_of_its_own),
+        fleet_test(a_recheck_cuts_the_backoff_short),
         fleet_test(waiting_can_be_the_default_and_a_deadline_says_what_failed),
         fleet_test(a_waiting_call_ends_with_a_cancel_or_its_channel),
     };
