@@ -17,6 +17,9 @@
 /* A new job's client is about to call, however short a timeout it has asked for. */
 #define LEAST_FIRST_WAIT_MS 30000
 
+/* How often a sealed run is checked for tasks that nobody needs any more. */
+#define LEFTOVER_CHECK_MS 1000
+
 typedef hydra_v1_skeletons_lead_run_call lead_call;
 
 /* It outlives its run if need be, until the call's last event. */
@@ -51,7 +54,8 @@ static void on_leader_gone(lead_call *call, const hydra_status *reason, void *co
     if (run) {
         drop_leader(run, reason->code, reason->message);
         run->client_has_left = true;
-        timer_start(run->timer, run->job->spec->client_timeout_ms);
+        timer_start(run->timer, run->job->record.sealed ? LEFTOVER_CHECK_MS
+                                                        : run->job->spec->client_timeout_ms);
     }
 }
 
@@ -122,7 +126,7 @@ void runs_serve(manager *manager) {
 
 /* ---- Runs ---- */
 
-static void on_cancelled(const hydra_status *status, int64_t id, void *context) {
+static void on_ended(const hydra_status *status, int64_t id, void *context) {
     (void)id;
     job *job = context;
     if (status->code != HYDRA_OK && job->run && !job->run->leader) {
@@ -136,9 +140,16 @@ static void on_timeout(evutil_socket_t fd, short events, void *context) {
     (void)fd;
     (void)events;
     job *job = context;
-    if (!job->record.sealed && !job->manager->stopping) {
+    if (job->manager->stopping) {
+        return;
+    }
+    if (!job->record.sealed) {
         log_info("cancelling job %" PRId64 ", whose client has gone", job->record.id);
-        store_cancel_job(job->manager->store, job->record.id, on_cancelled, job_retain(job));
+        store_cancel_job(job->manager->store, job->record.id, on_ended, job_retain(job));
+    } else if (job->started_count > 0) {
+        timer_start(job->run->timer, LEFTOVER_CHECK_MS);
+    } else {
+        store_end_job(job->manager->store, job->record.id, on_ended, job_retain(job));
     }
 }
 

@@ -98,6 +98,7 @@ void workers_relay(node *node, hydra_call *call, hydra_channel *client) {
     const attempt *attempt = find_attempt(node, worker);
     hydra__v1__node_news__init(&worker->news);
     worker->news.horsepower = node->horsepower;
+    worker->news.is_fallback = node->only_job != 0;
     worker->news.must_leave = attempt && attempt->is_leaving;
     relay_tell(worker->relay, &worker->news);
     workers_review(node);

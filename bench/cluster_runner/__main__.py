@@ -19,6 +19,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "placements": placements.decisions,
     "copy": copying.large_file,
     "render": applications.render,
+    "gridsearch": applications.gridsearch,
     "speeds": applications.unequal_nodes,
 }
 MOST_RUNS = 100

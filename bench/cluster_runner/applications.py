@@ -19,6 +19,9 @@ LEAST_SECONDS = 10
 SIZING_MARGIN = 1.15
 FRAMES = 360
 MOST_FRAMES = 3600
+EXAMPLES = 1000
+LEAST_EXAMPLES = 20
+TRIALS = 11 * 10 * 5  # the default grid, and its folds
 
 SPEEDS = [1, 2, 4]
 # Of the cores, for all the quotas together. The rest is for the manager and the client.
@@ -106,6 +109,18 @@ def render(bench: Bench) -> Iterator[Row]:
     sample = Sample(bench, "render", ["--frames", frames])
     row = _against_two_processes(sample, f"`render` of {frames:,} frames", "frames/s", frames)
     _check_frames(sample, frames, "part1", "part2")
+    yield row
+
+
+def gridsearch(bench: Bench) -> Iterator[Row]:
+    examples = max(LEAST_EXAMPLES, bench.scaled(EXAMPLES))
+    sample = Sample(bench, "gridsearch", ["--examples", examples])
+    row = _against_two_processes(sample, f"`gridsearch` of {examples:,} examples", "trials/s",
+                                 TRIALS)
+    run(sample.words("serial", "--serial"))
+    if len({(sample.output(role) / "accuracy.csv").read_text()
+            for role in ["cluster", "serial"]}) > 1:
+        raise Failure("the cluster's accuracies differ from those of a serial run")
     yield row
 
 

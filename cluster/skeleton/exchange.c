@@ -18,6 +18,7 @@ typedef struct exchange {
     exchange_call *call;
     int64_t task;
     bool is_introduced;
+    bool is_fallback;
     bool must_leave;
     bool is_finished;
     workload workload; /* its `node` is the call's */
@@ -72,6 +73,9 @@ static void hand_out(exchange *exchange, const batch *batch) {
 }
 
 static void feed(exchange *exchange) {
+    if (exchange->is_fallback && !exchange->run->is_stranded) {
+        return;
+    }
     const batch *batch =
         hy_flow_assign(&exchange->run->flow, &exchange->workload, hy_monotonic_us());
     if (batch) {
@@ -140,6 +144,11 @@ static void lose(exchange *exchange, loss loss) {
     pthread_mutex_unlock(&exchange->run->lock);
 }
 
+static void dismiss(exchange *exchange) {
+    part_with(exchange, LOSS_BLAMELESS);
+    hydra_call_finish(exchange->call->base);
+}
+
 /* ---- Overdue batches ---- */
 
 static void drop_losers(hydra_run *run, int64_t now_us) {
@@ -153,21 +162,31 @@ static void drop_losers(hydra_run *run, int64_t now_us) {
     }
 }
 
-void hy_exchanges_drop_losers(hydra_run *run) {
+void hy_exchanges_end(hydra_run *run) {
     pthread_mutex_lock(&run->lock);
     drop_losers(run, INT64_MAX);
+    for (exchange *idle; (idle = TAILQ_LAST(&run->exchanges[0], exchange_list));) {
+        dismiss(idle);
+    }
     pthread_mutex_unlock(&run->lock);
 }
 
-/* Another node is best, since the cause is more often the machine than the process. */
+/*
+ * Another node is best, since the cause is more often the machine than the process. The same node
+ * may have one try, and the client's machine comes last.
+ */
 static exchange *choose_stand_in(hydra_run *run, const batch *late) {
-    exchange *first = TAILQ_FIRST(&run->exchanges[0]);
-    for (exchange *each = first; each; each = TAILQ_NEXT(each, link)) {
-        if (!hy_overdue_is_on_node(late, each->workload.node)) {
+    exchange *chosen = NULL;
+    for (exchange *each = TAILQ_FIRST(&run->exchanges[0]); each; each = TAILQ_NEXT(each, link)) {
+        bool is_elsewhere = !hy_overdue_is_on_node(late, each->workload.node);
+        if (is_elsewhere && !each->is_fallback) {
             return each;
         }
+        if ((is_elsewhere || late->copy_count == 1) && (!chosen || chosen->is_fallback)) {
+            chosen = each;
+        }
     }
-    return late->copy_count == 1 ? first : NULL;
+    return chosen;
 }
 
 /* Returns how many are left without a stand-in. */
@@ -190,12 +209,22 @@ static size_t repeat_overdue_batches(hydra_run *run, int64_t now_us) {
     return left_count;
 }
 
+static bool is_stranded(hydra_run *run, int64_t now_us) {
+    for (workload *each = TAILQ_FIRST(&run->flow.workers); each; each = TAILQ_NEXT(each, link)) {
+        if (!exchange_of(each)->is_fallback && !hy_overdue_is_behind(&run->flow, each, now_us)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool hy_exchanges_check_time(hydra_run *run) {
+    int64_t now_us = hy_monotonic_us();
+    run->is_stranded = run->options.local_fallback && is_stranded(run, now_us);
     hy_exchanges_feed(run);
     if (run->flow.overdue_ms == 0 || hy_run_has_failed(run)) {
         return false;
     }
-    int64_t now_us = hy_monotonic_us();
     drop_losers(run, now_us);
     bool had_none = run->overdue_count == 0;
     size_t left_count = repeat_overdue_batches(run, now_us);
@@ -225,9 +254,8 @@ static void carry_on(exchange *exchange) {
     if (exchange->is_finished || !exchange->is_introduced) {
         return;
     }
-    if (exchange->must_leave && exchange->workload.batch_count == 0) {
-        part_with(exchange, LOSS_BLAMELESS);
-        hydra_call_finish(exchange->call->base);
+    if ((exchange->must_leave || exchange->run->is_ending) && exchange->workload.batch_count == 0) {
+        dismiss(exchange);
     } else {
         relist(exchange);
     }
@@ -237,6 +265,7 @@ static void carry_on(exchange *exchange) {
 static void take_news(exchange *exchange, const Hydra__V1__NodeNews *news) {
     bool is_sound = news->horsepower >= LEAST_HORSEPOWER && news->horsepower <= MOST_HORSEPOWER;
     exchange->workload.horsepower = is_sound ? news->horsepower : 1;
+    exchange->is_fallback = news->is_fallback;
     if (news->must_leave) {
         exchange->must_leave = true;
         carry_on(exchange);

@@ -192,7 +192,7 @@ static batch *hold(flow *flow, workload *workload, batch contents, int64_t now_u
     added->holder = workload;
     added->twin = added;
     added->since_us = now_us;
-    added->copy_count++;
+    added->copy_number = ++added->copy_count;
     flow->stages[added->stage].batches_out++;
     workload->spared_until_us = 0;
     return added;

@@ -31,7 +31,8 @@ typedef struct batch {
 
     /* The copies that are out form a ring, and share their items. */
     struct batch *twin;
-    int copy_count;
+    int copy_number;  /* from 1 */
+    int copy_count;   /* of those that were ever sent */
     int64_t since_us; /* when the last copy was sent, or when this one became void */
 } batch;
 

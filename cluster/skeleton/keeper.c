@@ -169,6 +169,7 @@ static bool staff(keeper *keeper, const Hydra__V1__Job *job, hydra_status *statu
     int64_t wanted = hy_crew_plan(run, job, cluster->cpus - cluster->busy_cpus);
     pthread_mutex_unlock(&run->lock);
     hydra_message_free(cluster);
+    hy_last_resort_consider(run, job);
     return wanted <= job->task_count || add_tasks(keeper, job->task_count, wanted, status);
 }
 

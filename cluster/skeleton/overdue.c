@@ -19,9 +19,9 @@ static bool is_overdue(const flow *flow, const batch *batch, int64_t now_us) {
     return usual_us > 0 && (double)age_us >= AUTOMATIC_FACTOR * usual_us + AUTOMATIC_SLACK_US;
 }
 
-static bool speaks_for_twins(const batch *batch) {
+static bool is_oldest_copy(const batch *batch) {
     for (const struct batch *other = batch->twin; other != batch; other = other->twin) {
-        if (other->holder->rank < batch->holder->rank) {
+        if (other->copy_number < batch->copy_number) {
             return false;
         }
     }
@@ -31,7 +31,7 @@ static bool speaks_for_twins(const batch *batch) {
 bool hy_overdue_wants_copy(const flow *flow, const batch *batch, int64_t now_us) {
     return batch->items && batch->copy_count < BATCH_MAX_COPIES &&
            hy_stage_has_room(&flow->stages[batch->stage]) && is_overdue(flow, batch, now_us) &&
-           speaks_for_twins(batch);
+           is_oldest_copy(batch);
 }
 
 bool hy_overdue_is_on_node(const batch *batch, const char *node) {
@@ -43,6 +43,13 @@ bool hy_overdue_is_on_node(const batch *batch, const char *node) {
         copy = copy->twin;
     } while (copy != batch);
     return false;
+}
+
+bool hy_overdue_is_behind(const flow *flow, workload *workload, int64_t now_us) {
+    const batch *current = hy_workload_batch(workload, 0);
+    return workload->batch_count > 0 &&
+           (!current->items || current->copy_number < current->copy_count ||
+            is_overdue(flow, current, now_us));
 }
 
 bool hy_overdue_is_hopeless(workload *workload, int64_t now_us) {

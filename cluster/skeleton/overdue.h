@@ -10,6 +10,9 @@ bool hy_overdue_wants_copy(const flow *flow, const batch *batch, int64_t now_us)
 /* Whether a worker on that node has the batch, or a copy. */
 bool hy_overdue_is_on_node(const batch *batch, const char *node);
 
+/* Whether the batch that the worker is at has become overdue in its hands. */
+bool hy_overdue_is_behind(const flow *flow, workload *workload, int64_t now_us);
+
 /* Whether the worker is still at a batch that another answered long ago. */
 bool hy_overdue_is_hopeless(workload *workload, int64_t now_us);
 

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
+#include "cluster/fallback.h"
 #include "cluster/skeleton/flow.h"
 #include "hydra/v1/computation.hydra.h"
 #include "hydra/v1/skeleton.hydra.h"
@@ -46,6 +47,14 @@ typedef struct culprit {
     int64_t deadline_us;
 } culprit;
 
+/* The client's own machine. It is the keeper's, for as long as that runs. */
+typedef struct last_resort {
+    hydra_cluster_options cluster; /* it owns its strings */
+    fallback_node node;
+    int64_t needed_since_us; /* or 0 */
+    bool was_tried;
+} last_resort;
+
 typedef TAILQ_HEAD(exchange_list, exchange) exchange_list;
 
 struct hydra_run {
@@ -56,6 +65,7 @@ struct hydra_run {
     hydra_canceller *canceller; /* for the keeper's calls */
     pthread_t keeper;
     bool has_keeper;
+    last_resort last_resort;
 
     /* The caller's alone. */
     bool is_in_callback;
@@ -72,6 +82,7 @@ struct hydra_run {
     const ProtobufCMessageDescriptor *item_type;     /* NULL before the first item */
     exchange_list exchanges[BATCHES_PER_WORKER + 1]; /* by the batches that each holds */
     size_t overdue_count;                            /* batches that want an idle worker */
+    bool is_stranded; /* no worker on the cluster's nodes is idle or on time */
     crew crew;
     SLIST_HEAD(, culprit) culprits;
 
@@ -107,9 +118,8 @@ void hy_exchanges_feed(hydra_run *run);
  */
 bool hy_exchanges_check_time(hydra_run *run);
 
-/* Has the workers killed that are busy with batches which others have answered. Without the lock.
- */
-void hy_exchanges_drop_losers(hydra_run *run);
+/* Dismisses the workers, and has those killed whose batches others have done. Without the lock. */
+void hy_exchanges_end(hydra_run *run);
 
 /* ---- submit.c ---- */
 
@@ -123,6 +133,17 @@ void hy_run_end_job(hydra_run *run, bool has_failed);
 
 bool hy_keeper_start(hydra_run *run, hydra_status *status);
 void hy_keeper_stop(hydra_run *run);
+
+/* ---- last_resort.c. None may have the lock. ---- */
+
+bool hy_last_resort_prepare(hydra_run *run, const hydra_cluster_options *cluster,
+                            hydra_status *status);
+
+/* Starts a node on this machine, if the run has opted in and has needed one for long enough. */
+void hy_last_resort_consider(hydra_run *run, const Hydra__V1__Job *job);
+
+/* Once the job is sealed or cancelled, or if there is none. */
+void hy_last_resort_end(hydra_run *run);
 
 /* ---- crew.c. Each needs the lock. ---- */
 

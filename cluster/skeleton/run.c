@@ -34,6 +34,13 @@ static bool settle_options(hydra_run_options *options, hydra_status *status) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "the run's overdue_ms is negative, or over a year");
     }
+    if (options->local_fallback && options->overdue_ms == HYDRA_OFF) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "the run's local_fallback needs overdue_ms, which is HYDRA_OFF");
+    }
+    if (options->local_fallback && options->overdue_ms == 0) {
+        options->overdue_ms = HYDRA_OVERDUE_AUTOMATIC;
+    }
     return settle_limit(&options->max_workers, RUN_MAX_WORKERS, RUN_MAX_WORKERS, "max_workers",
                         status) &&
            settle_limit(&options->max_queued_bytes, DEFAULT_MAX_QUEUED_BYTES, PTRDIFF_MAX,
@@ -63,6 +70,7 @@ static hydra_run *create(const hydra_run_options *options, hydra_status *status)
 }
 
 static void destroy(hydra_run *run) {
+    hy_last_resort_end(run);
     hydra_channel_destroy(run->channel);
     hydra_server_destroy(run->server);
     hydra_canceller_destroy(run->canceller);
@@ -105,8 +113,8 @@ hydra_run *hydra_run_start_sized(const hydra_run_options *options, size_t option
     if (!run) {
         return NULL;
     }
-    if (open_channel(run, &cluster, status) && hy_run_submit(run, status) &&
-        hy_keeper_start(run, status)) {
+    if (hy_last_resort_prepare(run, &cluster, status) && open_channel(run, &cluster, status) &&
+        hy_run_submit(run, status) && hy_keeper_start(run, status)) {
         return run;
     }
     if (run->job) {
@@ -122,7 +130,7 @@ bool hydra_run_finish(hydra_run *run, hydra_status *status) {
     }
     bool ok = hydra_run_wait(run, HYDRA_UNLIMITED) == 0;
     hy_keeper_stop(run);
-    hy_exchanges_drop_losers(run);
+    hy_exchanges_end(run);
     hy_run_end_job(run, !ok);
     if (status) {
         *status = ok ? (hydra_status){.code = HYDRA_OK} : run->failure;

@@ -71,6 +71,7 @@ static bool submit_job(hydra_run *run, Hydra__V1__Process *process, supplies *su
     spec.client_timeout_ms = run->options.client_timeout_ms;
     spec.requirements = (Hydra__V1__Requirements *)run->options.requirements;
     spec.policy = (Hydra__V1__Policy *)run->options.policy;
+    spec.local_fallback = run->options.local_fallback;
     spec.unit = supplies->unit.text;
     spec.inputs = (char *[]){supplies->inputs.text};
     spec.n_inputs = supplies->inputs.text[0] ? 1 : 0;

@@ -123,6 +123,11 @@ void store_cancel_job(store *store, int64_t id, store_callback *done, void *cont
         done, context);
 }
 
+void store_end_job(store *store, int64_t id, store_callback *done, void *context) {
+    store_write(store, "UPDATE jobs SET " END_EARLY " WHERE id = ? AND ended_ms IS NULL",
+                SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(id)), done, context);
+}
+
 void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
                     void *context) {
     change *change = change_create(done, context);

@@ -47,6 +47,9 @@ void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, stor
                      void *context);
 void store_cancel_job(store *store, int64_t id, store_callback *done, void *context);
 
+/* For a job that has no use for the tasks that have not run. Its results decide its state. */
+void store_end_job(store *store, int64_t id, store_callback *done, void *context);
+
 /* These two are tried until they are done. A stop is for that generation of the job alone. */
 void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
                     void *context);

@@ -3,12 +3,13 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from clusters import NODE, hydractl, is_running, process_status, wait_until_gone
 from support import DEADLINE_SECONDS, program, run, wait_for
-from test_skeletons import Gate, client, lines, numbered, wait_for_job
+from test_skeletons import Gate, client, last_job, lines, numbered, wait_for_job
 
 AUTOMATIC = -2
 
@@ -159,3 +160,45 @@ def test_a_worker_is_started_for_an_overdue_item_and_the_first_may_still_win(clu
     leader.finish()
     wait_until_gone([first, *others])
     wait_for_job("SUCCEEDED")
+
+
+@pytest.fixture
+def node_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(program(NODE)).parent}:{os.environ['PATH']}")
+
+
+def test_the_clients_machine_does_a_batch_that_no_node_has_room_for(cluster, lead, node_on_path):
+    leader = lead("local_fallback", "overdue_ms=1000", "nodes=node1")
+    leader.put(["a"])
+    assert leader.results() == ["a/1"]
+    gate = leader.new_gate()
+    leader.put([gate.item])
+    wait_for(lambda: list(gate.directory.glob("client-of-job-1-*")), "a worker on this machine")
+    gate.open()
+    assert leader.results() == [f"{gate.item}/1"]
+    leader.finish()
+    wait_for_job("SUCCEEDED")
+
+
+def test_the_clients_machine_does_a_whole_run_that_gets_no_node(cluster, node_on_path):
+    hydractl("drain", "node[1-3]")
+    result = run(client("keep_order", "local_fallback", "overdue_ms=100"), input=lines(range(500)))
+    assert result.stdout.splitlines() == numbered(range(500))
+    assert "so this machine helps" in result.stderr
+    wait_for_job("SUCCEEDED")
+
+
+def test_a_run_keeps_to_its_requirements_and_leaves_no_task_queued(cluster, lead):
+    hydractl("up", "--nodes", "4", "--cpus", "2")
+    leader = lead("cpus=2", "nodes=node4")
+    gate = leader.new_gate()
+    leader.put([gate.item] * 20)
+    assert [node for node, _ in gate.wait_for(1)] == ["node4"]
+    wait_for(lambda: last_job()["taskCount"] == "3", "two spare tasks")
+    gate.open()
+    assert len(leader.results()) == 20
+    hydractl("drain", "node4")
+    leader.finish()
+    wait_for_job("SUCCEEDED")
+    assert (last_job()["taskCount"], last_job()["finishedCount"]) == ("3", "1")
+    hydractl("job", "cat", "last")

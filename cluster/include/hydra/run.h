@@ -69,6 +69,13 @@ typedef struct hydra_run_options {
      */
     int64_t overdue_ms;
 
+    /*
+     * As a last resort, starts workers on this machine: for an overdue batch that no node has room
+     * for, and for items that have had no worker for `overdue_ms` (10 s if that is automatic, as it
+     * then is by default). It runs hydra-node, from beside this program or on PATH, as a child.
+     */
+    bool local_fallback;
+
     const hydra_cluster_options *cluster; /* with no `loop` */
 } hydra_run_options;
 

@@ -176,6 +176,8 @@ static void set_option(hydra_run_options *options, const char *word) {
     const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : "";
     if (!strcmp(word, "keep_order")) {
         options->keep_order = true;
+    } else if (!strcmp(word, "local_fallback")) {
+        options->local_fallback = true;
     } else if (!strcmp(word, "failure")) {
         options->failure = print_failure;
     } else if (after(word, "unit=")) {
