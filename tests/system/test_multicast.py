@@ -151,8 +151,9 @@ def test_nodes_that_multicast_cannot_reach_get_their_copies_by_unicast(lab):
 
 def test_nodes_on_the_managers_machine_never_multicast(lab):
     lab.start()
+    token = lab.head.issue_token()
     for number, address in enumerate(["127.0.0.1", "[::1]", *[lab.head.host.address] * 2] * 2):
-        lab.head.start(NODE, "--token-file", lab.head.issue_token(), "--cpus", "1",
+        lab.head.start(NODE, "--token-file", token, "--cpus", "1",
                        "--name", f"local{number}", "--manager", f"{address}:7400")
     lab.head.wait_for_nodes(8)
     lab.head.add_rule("meta l4proto udp counter", "filter hook output priority 0")
