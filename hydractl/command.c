@@ -117,6 +117,24 @@ static bool refuse_name(const command *const *table, const char *word, hydra_sta
     return false;
 }
 
+static bool is_group(const command *const *table, const char *word) {
+    for (; *table; table++) {
+        const char *space = strchr((*table)->name, ' ');
+        if (space && match_name(*table, word, space + 1) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool only_help_follows(const parser *parser) {
+    const char *next = parser->next[0];
+    if (!next) {
+        return flag_given(parser->invocation, "help");
+    }
+    return !parser->next[1] && (!strcmp(next, "--help") || !strcmp(next, "-h"));
+}
+
 static bool parse_name(parser *parser, const command *const *table, const char *word) {
     int longest = 0;
     for (const command *const *entry = table; *entry; entry++) {
@@ -125,6 +143,10 @@ static bool parse_name(parser *parser, const command *const *table, const char *
             longest = matched;
             parser->invocation->command = *entry;
         }
+    }
+    if (longest == 0 && is_group(table, word) && only_help_follows(parser)) {
+        parser->invocation->group = word;
+        return true;
     }
     if (longest == 0) {
         return refuse_name(table, word, parser->status);

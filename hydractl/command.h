@@ -45,6 +45,7 @@ typedef struct flag_setting {
 
 struct invocation {
     const command *command; /* NULL when only global flags were given */
+    const char *group;      /* a word such as "job", if only help for its commands was asked for */
     char **arguments;       /* the words that are not flags; NULL follows the last */
     int argument_count;
     flag_setting *settings; /* in the order given */

@@ -29,11 +29,10 @@ static void print_summary(FILE *stream, const command *command) {
     fprintf(stream, "  %-*s %s\n", COMMAND_COLUMN_WIDTH, command->name, command->summary);
 }
 
-static void print_subcommands(FILE *stream, const command *parent) {
-    size_t length = strlen(parent->name);
-    const char *title = "\nSee also:\n";
+static void print_subcommands(FILE *stream, const char *title, const char *parent) {
+    size_t length = strlen(parent);
     for (const command *const *next = command_table; *next; next++) {
-        if (!strncmp((*next)->name, parent->name, length) && (*next)->name[length] == ' ') {
+        if (!strncmp((*next)->name, parent, length) && (*next)->name[length] == ' ') {
             fputs(title, stream);
             title = "";
             print_summary(stream, *next);
@@ -52,6 +51,12 @@ void help_print_overview(FILE *stream) {
     fputs("\n\"hydractl COMMAND --help\" explains a command, with an example.\n", stream);
 }
 
+void help_print_group(FILE *stream, const char *group) {
+    fprintf(stream, "Usage: hydractl %s COMMAND [FLAGS] [ARGUMENTS]\n", group);
+    print_subcommands(stream, "\nCommands:\n", group);
+    fprintf(stream, "\n\"hydractl %s COMMAND --help\" explains one, with an example.\n", group);
+}
+
 void help_print_command(FILE *stream, const command *command) {
     fprintf(stream, "Usage: hydractl %s %s\n\n%s.\n", command->name, command->usage,
             command->summary);
@@ -62,7 +67,7 @@ void help_print_command(FILE *stream, const command *command) {
         print_flags(stream, "Flags", command->flags);
     }
     print_flags(stream, "Global flags", global_flags);
-    print_subcommands(stream, command);
+    print_subcommands(stream, "\nSee also:\n", command->name);
     fputs("\nExample:\n", stream);
     print_indented(stream, command->example);
 }

@@ -7,6 +7,7 @@
 #include "hydractl/command.h"
 
 void help_print_overview(FILE *stream);
+void help_print_group(FILE *stream, const char *group);
 void help_print_command(FILE *stream, const command *command);
 
 #endif

@@ -13,6 +13,10 @@ static exit_status run(const invocation *invocation) {
         return EXIT_OK;
     }
     bool wants_help = flag_given(invocation, "help");
+    if (invocation->group) {
+        help_print_group(stdout, invocation->group);
+        return EXIT_OK;
+    }
     if (!invocation->command) {
         help_print_overview(wants_help ? stdout : stderr);
         return wants_help ? EXIT_OK : EXIT_USAGE;

@@ -194,3 +194,11 @@ def test_a_closed_standard_stream_is_never_taken_for_a_connection(cluster):
         assert "Bad file descriptor" in with_closed(">&-", *words, expect=1).stderr
     assert "Bad file descriptor" in with_closed("<&-", "map", "echo", expect=1).stderr
     assert with_closed("2>&-", "map", "--shell", "echo {} >&2; echo {}", input="a").stdout == "a\n"
+
+
+def test_help_for_a_first_word_lists_its_commands():
+    for words in ["class", "--help"], ["class", "-h"], ["--help", "class"]:
+        text = hydractl(*words).stdout
+        assert "class add" in text and "class remove" in text and "policy set" not in text
+    assert "unknown command" in hydractl("clas", "--help", expect=2).stderr
+    assert "needs one of" in hydractl("class", "show", "--help", expect=2).stderr
