@@ -51,6 +51,17 @@ static bool parse_range(Hydra__V1__Condition *condition, char *text) {
            (!most[0] || parse_bound(condition, most, &condition->most));
 }
 
+static bool refuse_range(const Hydra__V1__Condition *condition, const char *text, size_t part_count,
+                         hydra_status *status) {
+    const char *advice = "a range, as in cpus=8-64, mem=16G- or time-limit=-1h";
+    if (part_count > 1) {
+        advice = "one range, then only ,rank=N or ,weight=N; repeat the flag for another condition";
+    } else if (is_size(condition)) {
+        advice = "a range with a unit on each size, as in 32G-64G, 16G- or -512M";
+    }
+    return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "\"%s\" needs %s", text, advice);
+}
+
 static bool take_setting(const char *part, const char *prefix, int32_t *value) {
     int64_t count;
     bool is_it =
@@ -83,10 +94,8 @@ Hydra__V1__Condition *condition_parse(const char *text, const Hydra__V1__Conditi
     }
     made.words = parts.items;
     made.n_words = takes_words(&made) ? count : 0;
-    bool ok =
-        takes_words(&made) || (count == 1 && parse_range(&made, parts.items[0])) ||
-        hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                         "\"%s\" needs a range, as in cpus=8-64, mem=16G- or time-limit=-1h", text);
+    bool ok = takes_words(&made) || (count == 1 && parse_range(&made, parts.items[0])) ||
+              refuse_range(&made, text, count, status);
     Hydra__V1__Condition *copy = ok ? copy_message(&made.base) : NULL;
     words_free(&parts);
     return copy;

@@ -30,3 +30,10 @@ def test_tasks_go_to_the_nodes_where_their_unit_built(cluster, tmp_path):
     assert result.stdout == "node3 1\n" * 12
     shown = hydractl("job", "info").stdout
     assert "node1" in shown and "node2" in shown and "no compiler" in shown
+
+
+def test_a_bad_range_in_a_class_is_told_its_own_mistake(cluster):
+    for condition, advice in [("mem=32-64G", "a unit on each size"),
+                              ("cpus=2,mem=1G", "repeat the flag"),
+                              ("cpus=many", "as in cpus=8-64")]:
+        assert advice in hydractl("class", "add", "c", "--mandatory", condition, expect=2).stderr
