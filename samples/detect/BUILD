@@ -28,6 +28,7 @@ cc_binary(
     ],
     deps = [
         ":frames_proto",
+        "//samples/skeletons:directories",
         "//samples/skeletons:roles",
     ],
 )

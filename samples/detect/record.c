@@ -7,9 +7,13 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
+
+#include "samples/skeletons/directories.h"
 
 #define TABLE "boxes.csv"
+#define PICTURE "frame-%04d.png"
+#define PICTURE_NAME_SIZE sizeof "frame-2147483647.png"
 #define LEAST_OVERLAP_OF_HIT 0.5F
 
 static bool note_failure(record *record, const char *name) {
@@ -21,17 +25,28 @@ static bool note_failure(record *record, const char *name) {
     return false;
 }
 
+static bool locate(const record *record, const char *name, char path[PATH_MAX]) {
+    errno = ENAMETOOLONG;
+    return snprintf(path, PATH_MAX, "%s/%s", record->directory, name) < PATH_MAX;
+}
+
 static FILE *create(const record *record, const char *name) {
     char path[PATH_MAX];
-    errno = ENAMETOOLONG;
-    int length = snprintf(path, sizeof path, "%s/%s", record->directory, name);
-    return length < (int)sizeof path ? fopen(path, "we") : NULL;
+    return locate(record, name, path) ? fopen(path, "we") : NULL;
+}
+
+static bool remove_picture(const record *record, int number) {
+    char name[PICTURE_NAME_SIZE];
+    char path[PATH_MAX];
+    snprintf(name, sizeof name, PICTURE, number);
+    return locate(record, name, path) && unlink(path) == 0;
 }
 
 bool record_open(record *record, const char *directory, hydra_status *status) {
     *record = (struct record){.directory = directory};
-    if ((mkdir(directory, ACCESSPERMS) != 0 && errno != EEXIST) ||
-        !(record->table = create(record, TABLE))) {
+    char table[PATH_MAX];
+    record->replaces_a_run = locate(record, TABLE, table) && access(table, F_OK) == 0;
+    if (!make_directories(directory) || !(record->table = create(record, TABLE))) {
         note_failure(record, TABLE);
         *status = record->failure;
         return false;
@@ -41,8 +56,8 @@ bool record_open(record *record, const char *directory, hydra_status *status) {
 }
 
 static bool save_picture(record *record, ProtobufCBinaryData png) {
-    char name[sizeof "frame-2147483647.png"];
-    snprintf(name, sizeof name, "frame-%04d.png", record->frames);
+    char name[PICTURE_NAME_SIZE];
+    snprintf(name, sizeof name, PICTURE, record->frames);
     FILE *file = create(record, name);
     bool is_written = file && fwrite(png.data, 1, png.len, file) == png.len;
     return (file && fclose(file) == 0 && is_written) || note_failure(record, name);
@@ -111,6 +126,11 @@ bool record_close(record *record, hydra_status *status) {
         note_failure(record, TABLE);
     }
     if (record->frames > 0 && record->failure.code == HYDRA_OK) {
+        /* What is left of a longer run would pass for the rest of this one. */
+        for (int number = record->frames;
+             record->replaces_a_run && remove_picture(record, number);) {
+            number++;
+        }
         summarise(record);
     }
     for (size_t i = 0; i < record->device_count; i++) {

@@ -14,6 +14,7 @@
 typedef struct record {
     const char *directory;
     FILE *table;
+    bool replaces_a_run;  /* the directory had a table already */
     hydra_status failure; /* the first */
 
     int frames;

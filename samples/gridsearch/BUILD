@@ -18,6 +18,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":trial_proto",
+        "//samples/skeletons:directories",
         "//samples/skeletons:roles",
     ],
 )

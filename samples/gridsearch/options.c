@@ -6,6 +6,7 @@
 
 #include "samples/gridsearch/support.h"
 
+#define DEFAULT_EXAMPLES 600
 #define MOST_FOLDS 1000
 #define MOST_STEPS 100
 #define LARGEST_EXPONENT 100
@@ -122,7 +123,6 @@ options options_parse(int argc, char **argv) {
         {0},
     };
     options options = {
-        .made_up_count = 600,
         .grid = {.costs = {-5, 2, 11}, .gammas = {-15, 2, 10}, .fold_count = 5},
         .output = "gridsearch-output",
     };
@@ -139,5 +139,11 @@ options options_parse(int argc, char **argv) {
         quit(EXIT_WRONG_USAGE, "--output needs a directory");
     }
     options.file = argv[optind];
+    if (options.file && options.made_up_count > 0) {
+        quit(EXIT_WRONG_USAGE, "--examples makes examples up, so give either it or a file");
+    }
+    if (options.made_up_count == 0) {
+        options.made_up_count = DEFAULT_EXAMPLES;
+    }
     return options;
 }

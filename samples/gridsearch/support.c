@@ -6,7 +6,8 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/stat.h>
+
+#include "samples/skeletons/directories.h"
 
 void quit(int exit_status, const char *format, ...) {
     char message[PATH_MAX];
@@ -31,22 +32,12 @@ void *resize(void *array, size_t count, size_t item_bytes) {
     return resized;
 }
 
-/* Any failure shows when the file is opened. */
-static void make_parents(char *name) {
-    for (char *slash = name; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(name, ACCESSPERMS);
-        *slash = '/';
-    }
-}
-
 output_file output_open(const char *directory, const char *name) {
     output_file file;
     if (asprintf(&file.name, "%s/%s", directory, name) < 0) {
         quit(EXIT_FAILURE, "out of memory");
     }
-    make_parents(file.name);
-    file.stream = fopen(file.name, "we");
+    file.stream = make_directories(directory) ? fopen(file.name, "we") : NULL;
     if (!file.stream) {
         quit(EXIT_FAILURE, "cannot write %s: %s; choose another --output", file.name,
              strerror(errno));

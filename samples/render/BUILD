@@ -30,5 +30,6 @@ cc_binary(
     deps = [
         ":render_proto",
         "//cluster",
+        "//samples/skeletons:directories",
     ],
 )

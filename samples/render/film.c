@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <webp/mux.h>
 
+#include "samples/skeletons/directories.h"
+
 #define FRAME_FILE "frame-%04d.png"
 #define FACTS_FILE "film.js"
 #define PARTIAL_FILE ".partial"
@@ -48,7 +50,7 @@ static bool write_file(const film *film, const char *name, const void *data, siz
 }
 
 static bool open_directory(film *film, hydra_status *status) {
-    bool exists = mkdir(film->name, ACCESSPERMS) == 0 || errno == EEXIST;
+    bool exists = make_directories(film->name);
     film->directory = exists ? open(film->name, O_RDONLY | O_DIRECTORY) : -1;
     return film->directory >= 0 ||
            hydra_status_set(status, HYDRA_UNAVAILABLE,

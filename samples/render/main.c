@@ -38,7 +38,7 @@ typedef struct client {
     const options *options;
     film *film;
     hydra_run *run;
-    hydra_status failure; /* to save a frame */
+    hydra_status failure; /* to open the film or save a frame */
 } client;
 
 static Render__View first_view(const options *options) {
@@ -48,6 +48,16 @@ static Render__View first_view(const options *options) {
     view.size = options->size;
     view.detail = options->detail;
     return view;
+}
+
+static bool open_film(client *client, hydra_status *status) {
+    const options *options = client->options;
+    client->film = film_create(options->output, options->frame_count, status);
+    if (client->film) {
+        fprintf(stderr, "render: to watch, open %s/" VIEWER_FILE " in a browser\n",
+                options->output);
+    }
+    return client->film != NULL;
 }
 
 static bool save_frame(client *client, const Render__Frame *frame, hydra_status *status) {
@@ -60,7 +70,7 @@ static bool save_frame(client *client, const Render__Frame *frame, hydra_status 
 static bool render_serially(client *client, hydra_status *status) {
     const options *options = client->options;
     painter painter = {.volume_file = options->volume};
-    bool ok = true;
+    bool ok = open_film(client, status);
     for (Render__View view = first_view(options); ok && view.frame < view.frame_count;
          view.frame += options->part_count) {
         const Render__Frame *frame = painter_paint(&painter, &view, status);
@@ -109,8 +119,13 @@ static hydra_run *start_run(client *client, hydra_status *status) {
 
 static bool render_on_cluster(client *client, hydra_status *status) {
     client->run = start_run(client, status);
+    /* In this order, an earlier film is kept if there is no cluster to make another. */
+    if (client->run && !open_film(client, &client->failure)) {
+        hydra_run_cancel(client->run);
+    }
     Render__View view = first_view(client->options);
-    while (view.frame < view.frame_count && hydra_run_put(client->run, &view.base)) {
+    while (client->film && view.frame < view.frame_count &&
+           hydra_run_put(client->run, &view.base)) {
         view.frame += client->options->part_count;
     }
     bool ok = hydra_run_finish(client->run, status);
@@ -130,17 +145,15 @@ static bool check_volume(const options *options, hydra_status *status) {
 
 static bool render(const options *options, hydra_status *status) {
     client client = {.options = options};
-    if (!check_volume(options, status) ||
-        !(client.film = film_create(options->output, options->frame_count, status))) {
-        return false;
-    }
-    fprintf(stderr, "render: to watch, open %s/" VIEWER_FILE " in a browser\n", options->output);
-    bool ok = (options->is_serial ? render_serially : render_on_cluster)(&client, status) &&
+    bool ok = check_volume(options, status) &&
+              (options->is_serial ? render_serially : render_on_cluster)(&client, status) &&
               film_save_animation(client.film, status);
     if (ok) {
         printf("%s/" ANIMATION_FILE "\n", options->output);
     }
-    film_destroy(client.film);
+    if (client.film) {
+        film_destroy(client.film);
+    }
     return ok;
 }
 

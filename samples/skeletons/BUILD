@@ -16,6 +16,13 @@ cc_library(
     deps = ["//cluster"],
 )
 
+cc_library(
+    name = "directories",
+    srcs = ["directories.c"],
+    hdrs = ["directories.h"],
+    visibility = ["//samples:__subpackages__"],
+)
+
 [cc_binary(
     name = name,
     srcs = [name + ".c"],

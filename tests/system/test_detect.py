@@ -53,5 +53,14 @@ def test_the_kernels_match_the_scalar_reference_and_find_the_figures(pocl, tmp_p
 def test_wrong_usage_and_a_bad_directory_are_explained(tmp_path):
     assert "cpu, gpu or any" in run([program(DETECT), "--device", "tpu"], expect=2).stderr
     assert "1 to 10000" in run([program(DETECT), "--frames", "0"], expect=2).stderr
-    missing = tmp_path / "no" / "such"
-    assert "choose another --output" in run([program(DETECT), "--output", missing], expect=1).stderr
+    (tmp_path / "file").touch()
+    blocked = tmp_path / "file" / "under"
+    assert "choose another --output" in run([program(DETECT), "--output", blocked], expect=1).stderr
+
+
+def test_a_shorter_run_leaves_no_frames_of_an_earlier_one(tmp_path):
+    output = tmp_path / "runs" / "first"
+    for frames in "3", "1":
+        run([program(DETECT), "--serial", "--frames", frames, "--output", output],
+            timeout=SLOW_SECONDS)
+    assert sorted(file.name for file in output.iterdir()) == ["boxes.csv", "frame-0000.png"]

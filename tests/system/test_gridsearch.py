@@ -103,3 +103,7 @@ def test_a_mistake_in_the_file_is_named(search, text, complaint):
 @pytest.mark.parametrize("flags", [["--log2c", "1,5,0"], ["--log2g", "1,"], ["--folds", "1"]])
 def test_a_bad_flag_is_named(search, flags):
     assert f"{flags[0]} needs" in search(TIDY, *flags, expect=2).stderr
+
+
+def test_a_count_of_examples_is_not_ignored_beside_a_file(search):
+    assert "either it or a file" in search(TIDY, "--examples", "50", expect=2).stderr

@@ -104,3 +104,19 @@ def test_bad_input_is_explained(words, status, message, tmp_path):
     (tmp_path / "short.den").write_bytes(b"\0\1" + b"\1\0" * 30)
     assert message in run([program(RENDER), "--serial", *words], cwd=tmp_path, expect=status).stderr
     assert sorted(os.listdir(tmp_path)) == ["index.html", "short.den"]
+
+
+def test_an_earlier_film_is_kept_when_there_is_no_cluster(tmp_path):
+    output = tmp_path / "films" / "first"
+    command = [program(RENDER), *SMALL, "--frames", "2", "--output", output]
+    run([*command, "--serial"])
+    earlier = contents(output)
+    assert "hydractl up" in run(command, expect=1).stderr
+    assert "animation.webp" in earlier and contents(output) == earlier
+
+
+def test_a_bad_directory_ends_the_job_too(cluster, tmp_path):
+    (tmp_path / "file").touch()
+    result = run([program(RENDER), *SMALL, "--output", tmp_path / "file"], expect=1)
+    assert "choose another --output" in result.stderr
+    wait_for(lambda: "cancelled" in hydractl("job", "list").stdout, "the job's end")
