@@ -60,6 +60,7 @@ struct scheduler {
 
     heap lanes;              /* those with jobs, but for these, */
     LIST_HEAD(, lane) aside; /* which found no room in this round */
+    bool has_passed_claim;   /* a task has since started on a claimed node */
     uint64_t round;
     int64_t now_ms;
 };

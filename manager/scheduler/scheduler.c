@@ -179,11 +179,24 @@ bool scheduler_find_idle(lane *lane, node_filter *filter, const void *context,
 void scheduler_begin_round(scheduler *scheduler, int64_t now_ms) {
     scheduler->round++;
     scheduler->now_ms = now_ms;
+    scheduler->has_passed_claim = false;
     lanes_bring_back(scheduler);
 }
 
+/*
+ * A task that passes a claim may take the devices or memory that the claimant had gathered. That
+ * one then lets go of the CPUs, so those who had yielded to it get another turn.
+ */
+static lane *next_lane(scheduler *scheduler) {
+    if (!heap_first(&scheduler->lanes) && scheduler->has_passed_claim) {
+        scheduler->has_passed_claim = false;
+        lanes_bring_back(scheduler);
+    }
+    return heap_first(&scheduler->lanes);
+}
+
 bool scheduler_next(scheduler *scheduler, placement *placement) {
-    for (lane *lane; scheduler->free_machine_count > 0 && (lane = heap_first(&scheduler->lanes));) {
+    for (lane *lane; scheduler->free_machine_count > 0 && (lane = next_lane(scheduler));) {
         if (claims_drop_unsuitable(lane)) {
             lanes_bring_back(scheduler);
         } else if (find_room(lane, placement)) {
@@ -191,6 +204,7 @@ bool scheduler_next(scheduler *scheduler, placement *placement) {
             if (claims_drop_all(lane)) {
                 lanes_bring_back(scheduler);
             }
+            scheduler->has_passed_claim |= scheduler->machines[placement->node]->claimant_count > 0;
             return true;
         } else {
             lane_set_aside(lane);

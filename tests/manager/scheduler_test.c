@@ -339,6 +339,17 @@ static void no_cpu_idles_for_a_task_that_waits_for_a_gpu(void **state) {
     assert_int_equal(pair->started, 1);
 }
 
+/* The wide task holds the CPUs back only until the first job's second task takes its memory. */
+static void cpus_that_a_claim_lets_go_of_are_used_in_the_same_round(void **state) {
+    model *model = *state;
+    add_node_with(model, (resources){.cpus = 4, .memory_bytes = 8 * GIB}, 0);
+    add_job(model, (demand){.cpus = 1, .memory_bytes = 3 * GIB}, 2);
+    add_job(model, (demand){.cpus = 4, .memory_bytes = 4 * GIB}, 1);
+    model_job *plain = add_job(model, ONE_CPU, 1);
+    assert_int_equal(run_round(model), 3);
+    assert_int_equal(plain->started, 1);
+}
+
 /* ---- Many nodes ---- */
 
 static void every_free_cpu_of_thousands_of_nodes_is_used_once(void **state) {
@@ -420,6 +431,7 @@ int main(void) {
         TEST(a_claim_ends_when_its_node_becomes_too_small),
         TEST(a_wide_task_claims_another_node_when_the_first_stays_busy),
         TEST(no_cpu_idles_for_a_task_that_waits_for_a_gpu),
+        TEST(cpus_that_a_claim_lets_go_of_are_used_in_the_same_round),
         TEST(every_free_cpu_of_thousands_of_nodes_is_used_once),
         TEST(a_job_that_fits_nowhere_asks_about_each_node_once),
         TEST(a_random_mix_of_jobs_always_finishes),
