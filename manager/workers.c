@@ -29,14 +29,13 @@ static attempt *find_attempt(const node *node, const worker *worker) {
 }
 
 static int cpus_of(const attempt *attempt) {
-    const Hydra__V1__Requirements *requirements = attempt->task->job->spec->requirements;
-    return requirements && requirements->cpus > 1 ? requirements->cpus : 1;
+    return (int)attempt->task->job->demand.cpus;
 }
 
 /* How many CPUs the node still wants back, once those that are on their way have come. */
 static int count_excess_cpus(const node *node) {
-    int withdrawn_cpus = node->report ? node->report->withdrawn_cpus : 0;
-    if (!node->is_drained && withdrawn_cpus <= 0) {
+    int withdrawn_cpus = standing_withdrawn_cpus(node);
+    if (!node->is_drained && withdrawn_cpus == 0) {
         return 0;
     }
     int staying_cpus = 0;
@@ -44,8 +43,7 @@ static int count_excess_cpus(const node *node) {
          each = LIST_NEXT(each, node_link)) {
         staying_cpus += each->outcome || each->is_leaving ? 0 : cpus_of(each);
     }
-    bool wants_all = node->is_drained || withdrawn_cpus >= node->cpus;
-    return staying_cpus - (wants_all ? 0 : node->cpus - withdrawn_cpus);
+    return staying_cpus - (node->is_drained ? 0 : node->cpus - withdrawn_cpus);
 }
 
 /* The newest workers leave first. */

@@ -19,6 +19,7 @@
 #include "cluster/files.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/size.h"
 #include "cluster/program/text.h"
 #include "node/cleanup.h"
 #include "node/launch.h"
@@ -28,7 +29,6 @@
 /* Between SIGTERM and SIGKILL. */
 #define GRACE_MS 1000
 #define NEVER INT64_MAX
-#define BYTES_PER_KIB 1024
 
 typedef struct supervisor {
     const char *work_directory;

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "cluster/program/memory.h"
+#include "cluster/program/size.h"
 #include "node/kernel_files.h"
 
-#define BYTES_PER_KIB 1024
 #define MAX_PROCESSES (64 * 1024)
 #define DIRECTORY_SIZE sizeof "/proc/2147483647/task/2147483647"
 

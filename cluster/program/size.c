@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KIB 1024
-
 static const char units[] = "BKMGT";
 
 /* 0 unless it is B, or K, M, G or T with or without "B" or "iB" after it. */
@@ -19,7 +17,7 @@ static double unit_bytes(const char *unit) {
     bool has_suffix = found > units && (!strcasecmp(unit + 1, "B") || !strcasecmp(unit + 1, "iB"));
     double bytes = unit[1] && !has_suffix ? 0 : 1;
     for (; found > units; found--) {
-        bytes *= KIB;
+        bytes *= BYTES_PER_KIB;
     }
     return bytes;
 }
@@ -39,8 +37,8 @@ bool size_parse(const char *text, int64_t *size_bytes) {
 size_text size_roughly(int64_t size_bytes) {
     double number = (double)size_bytes;
     const char *unit = units;
-    for (; number >= KIB && unit[1]; unit++) {
-        number /= KIB;
+    for (; number >= BYTES_PER_KIB && unit[1]; unit++) {
+        number /= BYTES_PER_KIB;
     }
     size_text made;
     int decimals = number == (double)(int64_t)number ? 0 : 1;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define BYTES_PER_KIB 1024
 #define SIZE_MAX_BYTES (1LL << 50)
 
 /*

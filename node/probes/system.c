@@ -3,10 +3,9 @@
 #include <sys/utsname.h>
 
 #include "cluster/program/report.h"
+#include "cluster/program/size.h"
 #include "cluster/program/text.h"
 #include "node/probes/files.h"
-
-#define BYTES_PER_KIB 1024
 
 system_names probe_names(const char *root) {
     system_names names = {0};
