@@ -57,6 +57,7 @@ bool need_can_be_met(job *job) {
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
         if (node->channel && !node->is_drained && node->only_job == 0 &&
+            node->cpus - standing_withdrawn_cpus(node) >= job->demand.cpus &&
             need_is_met_by(job, node, NULL)) {
             return true;
         }

@@ -143,6 +143,19 @@ def test_a_node_gives_way_to_its_owner_and_stops_no_task(lab, tmp_path):
     check(20, withdrawn=0)
 
 
+def test_the_client_stands_in_for_a_node_that_its_owner_has_taken(lab, tmp_path):
+    desktop = Desktop()
+    lab.add("desk", desktop.files(), "--cpus", "1", "--upper-threshold", "0.5",
+            "--threshold-interval", "0.01")
+    for owner_ticks, withdrawn in (0, 0), (200, 0), (210, 1):
+        desktop.pass_a_second(lab, owner_ticks)
+        lab.wait_for_report("desk", ownerLoad=owner_ticks / 100, withdrawnCpus=withdrawn)
+    hydractl("settings", "--lease", "100ms")
+    result = hydractl("map", "--array", "1", "--local-fallback", "--shell", "echo $HYDRA_NODE",
+                      cwd=tmp_path)
+    assert result.stdout == "client-of-job-1\n"
+
+
 @pytest.mark.parametrize("flags, complaint", [
     (["--label", "a;b"], "--label: a label is 1 to 63"),
     (["--label", ",".join(map(str, range(65)))], "at most 64 labels"),
