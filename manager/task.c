@@ -136,8 +136,8 @@ static bool may_yet_build(job *job) {
     const manager *manager = job->manager;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        bool is_busy_with_it = attempts_run_job(node, job->record.id);
-        if (lease_is_held(node) && (!node->is_drained || is_busy_with_it) && node->only_job == 0 &&
+        bool is_candidate = !node->is_drained && node->only_job == 0;
+        if (lease_is_held(node) && (is_candidate || attempts_run_job(node, job->record.id)) &&
             need_is_met_by(job, node, NULL)) {
             return true;
         }

@@ -77,11 +77,10 @@ static int64_t time_allowed_ms(const job *job) {
     if (job->spec->overdue_ms > 0) {
         return job->spec->overdue_ms;
     }
-    int64_t succeeded_count = record->finished_count - record->failed_count;
-    if (succeeded_count == 0) {
+    if (record->finished_count == record->failed_count) {
         return INT64_MAX;
     }
-    int64_t estimate_ms = record->total_wall_ms / succeeded_count * MEAN_TIMES_UNTIL_OVERDUE;
+    int64_t estimate_ms = record->total_wall_ms / record->finished_count * MEAN_TIMES_UNTIL_OVERDUE;
     return estimate_ms > LEAST_ESTIMATE_MS ? estimate_ms : LEAST_ESTIMATE_MS;
 }
 

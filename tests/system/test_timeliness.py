@@ -3,7 +3,7 @@
 import json
 
 from clusters import HYDRACTL, NODE, call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import program, run, wait_for
+from support import DEADLINE_SECONDS, program, run, wait_for
 
 HANG = "echo $$ >>hung; exec sleep 600"
 
@@ -24,6 +24,19 @@ def test_auto_learns_what_is_overdue_from_the_other_tasks(cluster, tmp_path):
     result = hydractl("map", "-k", "--array", "1-3", "--overdue", "auto", "--shell", script,
                       cwd=tmp_path)
     assert result.stdout.split() == ["1", "2", "3"]
+
+
+def test_auto_counts_a_failure_as_one_result_like_any_other(lab, tmp_path):
+    # The mean is about 2 s. All that time divided by the one success would be over a minute.
+    for name in "left", "right":
+        lab.add(name, {}, "--cpus", "32")
+    script = f"case {{}}.$HYDRA_ATTEMPT in 1.1) {HANG};; 1.* | 2.*) ;; *) sleep 2; exit 3;; esac"
+    gate = "[ {} = 2 ] && until [ -e go ]; do sleep 0.02; done; "
+    job = hydractl("submit", "--array", "1-42", "--overdue", "auto", "--shell", gate + script,
+                   cwd=tmp_path).stdout.strip()
+    wait_for(lambda: listing("job", "info", job)["failedCount"] == "40", "the failures")
+    (tmp_path / "go").touch()
+    wait_for(lambda: listing("job", "info", job)["finishedCount"] == "42", "the copy")
 
 
 def test_a_task_that_is_slow_to_fail_is_not_copied_for_ever(cluster, tmp_path):
@@ -64,6 +77,24 @@ def test_the_clients_machine_serves_only_its_job_and_goes_with_the_client(
     client.kill()
     wait_until_gone([task])
     wait_for(lambda: not list((tmp_path / "tmp").iterdir()), "its files to go")
+
+
+def test_a_node_that_cannot_build_does_not_stop_what_the_client_runs(cluster, spawn, tmp_path):
+    (tmp_path / "unit").mkdir()
+    (tmp_path / "unit/deploy.sh").write_text('#!/bin/sh\n[ "$HYDRA_NODE" != node1 ]\n')
+    (tmp_path / "unit/deploy.sh").chmod(0o755)
+    hydractl("settings", "--lease", "100ms")
+    hydractl("drain", "node[1-3]")
+    script = f"cd {tmp_path}; echo >>started; until [ -e go ]; do sleep 0.02; done"
+    client = spawn([program(HYDRACTL), "submit", "--wait", "--local-fallback", "--overdue", "1ms",
+                    "--unit", "unit", "--shell", script], cwd=tmp_path)
+    wait_for_lines(tmp_path / "started", 1)
+    hydractl("settings", "--lease", "60s")
+    hydractl("resume", "node1")
+    wait_for(lambda: "could not build" in hydractl("job", "why", "1").stdout
+             or client.poll() is not None, "the build to fail")
+    (tmp_path / "go").touch()
+    assert client.wait(DEADLINE_SECONDS) == 0
 
 
 def test_an_invitation_cannot_add_a_member(cluster, tmp_path):
