@@ -105,8 +105,11 @@ bool access_allows(const char *method, const credential *caller, hydra_status *r
     for (size_t i = 0; i < COUNT_OF(access_table); i++) {
         if (!strcmp(access_table[i].method, method)) {
             return (access_table[i].callers & kind) ||
-                   hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "%s may not call %s",
-                                    description, method);
+                   hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "%s may not call %s%s",
+                                    description, method,
+                                    access_table[i].callers == ADMINISTRATOR
+                                        ? ": that needs an administrator"
+                                        : "");
         }
     }
     return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,

@@ -51,7 +51,7 @@ node *nodes_add(manager *manager, const credential *credential) {
         manager->nodes[place] = manager->nodes[place - 1];
     }
     manager->nodes[place] = node;
-    dispatch_note_node(node);
+    standing_start(node);
     return node;
 }
 

@@ -52,6 +52,13 @@ bool need_is_met_by(job *job, const node *node, hydra_status *why) {
             hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "could not build the job's unit"));
 }
 
+bool need_names(job *job, const node *node) {
+    if (!job->need) {
+        need_refresh(job);
+    }
+    return is_chosen(job->need, node, NULL);
+}
+
 bool need_can_be_met(job *job) {
     const manager *manager = job->manager;
     for (size_t i = 0; i < manager->node_count; i++) {

@@ -32,6 +32,9 @@ void need_release(job *job);
  */
 bool need_is_met_by(job *job, const struct node *node, hydra_status *why);
 
+/* Whether its node sets leave the node in. */
+bool need_names(job *job, const struct node *node);
+
 /* Whether any node that is up and not drained could, with the CPUs that its owner leaves it. */
 bool need_can_be_met(job *job);
 

@@ -75,12 +75,14 @@ capacity standing_usable(const node *node) {
     return usable;
 }
 
-static void introduce(node *node) {
+void standing_start(node *node) {
     dispatch *dispatch = node->manager->dispatch;
-    node->standing.number = scheduler_add_node(dispatch->scheduler);
-    node->standing.has_number = true;
-    dispatch->nodes = grow(dispatch->nodes, node->standing.number, sizeof node);
-    dispatch->nodes[node->standing.number] = node;
+    if (node->only_job == 0) {
+        node->standing.number = scheduler_add_node(dispatch->scheduler);
+        dispatch->nodes = grow(dispatch->nodes, node->standing.number, sizeof node);
+        dispatch->nodes[node->standing.number] = node;
+    }
+    dispatch_note_node(node);
 }
 
 void standing_refresh(node *node) {
@@ -89,9 +91,6 @@ void standing_refresh(node *node) {
     if (node->only_job != 0) {
         fallback_refresh(node);
         return;
-    }
-    if (!standing->has_number) {
-        introduce(node);
     }
     node->manager->dispatch->has_stale_grades |= standing->is_graded && !node->channel;
     standing->is_graded = node->channel != NULL;

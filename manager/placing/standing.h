@@ -10,8 +10,7 @@ struct node;
 typedef struct standing {
     bool is_noted; /* it has changed since the scheduler was told */
     LIST_ENTRY(node) noted_link;
-    bool has_number;
-    size_t number;
+    size_t number; /* the scheduler's, for a member */
 
     capacity capacity; /* as if it were up, and its owner had taken no CPU back */
     int offered_cpus;
@@ -19,6 +18,9 @@ typedef struct standing {
     readings readings;
     grades grades;
 } standing;
+
+/* For a node that has just been added. */
+void standing_start(struct node *node);
 
 /* Call it before the node's report is replaced. */
 void standing_on_report(struct node *node, const Hydra__V1__Report *report);

@@ -20,8 +20,8 @@ static int find_claimant(const machine *machine, const lane *lane) {
 
 /*
  * A lane yields to those ahead of it in the queue. Among jobs that have nothing running, though,
- * the earlier claim counts and not the age: or else an older job would win whenever it had been
- * drained. That one may first finish filling the node, which would otherwise be nearly idle.
+ * the earlier claim counts: or else the job that a claim had drained could be ahead of it again.
+ * That one may first finish filling the node, which would otherwise be nearly idle.
  */
 static bool must_yield(const lane *lane, const struct lane *claimant, bool is_earlier_claim) {
     const scheduler_job *own = first_job(lane);

@@ -9,13 +9,20 @@ enum admission {
     ADMISSIONS_PER_BYTE = 4,
 };
 
+static bool has_waited_longer(const scheduler_job *a, const scheduler_job *b) {
+    int64_t a_place = a->turn_number > 0 ? a->turn_after_id : a->id;
+    int64_t b_place = b->turn_number > 0 ? b->turn_after_id : b->id;
+    return a_place != b_place ? a_place < b_place : a->turn_number < b->turn_number;
+}
+
 bool job_goes_before(const void *job, const void *other) {
     const scheduler_job *a = job;
     const scheduler_job *b = other;
     if (a->priority != b->priority) {
         return a->priority > b->priority;
     }
-    return a->running_cpus != b->running_cpus ? a->running_cpus < b->running_cpus : a->id < b->id;
+    return a->running_cpus != b->running_cpus ? a->running_cpus < b->running_cpus
+                                              : has_waited_longer(a, b);
 }
 
 bool lane_goes_before(const void *lane, const void *other) {
@@ -100,7 +107,16 @@ void scheduler_queue(scheduler_job *job, lane *lane) {
     }
     job->lane = lane;
     if (lane) {
+        int64_t *newest_id = &lane->scheduler->newest_job_id;
+        *newest_id = job->id > *newest_id ? job->id : *newest_id;
         heap_put(&lane->jobs, &job->item);
         put_in_order(lane);
     }
+}
+
+void lane_note_turn(lane *lane) {
+    scheduler_job *job = heap_first(&lane->jobs);
+    job->turn_after_id = lane->scheduler->newest_job_id;
+    job->turn_number = ++lane->scheduler->turn_count;
+    scheduler_queue(job, lane);
 }

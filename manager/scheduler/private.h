@@ -61,6 +61,8 @@ struct scheduler {
     heap lanes;              /* those with jobs, but for these, */
     LIST_HEAD(, lane) aside; /* which found no room in this round */
     bool has_passed_claim;   /* a task has since started on a claimed node */
+    int64_t newest_job_id;
+    uint64_t turn_count;
     uint64_t round;
     int64_t now_ms;
 };
@@ -82,6 +84,9 @@ bool lane_goes_before(const void *lane, const void *other);
 
 /* Whether the lane's task could run on the node if that were idle. */
 bool lane_suits(lane *lane, const machine *machine);
+
+/* Sends its first job behind the others that use as many CPUs. */
+void lane_note_turn(lane *lane);
 
 void lane_set_aside(lane *lane);
 void lanes_bring_back(scheduler *scheduler);

@@ -201,6 +201,7 @@ bool scheduler_next(scheduler *scheduler, placement *placement) {
             lanes_bring_back(scheduler);
         } else if (find_room(lane, placement)) {
             lane->served_round = scheduler->round;
+            lane_note_turn(lane);
             if (claims_drop_all(lane)) {
                 lanes_bring_back(scheduler);
             }

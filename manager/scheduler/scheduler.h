@@ -60,7 +60,9 @@ bool scheduler_has_room_for(const scheduler *scheduler, const weights *weights);
 /* Start with all zeros, and set the members after `lane`. */
 typedef struct scheduler_job {
     heap_item item;
-    lane *lane; /* NULL unless it has a task to start */
+    int64_t turn_after_id; /* once it has had a turn: the newest job then, */
+    uint64_t turn_number;  /* and which turn it was */
+    lane *lane;            /* NULL unless it has a task to start */
 
     int64_t id; /* an older job's is smaller */
     int32_t priority;
@@ -86,9 +88,9 @@ void scheduler_begin_round(scheduler *scheduler, int64_t now_ms);
  * The next task to start, if there is one. Tell the scheduler how that has changed the job and the
  * node before asking again.
  *
- * Jobs go by priority, then by the fewest CPUs in use, then by age. Each gets the node with the
- * best QoS that has room, and among equals that with the most free CPUs. A job that finds no room
- * claims a node, which later jobs then leave to it.
+ * Jobs go by priority, then by the fewest CPUs in use, then by the longest wait. Each gets the node
+ * with the best QoS that has room, and among equals that with the most free CPUs. A job that finds
+ * no room claims a node, which later jobs then leave to it.
  */
 bool scheduler_next(scheduler *scheduler, placement *placement);
 

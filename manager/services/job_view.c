@@ -26,7 +26,8 @@ static void explain_nodes(job *job, hydra_status *notice) {
     const node *unfit = NULL;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        if (!node->channel || node->is_drained || node->cpus == 0 || !node_is_member(node)) {
+        if (!node->channel || node->is_drained || node->cpus == 0 || !node_is_member(node) ||
+            !need_names(job, node)) {
             continue;
         }
         if (!need_is_met_by(job, node, NULL)) {
@@ -37,6 +38,7 @@ static void explain_nodes(job *job, hydra_status *notice) {
             return;
         }
     }
+    const Hydra__V1__Requirements *given = job->spec->requirements;
     hydra_status why;
     if (troubled) {
         hydra_status_set(notice, HYDRA_OK, "waiting for %s: %s", troubled->name, troubled->problem);
@@ -45,6 +47,10 @@ static void explain_nodes(job *job, hydra_status *notice) {
                          "waiting for a node: none that is up can run it (%s %s); see \"hydractl "
                          "job why %" PRId64 "\"",
                          unfit->name, why.message, job->record.id);
+    } else if (given && (given->nodes[0] || given->exclude[0])) {
+        hydra_status_set(notice, HYDRA_OK,
+                         "waiting for a node: none that is up and takes tasks is in its node set; "
+                         "see \"hydractl nodes\"");
     } else {
         hydra_status_set(notice, HYDRA_OK, "waiting for a node: none is up and takes tasks");
     }

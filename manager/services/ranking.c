@@ -1,7 +1,6 @@
 /* Placement.RankNodes and ExplainJob: the scheduler's view of each node, for people. */
 #include <inttypes.h>
 
-#include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
@@ -84,14 +83,26 @@ static Hydra__V1__Standing *describe(node *node, const weights *weights, job *jo
 
 /* ---- All of them ---- */
 
-static int compare_standings(const void *first, const void *second) {
-    const Hydra__V1__Standing *a = *(Hydra__V1__Standing *const *)first;
-    const Hydra__V1__Standing *b = *(Hydra__V1__Standing *const *)second;
-    if (!a->exclusion[0] != !b->exclusion[0]) {
-        return a->exclusion[0] ? 1 : -1;
+typedef struct candidate {
+    Hydra__V1__Standing *standing;
+    int64_t free_cpus; /* 0 where they break no tie */
+    size_t number;
+} candidate;
+
+/* As the scheduler orders them. */
+static int compare_candidates(const void *first, const void *second) {
+    const candidate *a = first;
+    const candidate *b = second;
+    if (!a->standing->exclusion[0] != !b->standing->exclusion[0]) {
+        return a->standing->exclusion[0] ? 1 : -1;
     }
-    return a->qos != b->qos ? (a->qos < b->qos) - (a->qos > b->qos)
-                            : hy_name_compare(a->node, b->node);
+    if (a->standing->qos != b->standing->qos) {
+        return a->standing->qos < b->standing->qos ? 1 : -1;
+    }
+    if (a->free_cpus != b->free_cpus) {
+        return a->free_cpus < b->free_cpus ? 1 : -1;
+    }
+    return (a->number > b->number) - (a->number < b->number);
 }
 
 /* `message` points into the rest. */
@@ -125,11 +136,19 @@ static void view_ranking(ranking_view *view, manager *manager, const Hydra__V1__
     hydra__v1__ranking__init(ranking);
     view_policy(view, profile_of(usual, policy), &weights);
     node **nodes = nodes_by_name(manager, &ranking->n_nodes);
+    bool is_first_free = view->policy.n_weights == 0;
+    candidate *candidates = allocate(ranking->n_nodes, sizeof *candidates);
+    for (size_t i = 0; i < ranking->n_nodes; i++) {
+        candidates[i] = (candidate){describe(nodes[i], &weights, job),
+                                    is_first_free ? 0 : standing_usable(nodes[i]).free.cpus,
+                                    nodes[i]->standing.number};
+    }
+    qsort(candidates, ranking->n_nodes, sizeof *candidates, compare_candidates);
     ranking->nodes = allocate(ranking->n_nodes, sizeof(Hydra__V1__Standing *));
     for (size_t i = 0; i < ranking->n_nodes; i++) {
-        ranking->nodes[i] = describe(nodes[i], &weights, job);
+        ranking->nodes[i] = candidates[i].standing;
     }
-    qsort(ranking->nodes, ranking->n_nodes, sizeof(Hydra__V1__Standing *), compare_standings);
+    free(candidates);
     free(nodes);
 }
 

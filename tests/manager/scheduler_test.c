@@ -271,6 +271,19 @@ static void a_wide_task_is_not_starved_by_an_older_endless_job(void **state) {
     assert_int_equal(wide->started, 2);
 }
 
+static void nor_by_as_many_older_jobs_as_there_are_cpus(void **state) {
+    model *model = *state;
+    add_node(model, 2);
+    model_job *narrow[] = {add_job(model, ONE_CPU, INT64_MAX), add_job(model, ONE_CPU, INT64_MAX)};
+    run_round(model);
+    model_job *wide = add_job(model, (demand){.cpus = 2}, 1);
+    for (int i = 0; i < 4 && wide->started == 0; i++) {
+        end_task(model, narrow[narrow[i % 2]->place.running_cpus > 0 ? i % 2 : 1 - i % 2], 0);
+        run_round(model);
+    }
+    assert_int_equal(wide->started, 1);
+}
+
 static void a_claim_ends_with_its_job_and_yields_to_a_higher_priority(void **state) {
     model *model = *state;
     add_node(model, 4);
@@ -427,6 +440,7 @@ int main(void) {
         TEST(memory_and_disk_limit_how_many_share_a_node),
         TEST(any_device_means_each_gpu_once_and_then_a_cpu),
         TEST(a_wide_task_is_not_starved_by_an_older_endless_job),
+        TEST(nor_by_as_many_older_jobs_as_there_are_cpus),
         TEST(a_claim_ends_with_its_job_and_yields_to_a_higher_priority),
         TEST(a_claim_ends_when_its_node_becomes_too_small),
         TEST(a_wide_task_claims_another_node_when_the_first_stays_busy),

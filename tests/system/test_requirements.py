@@ -74,6 +74,7 @@ def test_heating_a_node_moves_tasks_away_under_power(lab):
     assert scores("show", "--weight", "temperature=1,power=1") == {
         "cool": 8, "mild": 8.25, "fast": 3}
     assert nodes_used("--policy", "first-free") == {"fast"}
+    assert list(standings("last")) == ["fast", "mild", "cool"]
 
 
 def test_each_requirement_chooses_its_nodes(unlike):
@@ -143,7 +144,10 @@ def test_classes_steer_jobs_and_outlast_the_manager(cluster):
     assert hydractl("class", "list").stdout == before
     assert "power" in hydractl("policy", "show").stdout.splitlines()[0]
 
-    waiting = hydractl("submit", "-w", "node1", *WHERE).stdout.strip()
+    assert "is in its node set" in hydractl("submit", "-w", "nope", *WHERE).stderr
+    submitted = hydractl("submit", "-w", "node1", *WHERE)
+    assert "node1 is kept for class long" in submitted.stderr
+    waiting = submitted.stdout.strip()
     hydractl("class", "remove", "long")
     assert hydractl("job", "cat", "--follow", waiting).stdout == "node1\n"
 
