@@ -64,7 +64,7 @@ static void add_nodes(bench *bench) {
     for (size_t i = 0; i < NODE_COUNT; i++) {
         int64_t cpus = 4LL << draw(bench, 4);
         resources total = {cpus, 2 * cpus * GIB, 0, i % 10 == 0 ? 3 : 0};
-        bench->nodes[i] = (capacity){total, total, {total.devices}};
+        bench->nodes[i] = (capacity){total, total, {total.devices}, false};
         if (bench->scheduler) {
             scheduler_add_node(bench->scheduler);
             scheduler_set_capacity(bench->scheduler, i, &bench->nodes[i]);
@@ -75,6 +75,7 @@ static void add_nodes(bench *bench) {
 
 /* Most take one CPU. Some are wide, some need much memory or a GPU, and some only certain nodes. */
 static void add_jobs(bench *bench) {
+    party *party = bench->scheduler ? party_create(bench->scheduler) : NULL;
     for (size_t i = 0; i < LANE_COUNT; i++) {
         Hydra__V1__Policy policy = HYDRA__V1__POLICY__INIT;
         policy.profile = HYDRA__V1__POLICY__PROFILE__BALANCED + draw(bench, 4);
@@ -83,7 +84,7 @@ static void add_jobs(bench *bench) {
                                                     .device_count = i % 16 == 5},
                                          .weights = weights_of(&policy, NULL),
                                          .admits = i % 6 == 2 ? admits_a_third : admits_all};
-        bench->lanes[i] = bench->scheduler ? lane_create(bench->scheduler, &bench->kinds[i]) : NULL;
+        bench->lanes[i] = party ? lane_create(party, &bench->kinds[i]) : NULL;
     }
     for (int64_t i = 0; i < JOB_COUNT; i++) {
         bench->jobs[i].id = i;

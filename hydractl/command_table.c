@@ -35,6 +35,10 @@ extern const command class_add_command;
 extern const command class_list_command;
 extern const command class_remove_command;
 extern const command subgroups_command;
+extern const command reserve_command;
+extern const command reservation_list_command;
+extern const command reservation_cancel_command;
+extern const command reservation_limits_command;
 extern const command unit_new_command;
 extern const command token_command;
 extern const command token_list_command;
@@ -84,6 +88,10 @@ const command *const command_table[] = {
     &class_list_command,
     &class_remove_command,
     &subgroups_command,
+    &reserve_command,
+    &reservation_list_command,
+    &reservation_cancel_command,
+    &reservation_limits_command,
     &unit_new_command,
     &token_command,
     &token_list_command,

@@ -2,6 +2,7 @@
 #include "hydractl/placement_flags.h"
 
 #include <hydra/nodeset.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "cluster/program/memory.h"
@@ -95,7 +96,7 @@ bool policy_from_flags(const invocation *invocation, const char *profile,
 
 /* ---- Requirements ---- */
 
-static bool read_size(const invocation *invocation, const char *flag, int64_t *size_bytes) {
+bool flag_size(const invocation *invocation, const char *flag, int64_t *size_bytes) {
     const char *value = flag_value(invocation, flag + strlen("--"));
     return !value || size_parse(value, size_bytes) ||
            refuse(invocation, flag, "a size with its unit, such as 512M or 1.5G", value);
@@ -106,8 +107,8 @@ static bool read_amounts(const invocation *invocation, Hydra__V1__Requirements *
     int64_t gpus = 0;
     bool ok = flag_integer(invocation, "cpus", 1, NODE_MAX_CPUS, &cpus) &&
               flag_integer(invocation, "gpus", 0, REPORT_MAX_DEVICES, &gpus) &&
-              read_size(invocation, "--mem", &made->memory_bytes) &&
-              read_size(invocation, "--disk", &made->disk_bytes);
+              flag_size(invocation, "--mem", &made->memory_bytes) &&
+              flag_size(invocation, "--disk", &made->disk_bytes);
     made->cpus = (int32_t)cpus;
     made->gpus = (int32_t)gpus;
     return ok;
@@ -189,6 +190,7 @@ static bool read_timeliness(const invocation *invocation, Hydra__V1__JobSpec *sp
 bool placement_from_flags(const invocation *invocation, Hydra__V1__JobSpec *spec) {
     return read_requirements(invocation, spec) &&
            policy_from_flags(invocation, flag_value(invocation, "policy"), &spec->policy) &&
+           flag_integer(invocation, "reservation", 1, INT64_MAX, &spec->reservation) &&
            read_timeliness(invocation, spec);
 }
 
@@ -231,6 +233,9 @@ char *placement_as_flags(const Hydra__V1__JobSpec *spec) {
     FILE *stream = must(open_memstream(&text, &size));
     if (spec->requirements) {
         write_requirements(stream, spec->requirements);
+    }
+    if (spec->reservation != 0) {
+        fprintf(stream, " --reservation %" PRId64, spec->reservation);
     }
     const Hydra__V1__Policy *policy = spec->policy;
     write_flag(stream, "policy", policy && policy->profile ? profile_name(policy->profile) : "");

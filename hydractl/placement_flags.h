@@ -22,6 +22,7 @@
     {"label", 0, "WORD", "only nodes with this label; it can repeat"},                             \
     {"nodes", 'w', "SET", "only these nodes, as in node[1-4]; it can repeat"},                     \
     {"exclude", 'x', "SET", "not these nodes; it can repeat"},                                     \
+    {"reservation", 0, "ID", "wait for this reservation of yours, and run in it"}, \
     {"policy", 0, "NAME", PROFILE_NAMES},                                                          \
     WEIGHT_FLAG,                                                                                   \
     {"overdue", 0, "TIME", "after this long, or auto, also try a task on an idle node"},           \
@@ -31,6 +32,9 @@
 /* These print a usage error if they return false. Free what they fill either way. */
 bool placement_from_flags(const invocation *invocation, Hydra__V1__JobSpec *spec);
 void placement_free(Hydra__V1__JobSpec *spec);
+
+/* As flag_integer(), for a size. `flag` has its dashes. */
+bool flag_size(const invocation *invocation, const char *flag, int64_t *size_bytes);
 
 /* `profile` may be NULL. `*policy` is for hydra_message_free(), and NULL if nothing was given. */
 bool policy_from_flags(const invocation *invocation, const char *profile,

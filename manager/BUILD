@@ -13,6 +13,7 @@ cc_library(
         [
             "*.c",
             "placing/*.c",
+            "reserving/*.c",
             "services/*.c",
         ],
         exclude = ["main.c"],
@@ -20,6 +21,7 @@ cc_library(
     hdrs = glob([
         "*.h",
         "placing/*.h",
+        "reserving/*.h",
         "services/*.h",
     ]),
     visibility = ["//tests/manager:__pkg__"],

@@ -57,6 +57,11 @@ static const struct {
     {"hydra.v1.Placement/ExplainJob", PEOPLE},
     {"hydra.v1.Placement/InviteFallback", PEOPLE},
 
+    {"hydra.v1.Reservations/Reserve", PEOPLE},
+    {"hydra.v1.Reservations/CancelReservation", PEOPLE},
+    {"hydra.v1.Reservations/ListReservations", PEOPLE},
+    {"hydra.v1.Reservations/ChangeReservationLimits", ADMINISTRATOR},
+
     {"hydra.v1.Storage/FindArchives", PEOPLE},
     {"hydra.v1.Storage/PutArchives", PEOPLE},
     {"hydra.v1.Storage/GetArchive", NODE},

@@ -11,6 +11,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/jobs.h"
+#include "manager/placing/shares.h"
 #include "manager/services/services.h"
 
 #define OUTCOME_MAX_BYTES 4096
@@ -58,6 +59,7 @@ static void count_as_running(const attempt *attempt, int change) {
     job *job = attempt->task->job;
     attempt->node->busy_cpus += change * (int)job->demand.cpus;
     job->running_count += change;
+    share_count(job->share, change * job->demand.cpus);
     dispatch_note_node(attempt->node);
     dispatch_note_job(job);
 }

@@ -6,6 +6,8 @@
 #include "cluster/program/memory.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
+#include "manager/placing/shares.h"
+#include "manager/reserving/reservations.h"
 #include "manager/runs.h"
 #include "manager/scheduler/requirements.h"
 
@@ -20,7 +22,9 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     job->spec = spec;
     job->references = 1;
     job->demand = demand_of(spec->requirements);
-    job->queue_place = (scheduler_job){.id = record->id, .priority = spec->priority, .owner = job};
+    job->queue_place = (scheduler_job){.id = record->id, .owner = job};
+    job->share = share_of(job);
+    reservation_add_job(job);
     job->next_old = 1;
     if (!is_new) {
         job->last_old = record->released_through < record->task_count ? record->released_through
@@ -79,6 +83,7 @@ void job_end(job *job) {
     abandon_all(&job->queued);
     abandon_all(&job->started);
     dispatch_forget_job(job);
+    reservation_remove_job(job);
     job_release(job);
 }
 
@@ -123,6 +128,7 @@ static bool has_too_many_failures(const job *job) {
 int64_t job_count_room(const job *job) {
     const Hydra__V1__JobSpec *spec = job->spec;
     if (job->is_stopping || has_too_many_failures(job) || job->awaited_job != 0 ||
+        (job->reservation && !job->reservation->has_begun) ||
         (spec->waits_for_seal && !job->record.sealed)) {
         return 0;
     }

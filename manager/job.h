@@ -48,6 +48,9 @@ typedef struct job {
     /* These are for placing/. */
     demand demand;
     struct need *need;
+    struct share *share;
+    struct reservation *reservation; /* NULL once that has ended */
+    LIST_ENTRY(job) reservation_link;
     scheduler_job queue_place;
     bool is_noted;
     LIST_ENTRY(job) noted_link;

@@ -17,6 +17,7 @@
 #include "manager/nodes.h"
 #include "manager/placing/fallback.h"
 #include "manager/placing/rules.h"
+#include "manager/reserving/reservations.h"
 #include "manager/retention.h"
 #include "manager/runs.h"
 #include "manager/services/services.h"
@@ -127,6 +128,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     storage_serve(manager);
     copying_serve(manager);
     placement_serve(manager);
+    reservations_serve(manager);
     runs_serve(manager);
     return hydra_server_start(manager->server, status);
 }
@@ -165,9 +167,9 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
     return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
-           rules_load(manager, status) && jobs_load(manager, status) &&
-           leases_load(manager, status) && renew_certificate(manager, status) &&
-           start_server(manager, options, status) &&
+           rules_load(manager, status) && reservations_load(manager, status) &&
+           jobs_load(manager, status) && leases_load(manager, status) &&
+           renew_certificate(manager, status) && start_server(manager, options, status) &&
            (manager->node_list = node_list_start(manager, options->node_list, status));
 }
 
@@ -197,6 +199,7 @@ static void clean_up(manager *manager) {
     multicast_destroy(manager->multicast);
 
     jobs_free(manager);
+    reservations_free(manager);
     nodes_free(manager);
     store_destroy(manager->store);
     dispatch_destroy(manager->dispatch);

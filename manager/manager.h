@@ -37,6 +37,7 @@ typedef struct manager {
     LIST_HEAD(, job) stale_jobs; /* those of which the store has news */
     struct dispatch *dispatch;
     struct rules *rules;
+    struct reservations *reservations;
     LIST_HEAD(, watcher) watchers;
     LIST_HEAD(, waiter) waiters;
 

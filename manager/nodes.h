@@ -41,6 +41,7 @@ typedef struct node {
     lease lease;
     LIST_HEAD(, worker) workers; /* of skeleton runs, newest first */
     standing standing;
+    LIST_HEAD(, slice) slices; /* of reservations */
 } node;
 
 bool nodes_load(manager *manager, hydra_status *status);

@@ -195,6 +195,10 @@ void task_on_outcome(attempt *attempt) {
     }
 }
 
+void task_displace(attempt *attempt) {
+    give_up_after_running(attempt);
+}
+
 void task_on_loss(attempt *attempt, attempt_loss loss) {
     task *task = attempt->task;
     if (loss == NEVER_RAN) {

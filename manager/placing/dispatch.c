@@ -8,7 +8,9 @@
 #include "cluster/program/memory.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
+#include "manager/placing/shares.h"
 #include "manager/placing/timeliness.h"
+#include "manager/reserving/reservations.h"
 #include "manager/task.h"
 
 /* More waits for the next turn of the loop, so that calls are answered meanwhile. */
@@ -111,6 +113,7 @@ bool dispatch_task(job *job, node *node, device_set devices) {
 /* Returns how soon there must be another, or -1 if only a change calls for one. */
 static int64_t run_round(manager *manager, int64_t now_ms) {
     dispatch *dispatch = manager->dispatch;
+    shares_update(manager, now_ms);
     scheduler_begin_round(dispatch->scheduler, now_ms);
     placement placement;
     for (int count = 1; scheduler_next(dispatch->scheduler, &placement); count++) {
@@ -121,6 +124,9 @@ static int64_t run_round(manager *manager, int64_t now_ms) {
         if (count == PLACEMENTS_PER_TURN) {
             return 0;
         }
+    }
+    if (reservations_make_room(manager)) {
+        return 0;
     }
     timeliness_act(manager);
     return LIST_EMPTY(&manager->stale_jobs) ? -1 : READ_RETRY_MS;
@@ -158,6 +164,7 @@ void dispatch_destroy(dispatch *dispatch) {
     if (dispatch) {
         event_destroy(dispatch->timer);
         event_destroy(dispatch->timeliness_timer);
+        shares_free(dispatch);
         scheduler_destroy(dispatch->scheduler);
         free(dispatch->nodes);
         free(dispatch);

@@ -12,6 +12,9 @@ typedef struct dispatch {
     LIST_HEAD(, node) noted_nodes;
     LIST_HEAD(, job) noted_jobs;
 
+    LIST_HEAD(, share) shares;
+    int64_t shares_updated_ms;
+
     bool has_stale_grades;
     int64_t graded_ms;
 

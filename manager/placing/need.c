@@ -8,13 +8,21 @@
 #include "manager/nodes.h"
 #include "manager/placing/dispatch.h"
 #include "manager/placing/rules.h"
+#include "manager/placing/shares.h"
+#include "manager/reserving/reservations.h"
 #include "manager/scheduler/requirements.h"
+
+/* Above any that a job can have, so that nothing claims what is reserved. */
+#define RESERVED_PRIORITY 10000
 
 /* ---- Nodes ---- */
 
 static bool is_chosen(const need *need, const node *node, hydra_status *why) {
     if (need->requirements->nodes[0] && !hydra_nodeset_contains(need->chosen_nodes, node->name)) {
         return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is not among the job's nodes");
+    }
+    if (need->reservation && !reservation_slice(need->reservation, node)) {
+        return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is not in the job's reservation");
     }
     return !hydra_nodeset_contains(need->excluded_nodes, node->name) ||
            hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is excluded by the job");
@@ -29,7 +37,8 @@ static bool has_traits(const need *need, const node *node, hydra_status *why) {
     return (node->only_job != 0 ||
             (is_chosen(need, node, why) &&
              report_has_labels(node->report, given->labels, given->n_labels, why) &&
-             rules_admit(need->manager->rules, need->job_class, node, why))) &&
+             (need->reservation ||
+              rules_admit(need->manager->rules, need->job_class, node, why)))) &&
            report_has_system(node->report, given, why);
 }
 
@@ -37,6 +46,20 @@ static bool admits(size_t number, const void *context) {
     const need *need = context;
     const node *node = need->manager->dispatch->nodes[number];
     return has_traits(need, node, NULL) && (!need->sole_user || job_suits(need->sole_user, node));
+}
+
+static void narrow(size_t number, const void *context, capacity *capacity) {
+    const need *need = context;
+    reservations_narrow(need->manager->dispatch->nodes[number], need->reservation,
+                        need->time_limit_ms, capacity);
+}
+
+static bool fits_reservation(const job *job, const node *node, hydra_status *why) {
+    const slice *slice = reservation_slice(job->reservation, node);
+    return !slice || slice->cpus >= job->demand.cpus ||
+           hydra_status_set(why, HYDRA_FAILED_PRECONDITION,
+                            "gives the reservation %d of its CPUs, and a task needs %d",
+                            (int)slice->cpus, (int)job->demand.cpus);
 }
 
 bool need_is_met_by(job *job, const node *node, hydra_status *why) {
@@ -48,6 +71,7 @@ bool need_is_met_by(job *job, const node *node, hydra_status *why) {
     }
     return has_traits(job->need, node, why) &&
            capacity_could_hold(&node->standing.capacity, &job->demand, why) &&
+           fits_reservation(job, node, why) &&
            (!job_failed_to_build_on(job, node) ||
             hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "could not build the job's unit"));
 }
@@ -78,14 +102,18 @@ static int compare_needs(const void *first, const void *second) {
     const need *a = first;
     const need *b = second;
     size_t size = a->encoded_requirements.len;
-    if (a->sole_user != b->sole_user) {
-        return (uintptr_t)a->sole_user < (uintptr_t)b->sole_user ? -1 : 1;
-    }
-    if (a->job_class != b->job_class) {
-        return a->job_class - b->job_class;
-    }
-    if (size != b->encoded_requirements.len) {
-        return size < b->encoded_requirements.len ? -1 : 1;
+    const int64_t pairs[][2] = {
+        {(intptr_t)a->sole_user, (intptr_t)b->sole_user},
+        {(intptr_t)a->share, (intptr_t)b->share},
+        {(intptr_t)a->reservation, (intptr_t)b->reservation},
+        {a->time_limit_ms, b->time_limit_ms},
+        {a->job_class, b->job_class},
+        {(int64_t)size, (int64_t)b->encoded_requirements.len},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        if (pairs[i][0] != pairs[i][1]) {
+            return pairs[i][0] < pairs[i][1] ? -1 : 1;
+        }
     }
     int order = memcmp(&a->weights, &b->weights, sizeof a->weights);
     return order != 0 || size == 0
@@ -104,8 +132,9 @@ static need *create(const need *key, const Hydra__V1__Requirements *requirements
                             .weights = made->weights,
                             .admits = admits,
                             .context = made,
-                            .is_fickle = made->sole_user != NULL};
-    made->lane = lane_create(dispatch->scheduler, &options);
+                            .is_fickle = made->sole_user != NULL,
+                            .narrow = narrow};
+    made->lane = lane_create(made->share->party, &options);
     must(tsearch(made, &dispatch->needs, compare_needs));
     return made;
 }
@@ -118,6 +147,9 @@ static need *find_or_create(job *job) {
     need key = {.manager = job->manager,
                 .weights = weights_of(rules->policy, spec->policy),
                 .job_class = classify(rules, spec),
+                .share = job->share,
+                .reservation = job->reservation,
+                .time_limit_ms = spec->process->timeout_ms,
                 .sole_user = job_is_choosy(job) ? job : NULL};
     key.encoded_requirements.data =
         must(hydra_message_encode(&given->base, &key.encoded_requirements.len, NULL));
@@ -144,11 +176,20 @@ void need_release(job *job) {
     }
 }
 
+/* Only an administrator's priority goes past other parties' jobs. */
+static void set_priority(job *job) {
+    scheduler_job *place = &job->queue_place;
+    place->preference = job->spec->priority;
+    place->priority = true /* ADMIN */ ? job->spec->priority : 0;
+    place->priority = job->reservation ? RESERVED_PRIORITY : place->priority;
+}
+
 void need_refresh(job *job) {
     if (!job->need || job_is_choosy(job) != (job->need->sole_user != NULL)) {
         need_release(job);
         job->need = find_or_create(job);
         job->need->job_count++;
+        set_priority(job);
     }
     job->queue_place.running_cpus = job->running_count * job->demand.cpus;
     scheduler_queue(&job->queue_place, job_count_startable(job) > 0 ? job->need->lane : NULL);

@@ -11,7 +11,10 @@ typedef struct need {
     /* These tell one from another. */
     ProtobufCBinaryData encoded_requirements;
     weights weights;
-    int job_class;        /* or NO_CLASS */
+    int job_class; /* or NO_CLASS */
+    const struct share *share;
+    const struct reservation *reservation; /* or NULL */
+    int64_t time_limit_ms;
     const job *sole_user; /* for a choosy job, or else NULL */
 
     Hydra__V1__Requirements *requirements;

@@ -23,29 +23,39 @@ static int find_claimant(const machine *machine, const lane *lane) {
  * the earlier claim counts: or else the job that a claim had drained could be ahead of it again.
  * That one may first finish filling the node, which would otherwise be nearly idle.
  */
-static bool must_yield(const lane *lane, const struct lane *claimant, bool is_earlier_claim) {
+static bool must_yield(const lane *lane, const machine *machine, int place) {
+    const struct lane *claimant = machine->claimants[place];
+    int own_place = find_claimant(machine, lane);
     const scheduler_job *own = first_job(lane);
     const scheduler_job *other = first_job(claimant);
     if (!own) {
         return true;
     }
-    if (own->priority != other->priority || other->running_cpus > 0) {
-        return job_goes_before(other, own);
+    if (own->priority != other->priority) {
+        return other->priority > own->priority;
+    }
+    if (other->running_cpus > 0) {
+        bool has_claimed_with_nothing =
+            own->running_cpus == 0 && own_place < machine->claimant_count;
+        return !has_claimed_with_nothing && lane_goes_before(claimant, lane);
     }
     uint64_t round = lane->scheduler->round;
     if (lane->served_round == round && claimant->first_claim_round == round) {
         return false;
     }
-    return is_earlier_claim || own->running_cpus > 0;
+    return place < own_place || own->running_cpus > 0;
 }
 
-resources claims_leave_for(const lane *lane, const machine *machine) {
+resources claims_leave_for(const lane *lane, const machine *machine, const capacity *view) {
     resources left = machine->capacity.free;
-    int own_place = find_claimant(machine, lane);
     for (int i = 0; i < machine->claimant_count; i++) {
-        if (i != own_place && must_yield(lane, machine->claimants[i], i < own_place)) {
+        if (machine->claimants[i] != lane && must_yield(lane, machine, i)) {
             hold_back(&machine->claimants[i]->options.demand, &machine->capacity, &left);
         }
+    }
+    left.cpus = view->free.cpus < left.cpus ? view->free.cpus : left.cpus;
+    if (view->free.memory_bytes < left.memory_bytes) {
+        left.memory_bytes = view->free.memory_bytes;
     }
     return left;
 }
@@ -53,7 +63,7 @@ resources claims_leave_for(const lane *lane, const machine *machine) {
 const scheduler_job *scheduler_claimant(const scheduler *scheduler, size_t node, const lane *lane) {
     const machine *machine = scheduler->machines[node];
     const demand *demand = &lane->options.demand;
-    resources left = claims_leave_for(lane, machine);
+    resources left = claims_leave_for(lane, machine, &machine->capacity);
     if (find_shortage(demand, &machine->capacity, &left) == NO_SHORTAGE) {
         return NULL;
     }

@@ -1,4 +1,4 @@
-/* The queue: jobs in order within their lanes, and lanes in the order of their first jobs. */
+/* The queue: jobs within lanes, within parties, each in the order of its first job. */
 #include "cluster/program/memory.h"
 #include "manager/scheduler/private.h"
 
@@ -15,24 +15,66 @@ static bool has_waited_longer(const scheduler_job *a, const scheduler_job *b) {
     return a_place != b_place ? a_place < b_place : a->turn_number < b->turn_number;
 }
 
-bool job_goes_before(const void *job, const void *other) {
+static bool job_goes_before(const void *job, const void *other) {
     const scheduler_job *a = job;
     const scheduler_job *b = other;
     if (a->priority != b->priority) {
         return a->priority > b->priority;
+    }
+    if (a->preference != b->preference) {
+        return a->preference > b->preference;
     }
     return a->running_cpus != b->running_cpus ? a->running_cpus < b->running_cpus
                                               : has_waited_longer(a, b);
 }
 
 bool lane_goes_before(const void *lane, const void *other) {
-    return job_goes_before(heap_first(&((const struct lane *)lane)->jobs),
-                           heap_first(&((const struct lane *)other)->jobs));
+    const party *own = ((const struct lane *)lane)->party;
+    const party *rival = ((const struct lane *)other)->party;
+    const scheduler_job *a = heap_first(&((const struct lane *)lane)->jobs);
+    const scheduler_job *b = heap_first(&((const struct lane *)other)->jobs);
+    if (own == rival || a->priority != b->priority) {
+        return job_goes_before(a, b);
+    }
+    return own->burden != rival->burden ? own->burden < rival->burden : own->number < rival->number;
 }
 
-lane *lane_create(scheduler *scheduler, const lane_options *options) {
+bool party_goes_before(const void *party, const void *other) {
+    return lane_goes_before(heap_first(&((const struct party *)party)->lanes),
+                            heap_first(&((const struct party *)other)->lanes));
+}
+
+party *party_create(scheduler *scheduler) {
+    party *party = allocate(1, sizeof *party);
+    party->scheduler = scheduler;
+    party->number = scheduler->party_count++;
+    party->lanes.goes_before = lane_goes_before;
+    return party;
+}
+
+void party_destroy(party *party) {
+    heap_free(&party->lanes);
+    free(party);
+}
+
+static void put_party_in_order(party *party) {
+    if (party->lanes.count > 0) {
+        heap_put(&party->scheduler->parties, &party->item);
+    } else {
+        heap_remove(&party->scheduler->parties, &party->item);
+    }
+}
+
+void party_set_burden(party *party, double burden) {
+    party->burden = burden;
+    put_party_in_order(party);
+}
+
+lane *lane_create(party *party, const lane_options *options) {
+    scheduler *scheduler = party->scheduler;
     lane *lane = allocate(1, sizeof *lane);
     lane->scheduler = scheduler;
+    lane->party = party;
     lane->options = *options;
     lane->ranking = ranking_join(scheduler, &options->weights);
     lane->jobs.goes_before = job_goes_before;
@@ -67,18 +109,31 @@ static bool admits(lane *lane, size_t node) {
     return *byte >> shift & IS_ADMITTED;
 }
 
+const capacity *lane_view(const lane *lane, const machine *machine, capacity *narrowed) {
+    if (!machine->capacity.is_reserved) {
+        return &machine->capacity;
+    }
+    *narrowed = machine->capacity;
+    lane->options.narrow(machine->number, lane->options.context, narrowed);
+    return narrowed;
+}
+
 bool lane_suits(lane *lane, const machine *machine) {
-    const capacity *capacity = &machine->capacity;
-    return admits(lane, machine->number) &&
-           find_shortage(&lane->options.demand, capacity, &capacity->total) == NO_SHORTAGE;
+    if (!admits(lane, machine->number)) {
+        return false;
+    }
+    capacity narrowed;
+    const capacity *view = lane_view(lane, machine, &narrowed);
+    return find_shortage(&lane->options.demand, view, &view->total) == NO_SHORTAGE;
 }
 
 /* ---- The order ---- */
 
 void lane_set_aside(lane *lane) {
-    heap_remove(&lane->scheduler->lanes, &lane->item);
+    heap_remove(&lane->party->lanes, &lane->item);
     LIST_INSERT_HEAD(&lane->scheduler->aside, lane, aside_link);
     lane->is_set_aside = true;
+    put_party_in_order(lane->party);
 }
 
 static void put_in_order(lane *lane) {
@@ -87,11 +142,12 @@ static void put_in_order(lane *lane) {
         lane->is_set_aside = false;
     }
     if (lane->jobs.count > 0) {
-        heap_put(&lane->scheduler->lanes, &lane->item);
+        heap_put(&lane->party->lanes, &lane->item);
     } else {
-        heap_remove(&lane->scheduler->lanes, &lane->item);
+        heap_remove(&lane->party->lanes, &lane->item);
         claims_drop_all(lane);
     }
+    put_party_in_order(lane->party);
 }
 
 void lanes_bring_back(scheduler *scheduler) {

@@ -28,9 +28,18 @@ typedef struct ranking {
     size_t leaf_count;
 } ranking;
 
+struct party {
+    heap_item item;
+    scheduler *scheduler;
+    uint64_t number;
+    double burden;
+    heap lanes; /* those that have jobs and are not set aside */
+};
+
 struct lane {
     heap_item item;
     scheduler *scheduler;
+    party *party;
     lane_options options;
     ranking *ranking;
     heap jobs;
@@ -58,8 +67,9 @@ struct scheduler {
     uint64_t reconsidered_at;
     LIST_HEAD(, ranking) rankings;
 
-    heap lanes;              /* those with jobs, but for these, */
-    LIST_HEAD(, lane) aside; /* which found no room in this round */
+    heap parties; /* those that have such lanes */
+    uint64_t party_count;
+    LIST_HEAD(, lane) aside; /* those that found no room in this round */
     bool has_passed_claim;   /* a task has since started on a claimed node */
     int64_t newest_job_id;
     uint64_t turn_count;
@@ -79,8 +89,11 @@ void ranking_search(const ranking *ranking, node_visitor *accepts, void *context
 
 /* ---- lanes.c ---- */
 
-bool job_goes_before(const void *job, const void *other);
 bool lane_goes_before(const void *lane, const void *other);
+bool party_goes_before(const void *party, const void *other);
+
+/* The node's capacity, or if it is reserved `narrowed`, filled in for the lane. */
+const capacity *lane_view(const lane *lane, const machine *machine, capacity *narrowed);
 
 /* Whether the lane's task could run on the node if that were idle. */
 bool lane_suits(lane *lane, const machine *machine);
@@ -93,8 +106,8 @@ void lanes_bring_back(scheduler *scheduler);
 
 /* ---- claims.c ---- */
 
-/* What is free on the node, less what the lane must leave to others. */
-resources claims_leave_for(const lane *lane, const machine *machine);
+/* What is free in the lane's view of the node, less what it must leave to others. */
+resources claims_leave_for(const lane *lane, const machine *machine, const capacity *view);
 
 bool claim_is_due(const lane *lane);
 bool claim_is_possible(const lane *lane, const machine *machine);

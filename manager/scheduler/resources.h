@@ -38,6 +38,7 @@ typedef struct capacity {
     resources total;
     resources free;
     device_set matching[DEVICE_FILTER_COUNT];
+    bool is_reserved; /* in part or later, so each lane narrows it for itself */
 } capacity;
 
 typedef enum shortage {

@@ -7,7 +7,7 @@
 scheduler *scheduler_create(void) {
     scheduler *scheduler = allocate(1, sizeof *scheduler);
     TAILQ_INIT(&scheduler->changed);
-    scheduler->lanes.goes_before = lane_goes_before;
+    scheduler->parties.goes_before = party_goes_before;
     scheduler->change_count = scheduler->reconsidered_at = scheduler->round = 1;
     return scheduler;
 }
@@ -20,7 +20,7 @@ void scheduler_destroy(scheduler *scheduler) {
         free(scheduler->machines[i]);
     }
     free(scheduler->machines);
-    heap_free(&scheduler->lanes);
+    heap_free(&scheduler->parties);
     free(scheduler);
 }
 
@@ -100,7 +100,8 @@ static bool consider(size_t node, void *context) {
         (search->filter && !search->filter(node, search->filter_context))) {
         return false;
     }
-    resources left = claims_leave_for(lane, machine);
+    struct capacity narrowed;
+    resources left = claims_leave_for(lane, machine, lane_view(lane, machine, &narrowed));
     if (find_shortage(&lane->options.demand, capacity, &left) != NO_SHORTAGE) {
         note_miss(search, machine);
         return false;
@@ -188,11 +189,12 @@ void scheduler_begin_round(scheduler *scheduler, int64_t now_ms) {
  * one then lets go of the CPUs, so those who had yielded to it get another turn.
  */
 static lane *next_lane(scheduler *scheduler) {
-    if (!heap_first(&scheduler->lanes) && scheduler->has_passed_claim) {
+    if (scheduler->parties.count == 0 && scheduler->has_passed_claim) {
         scheduler->has_passed_claim = false;
         lanes_bring_back(scheduler);
     }
-    return heap_first(&scheduler->lanes);
+    const party *first = heap_first(&scheduler->parties);
+    return first ? heap_first(&first->lanes) : NULL;
 }
 
 bool scheduler_next(scheduler *scheduler, placement *placement) {

@@ -17,11 +17,12 @@
 #define MOST_WEIGHTINGS 64
 
 typedef struct scheduler scheduler;
+typedef struct party party;
 typedef struct lane lane;
 
 scheduler *scheduler_create(void);
 
-/* Its lanes must be gone. Accepts NULL. */
+/* Its parties must be gone. Accepts NULL. */
 void scheduler_destroy(scheduler *scheduler);
 
 /* ---- Nodes ---- */
@@ -30,6 +31,16 @@ void scheduler_destroy(scheduler *scheduler);
 size_t scheduler_add_node(scheduler *scheduler);
 void scheduler_set_capacity(scheduler *scheduler, size_t node, const capacity *capacity);
 void scheduler_set_grades(scheduler *scheduler, size_t node, const grades *grades);
+
+/* ---- Parties, which share the cluster ---- */
+
+party *party_create(scheduler *scheduler);
+
+/* Its lanes must be gone. */
+void party_destroy(party *party);
+
+/* The party with the least goes first. */
+void party_set_burden(party *party, double burden);
 
 /* ---- Lanes ---- */
 
@@ -42,9 +53,11 @@ typedef struct lane_options {
     node_filter *admits;
     const void *context;
     bool is_fickle;
+    /* Cuts down the capacity of a node that `is_reserved`. It may be NULL if none ever is. */
+    void (*narrow)(size_t node, const void *context, capacity *capacity);
 } lane_options;
 
-lane *lane_create(scheduler *scheduler, const lane_options *options);
+lane *lane_create(party *party, const lane_options *options);
 
 /* It must have no jobs. */
 void lane_destroy(lane *lane);
@@ -66,6 +79,7 @@ typedef struct scheduler_job {
 
     int64_t id; /* an older job's is smaller */
     int32_t priority;
+    int32_t preference; /* a priority among its own party's jobs */
     int64_t running_cpus;
     void *owner;
 } scheduler_job;
@@ -88,9 +102,9 @@ void scheduler_begin_round(scheduler *scheduler, int64_t now_ms);
  * The next task to start, if there is one. Tell the scheduler how that has changed the job and the
  * node before asking again.
  *
- * Jobs go by priority, then by the fewest CPUs in use, then by the longest wait. Each gets the node
- * with the best QoS that has room, and among equals that with the most free CPUs. A job that finds
- * no room claims a node, which later jobs then leave to it.
+ * Jobs go by priority, party, preference, the fewest CPUs in use, and the longest wait. Each gets
+ * the node with the best QoS that has room, and among equals that with the most free CPUs. A job
+ * that finds no room claims a node, which later jobs then leave to it.
  */
 bool scheduler_next(scheduler *scheduler, placement *placement);
 

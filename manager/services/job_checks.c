@@ -8,6 +8,7 @@
 #include "manager/archives.h"
 #include "manager/placing/dispatch.h"
 #include "manager/placing/rules.h"
+#include "manager/reserving/reservations.h"
 #include "manager/runs.h"
 #include "manager/scheduler/requirements.h"
 #include "manager/services/jobs.h"
@@ -93,6 +94,16 @@ static bool check_policy(const manager *manager, const Hydra__V1__Policy *policy
                             MOST_WEIGHTINGS);
 }
 
+static bool check_reservation(manager *manager, const hydra_call *call, int64_t id,
+                              hydra_status *status) {
+    const reservation *found = reservations_find(manager, id);
+    return id == 0 || (found && access_may_act_for(manager, call, found->user)) ||
+           hydra_status_set(status, HYDRA_NOT_FOUND,
+                            "you have no reservation %" PRId64 ", or it has ended: see \"hydractl "
+                            "reservation list\"",
+                            id);
+}
+
 bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__JobSpec *spec,
                     hydra_status *status) {
     if (!spec) {
@@ -108,6 +119,7 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
     int64_t owner = access_caller(call);
     return check_numbers(spec, status) && requirements_check(spec->requirements, status) &&
            check_policy(manager, spec->policy, status) &&
+           check_reservation(manager, call, spec->reservation, status) &&
            check_words("outputs", spec->outputs, spec->n_outputs, status) &&
            check_words("column_names", spec->column_names, spec->n_column_names, status) &&
            placeholders_check(spec, TABLE_MAX_COLUMNS, status) &&

@@ -7,6 +7,7 @@
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
+#include "manager/reserving/reservations.h"
 #include "manager/services/jobs.h"
 
 #define LONGEST_LISTING 100
@@ -19,11 +20,20 @@ bool explain_stop(const job_record *job, hydra_status *status) {
                             job->stop_reason);
 }
 
+static bool is_reserved_against(const job *job, const node *node) {
+    capacity capacity = node->standing.capacity;
+    if (capacity.is_reserved && !job->reservation) {
+        reservations_narrow(node, NULL, job->spec->process->timeout_ms, &capacity);
+    }
+    return find_shortage(&job->demand, &capacity, &capacity.total) != NO_SHORTAGE;
+}
+
 /* What keeps every node from a job that has tasks to start, if anything does. */
 static void explain_nodes(job *job, hydra_status *notice) {
     const manager *manager = job->manager;
     const node *troubled = NULL;
     const node *unfit = NULL;
+    const node *reserved = NULL;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
         if (!node->channel || node->is_drained || node->cpus == 0 || !node_is_member(node) ||
@@ -32,6 +42,8 @@ static void explain_nodes(job *job, hydra_status *notice) {
         }
         if (!need_is_met_by(job, node, NULL)) {
             unfit = unfit ? unfit : node;
+        } else if (is_reserved_against(job, node)) {
+            reserved = node;
         } else if (node->problem[0]) {
             troubled = node;
         } else {
@@ -42,6 +54,10 @@ static void explain_nodes(job *job, hydra_status *notice) {
     hydra_status why;
     if (troubled) {
         hydra_status_set(notice, HYDRA_OK, "waiting for %s: %s", troubled->name, troubled->problem);
+    } else if (reserved) {
+        hydra_status_set(notice, HYDRA_OK,
+                         "waiting for reservations to end, unless it has a --time-limit that ends "
+                         "before they begin; see \"hydractl reservation list\"");
     } else if (unfit && !need_is_met_by(job, unfit, &why)) {
         hydra_status_set(notice, HYDRA_OK,
                          "waiting for a node: none that is up can run it (%s %s); see \"hydractl "
@@ -62,6 +78,9 @@ static void explain_wait(job *job, hydra_status *notice) {
     }
     if (job->awaited_job != 0) {
         hydra_status_set(notice, HYDRA_OK, "waiting for job %" PRId64, job->awaited_job);
+    } else if (job->reservation && !job->reservation->has_begun) {
+        hydra_status_set(notice, HYDRA_OK, "waiting for reservation %" PRId64 " to begin",
+                         job->reservation->id);
     } else if (job->spec->waits_for_seal && !job->record.sealed) {
         hydra_status_set(notice, HYDRA_OK, "waiting for the rest of its tasks to be added");
     } else if (job_is_in_doubt(job)) {

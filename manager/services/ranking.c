@@ -6,6 +6,7 @@
 #include "manager/nodes.h"
 #include "manager/placing/need.h"
 #include "manager/placing/rules.h"
+#include "manager/reserving/reservations.h"
 #include "manager/scheduler/requirements.h"
 #include "manager/services/services.h"
 
@@ -20,12 +21,27 @@ static bool is_in_service(const node *node, hydra_status *why) {
                             node->problem[0] ? ": " : "", node->problem);
 }
 
+static bool is_clear_of_reservations(const job *job, const node *node, capacity usable,
+                                     hydra_status *why) {
+    if (usable.is_reserved) {
+        reservations_narrow(node, job->reservation, job->spec->process->timeout_ms, &usable);
+    }
+    return capacity_has_room(&usable, &job->demand, NULL) ||
+           hydra_status_set(why, HYDRA_UNAVAILABLE, "%s",
+                            job->reservation
+                                ? "has no more room in the reservation"
+                                : "is reserved: a task needs a --time-limit that ends before that");
+}
+
 static bool has_room(const job *job, const node *node, hydra_status *why) {
     capacity usable = standing_usable(node);
     int withdrawn = standing_withdrawn_cpus(node);
     if (!capacity_has_room(&usable, &job->demand, why)) {
         return withdrawn > 0 && hydra_status_set(why, why->code, "%s; its owner has taken %d back",
                                                  why->message, withdrawn);
+    }
+    if (!is_clear_of_reservations(job, node, usable, why)) {
+        return false;
     }
     if (!job_suits(job, node)) {
         return hydra_status_set(why, HYDRA_UNAVAILABLE,

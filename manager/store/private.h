@@ -107,6 +107,8 @@ bool store_read_integer(store *store, const char *sql, const sql_value *values, 
 void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,
                              const sql_value *values);
 
+void change_save_setting(change *change, const char *name, int64_t value);
+
 /* ---- output.c ---- */
 
 bool store_open_output(store *store, const char *directory, hydra_status *status);

@@ -46,6 +46,16 @@ const char *const schema_migrations[] = {
     "    ended INTEGER NOT NULL,"
     "    succeeded INTEGER NOT NULL);"
 
+    /* `reservation` is a hydra.v1.Reservation. One that was cancelled ends at 0. */
+    "CREATE TABLE reservations ("
+    "    id INTEGER PRIMARY KEY,"
+    "    user INTEGER NOT NULL,"
+    "    end_ms INTEGER NOT NULL,"
+    "    maker INTEGER NOT NULL,"
+    "    request_id TEXT,"
+    "    reservation BLOB NOT NULL,"
+    "    UNIQUE (maker, request_id));"
+
     /* The nodes that may hold attempts, and so are waited for after a restart. */
     "CREATE TABLE leases (node INTEGER PRIMARY KEY);"
 

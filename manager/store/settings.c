@@ -6,7 +6,7 @@ bool store_get_setting(store *store, const char *name, int64_t *value, hydra_sta
                               SQL_VALUES(sql_text(name)), value, status);
 }
 
-static void save_setting(change *change, const char *name, int64_t value) {
+void change_save_setting(change *change, const char *name, int64_t value) {
     change_add(change, "INSERT OR REPLACE INTO settings (name, value) VALUES (?, ?)",
                SQL_VALUES(sql_text(name), sql_integer(value)));
 }
@@ -15,10 +15,10 @@ void store_save_settings(store *store, const Hydra__V1__Settings *settings, stor
                          void *context) {
     change *change = change_create(done, context);
     if (hydra__v1__settings__has_retention_ms(settings)) {
-        save_setting(change, "retention_ms", settings->retention_ms);
+        change_save_setting(change, "retention_ms", settings->retention_ms);
     }
     if (hydra__v1__settings__has_lease_ms(settings)) {
-        save_setting(change, "lease_ms", settings->lease_ms);
+        change_save_setting(change, "lease_ms", settings->lease_ms);
     }
     writer_submit(store->writer, change);
 }

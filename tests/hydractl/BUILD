@@ -10,6 +10,7 @@
     "command_test",
     "job_flags_test",
     "line_writer_test",
+    "moment_test",
 ]]
 
 cc_test(

@@ -18,6 +18,8 @@ typedef struct model_job {
 
 typedef struct model {
     scheduler *scheduler;
+    party *parties[2];
+    size_t next_party; /* that of the next job */
     capacity nodes[MOST_NODES];
     model_job jobs[MOST_JOBS];
     size_t job_count;
@@ -30,6 +32,8 @@ static long admission_count;
 static int set_up(void **state) {
     model *made = allocate(1, sizeof *made);
     made->scheduler = scheduler_create();
+    made->parties[0] = party_create(made->scheduler);
+    made->parties[1] = party_create(made->scheduler);
     *state = made;
     return 0;
 }
@@ -40,6 +44,8 @@ static int tear_down(void **state) {
         scheduler_queue(&model->jobs[i].place, NULL);
         lane_destroy(model->jobs[i].lane);
     }
+    party_destroy(model->parties[0]);
+    party_destroy(model->parties[1]);
     scheduler_destroy(model->scheduler);
     free(model);
     return 0;
@@ -49,7 +55,7 @@ static int tear_down(void **state) {
 static size_t add_node_with(model *model, resources total, device_set cpu_devices) {
     size_t node = scheduler_add_node(model->scheduler);
     device_set gpus = total.devices & ~cpu_devices;
-    model->nodes[node] = (capacity){total, total, {gpus, gpus, cpu_devices, total.devices}};
+    model->nodes[node] = (capacity){total, total, {gpus, gpus, cpu_devices, total.devices}, false};
     scheduler_set_capacity(model->scheduler, node, &model->nodes[node]);
     return node;
 }
@@ -77,7 +83,8 @@ static model_job *add_weighted_job(model *model, demand demand, int64_t tasks, w
     job->place = (scheduler_job){.id = (int64_t)model->job_count, .owner = job};
     job->demand = demand;
     job->waiting = tasks;
-    job->lane = lane_create(model->scheduler, &(lane_options){demand, weights, admits, job, false});
+    job->lane = lane_create(model->parties[model->next_party],
+                            &(lane_options){demand, weights, admits, job, false, NULL});
     requeue(job);
     return job;
 }
@@ -176,6 +183,23 @@ static void a_higher_priority_goes_first_however_much_it_runs(void **state) {
     assert_int_equal(run_round(model), 3);
     assert_ptr_equal(model->started[2].job, &plain->place);
     assert_int_equal(urgent->started, 2);
+}
+
+static void the_lighter_party_goes_first_whatever_the_other_prefers(void **state) {
+    model *model = *state;
+    add_node(model, 1);
+    model_job *eager = add_job(model, ONE_CPU, 9);
+    eager->place.preference = 1000;
+    requeue(eager);
+    model->next_party = 1;
+    model_job *modest = add_job(model, ONE_CPU, 9);
+    party_set_burden(model->parties[0], 0.1);
+    run_round(model);
+    assert_int_equal(modest->started, 1);
+    end_task(model, modest, 0);
+    party_set_burden(model->parties[1], 0.2);
+    run_round(model);
+    assert_int_equal(eager->started, 1);
 }
 
 static void a_choosy_job_leaves_the_other_nodes_to_the_next(void **state) {
@@ -406,7 +430,9 @@ static void a_random_mix_of_jobs_always_finishes(void **state) {
         for (int i = 0; i < MOST_JOBS; i++) {
             demand demand = {1 + draw(&seed, 8), draw(&seed, 9) * GIB, 0, (int)draw(&seed, 4), 0};
             demand = i % 2 ? demand : (struct demand){.cpus = 1 + draw(&seed, 2)};
+            model->next_party = draw(&seed, 2);
             model_job *job = add_job(model, demand, 1 + draw(&seed, 10));
+            job->place.preference = (int32_t)draw(&seed, 2);
             set_priority(job, (int32_t)draw(&seed, 2));
             left += job->waiting;
         }
@@ -419,6 +445,7 @@ static void a_random_mix_of_jobs_always_finishes(void **state) {
             size_t ending = draw(&seed, (uint32_t)count);
             account(model, running[ending], -1);
             running[ending] = running[--count];
+            party_set_burden(model->parties[draw(&seed, 2)], draw(&seed, 3));
             model->now_ms += draw(&seed, CLAIM_PATIENCE_MS);
         }
         while (model->job_count > 0) {
@@ -435,6 +462,7 @@ int main(void) {
         TEST(the_best_qos_fills_first_but_first_free_ignores_it),
         TEST(a_new_job_catches_up_with_an_old_one),
         TEST(a_higher_priority_goes_first_however_much_it_runs),
+        TEST(the_lighter_party_goes_first_whatever_the_other_prefers),
         TEST(a_choosy_job_leaves_the_other_nodes_to_the_next),
         TEST(jobs_in_one_lane_go_oldest_first),
         TEST(memory_and_disk_limit_how_many_share_a_node),
