@@ -12,6 +12,7 @@ cc_library(
     srcs = glob(
         [
             "*.c",
+            "people/*.c",
             "placing/*.c",
             "reserving/*.c",
             "services/*.c",
@@ -20,6 +21,7 @@ cc_library(
     ),
     hdrs = glob([
         "*.h",
+        "people/*.h",
         "placing/*.h",
         "reserving/*.h",
         "services/*.h",

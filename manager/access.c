@@ -7,9 +7,13 @@
 #include "cluster/connect.h"
 #include "cluster/program/memory.h"
 #include "manager/nodes.h"
+#include "manager/store/people.h"
 
 #define CERTIFICATE_NAME_PREFIX "node-"
 #define CERTIFICATE_NAME_KEY_BYTES 16
+
+/* A connection's label has its credential's id in these low bits, and its user's id above them. */
+#define CREDENTIAL_BITS 40
 
 enum caller_kind {
     JOINING_NODE = 1, /* holds a node token */
@@ -223,12 +227,16 @@ static bool authenticate(manager *manager, const hydra_call *call, credential *c
     return access_verify_token(manager, &token, caller, status);
 }
 
+uint64_t access_label(const credential *credential) {
+    return (uint64_t)credential->user << CREDENTIAL_BITS | (uint64_t)credential->id;
+}
+
 bool access_admit(hydra_call *call, hydra_status *refusal, void *manager) {
     credential caller = {0};
     if (!authenticate(manager, call, &caller, refusal)) {
         return false;
     }
-    if (!hydra_call_set_label(call, (uint64_t)caller.id)) {
+    if (!hydra_call_set_label(call, access_label(&caller))) {
         return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
                                 "this connection has shown another credential: open one for each");
     }
@@ -236,15 +244,25 @@ bool access_admit(hydra_call *call, hydra_status *refusal, void *manager) {
 }
 
 int64_t access_caller(const hydra_call *call) {
-    return (int64_t)hydra_call_label(call);
+    return (int64_t)(hydra_call_label(call) & ((UINT64_C(1) << CREDENTIAL_BITS) - 1));
+}
+
+int64_t access_user(const hydra_call *call) {
+    return (int64_t)(hydra_call_label(call) >> CREDENTIAL_BITS);
 }
 
 bool access_is_administrator(manager *manager, const hydra_call *call) {
-    credential caller;
-    return store_get_credential(manager->store, access_caller(call), &caller, NULL) &&
-           caller.role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR;
+    user_record user;
+    return access_user(call) == LOCAL_ADMINISTRATOR_ID ||
+           (store_get_user(manager->store, access_user(call), &user, NULL) &&
+            user.is_administrator);
 }
 
 bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner) {
-    return access_caller(call) == owner || access_is_administrator(manager, call);
+    return access_user(call) == owner || access_is_administrator(manager, call);
+}
+
+bool access_may_see(manager *manager, const hydra_call *call, int64_t owner, int64_t project) {
+    return access_may_act_for(manager, call, owner) ||
+           store_owns_project(manager->store, access_user(call), project);
 }

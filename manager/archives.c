@@ -63,7 +63,7 @@ bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_ar
     name = name ? name : &nobodys;
     if (!node || !attempts_run_for(node, name->owner)) {
         return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
-                                "this node is running no task of credential %" PRId64, name->owner);
+                                "this node is running no task of user %" PRId64, name->owner);
     }
     path file;
     if (!locate(node->manager, name->owner, name->digest, &file, status)) {

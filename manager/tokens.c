@@ -10,8 +10,7 @@
 #include "cluster/program/memory.h"
 #include "manager/access.h"
 #include "manager/addresses.h"
-
-#define LOCAL_CREDENTIAL_NAME "admin"
+#include "manager/store/people.h"
 
 typedef struct issuance {
     token token;
@@ -91,7 +90,7 @@ void tokens_keep_local(manager *manager) {
     } else {
         tokens_issue(manager,
                      (token_purpose){.role = HYDRA__V1__ROLE__ROLE_ADMINISTRATOR,
-                                     .name = LOCAL_CREDENTIAL_NAME},
+                                     .name = LOCAL_ADMINISTRATOR_NAME},
                      (request_key){.id = ""}, keep_local, manager);
     }
 }

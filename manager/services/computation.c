@@ -4,9 +4,11 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "manager/access.h"
 #include "manager/archives.h"
 #include "manager/array.h"
 #include "manager/jobs.h"
+#include "manager/people/lookup.h"
 #include "manager/services/jobs.h"
 
 #define SHOWN_COMMAND_SIZE 80
@@ -97,9 +99,11 @@ static void submit_job(hydra_v1_computation_submit_job_call *call,
     manager *manager = state;
     hydra_status status;
     request_key key;
-    job_record job = {.released_through = job_release_distance(manager)};
+    job_record job = {.released_through = job_release_distance(manager),
+                      .is_by_administrator = access_is_administrator(manager, call->base)};
     if (!check_room(manager, &status) ||
         !check_job_spec(manager, call->base, request->spec, &status) ||
+        !choose_project(manager, call->base, request->spec->project, &job.project, &status) ||
         !array_count_tasks(request->spec, &job.task_count, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {

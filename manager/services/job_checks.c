@@ -75,7 +75,7 @@ static bool check_prerequisites(manager *manager, const hydra_call *call,
     bool ok = true;
     job_record other;
     for (size_t i = 0; ok && i < spec->n_after; i++) {
-        ok = find_callers_job(manager, call, spec->after[i], &other, status);
+        ok = find_visible_job(manager, call, spec->after[i], &other, status);
     }
     return ok;
 }
@@ -116,7 +116,7 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "a shell job has one argument: the text to run");
     }
-    int64_t owner = access_caller(call);
+    int64_t owner = access_user(call);
     return check_numbers(spec, status) && requirements_check(spec->requirements, status) &&
            check_policy(manager, spec->policy, status) &&
            check_reservation(manager, call, spec->reservation, status) &&

@@ -158,7 +158,7 @@ static void add_build_failures(store *store, Hydra__V1__Job *shown, job_details 
 
 static bool find_newest(manager *manager, const hydra_call *call, job_record *job,
                         hydra_status *status) {
-    job_filter filter = {.before_id = INT64_MAX, .owner = access_caller(call)};
+    job_filter filter = {.before_id = INT64_MAX, .owner = access_user(call)};
     if (store_newest_job(manager->store, filter, job, status)) {
         return true;
     }
@@ -173,7 +173,7 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
     hydra_status status;
     bool is_found = request->job_id == 0
                         ? find_newest(manager, call->base, &record, &status)
-                        : find_callers_job(manager, call->base, request->job_id, &record, &status);
+                        : find_visible_job(manager, call->base, request->job_id, &record, &status);
     Hydra__V1__JobSpec *spec =
         is_found ? store_get_job_spec(manager->store, record.id, &status) : NULL;
     if (!spec) {
@@ -204,7 +204,7 @@ void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,
     manager *manager = state;
     job_filter filter = {
         .before_id = request->before_id > 0 ? request->before_id : INT64_MAX,
-        .owner = access_is_administrator(manager, call->base) ? 0 : access_caller(call->base),
+        .owner = access_is_administrator(manager, call->base) ? 0 : access_user(call->base),
         .only_active = request->only_active,
     };
     job_view *views = allocate(LONGEST_LISTING, sizeof *views);

@@ -94,8 +94,10 @@ void credential_cut_off(manager *manager, int64_t id) {
     if (node) {
         node_remove(node);
     }
-    if (manager->server &&
-        !hydra_server_disconnect(manager->server, (uint64_t)id, "the credential was revoked")) {
+    credential revoked = {.id = id};
+    (void)store_get_credential(manager->store, id, &revoked, NULL);
+    if (manager->server && !hydra_server_disconnect(manager->server, access_label(&revoked),
+                                                    "the credential was revoked")) {
         out_of_memory();
     }
     if (id == manager->local_credential && !manager->stopping) {

@@ -224,7 +224,7 @@ void handle_explain_job(hydra_v1_placement_explain_job_call *call,
                         const Hydra__V1__ExplainJobRequest *request, void *state) {
     manager *manager = state;
     job_record record;
-    if (!accept_job(manager, call->base, request->job_id, &record)) {
+    if (!accept_visible_job(manager, call->base, request->job_id, &record)) {
         return;
     }
     job *active = jobs_find(manager, record.id);

@@ -15,7 +15,7 @@ bool accept_request_id(hydra_call *call, const char *id, request_key *key) {
                         REQUEST_ID_MAX_BYTES);
         return false;
     }
-    *key = (request_key){access_caller(call), id};
+    *key = (request_key){access_user(call), id};
     return true;
 }
 
@@ -27,14 +27,33 @@ void finish_call(hydra_call *call, const hydra_status *status) {
     }
 }
 
-bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
+bool find_visible_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
                       hydra_status *status) {
     bool found = store_get_job(manager->store, id, job, status);
-    if (found && access_may_act_for(manager, call, job->owner)) {
+    if (found && access_may_see(manager, call, job->owner, job->project)) {
         return true;
     }
     return (found || status->code == HYDRA_NOT_FOUND) &&
            hydra_status_set(status, HYDRA_NOT_FOUND, "you have no job %" PRId64, id);
+}
+
+bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
+                      hydra_status *status) {
+    return find_visible_job(manager, call, id, job, status) &&
+           (access_may_act_for(manager, call, job->owner) ||
+            hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                             "job %" PRId64 " is in your project, but is not yours: ask its user "
+                             "or an administrator",
+                             id));
+}
+
+bool accept_visible_job(manager *manager, hydra_call *call, int64_t id, job_record *job) {
+    hydra_status status;
+    bool found = find_visible_job(manager, call, id, job, &status);
+    if (!found) {
+        fail_call(call, &status);
+    }
+    return found;
 }
 
 bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job) {

@@ -73,7 +73,7 @@ void handle_list_results(hydra_v1_computation_list_results_call *call,
                          const Hydra__V1__ListResultsRequest *request, void *state) {
     manager *manager = state;
     job_record job;
-    if (!accept_job(manager, call->base, request->job_id, &job)) {
+    if (!accept_visible_job(manager, call->base, request->job_id, &job)) {
         return;
     }
     Hydra__V1__Result *results[LISTING_MAX_RESULTS];
@@ -168,7 +168,7 @@ void handle_read_result(hydra_v1_computation_read_result_call *call,
         .writable = send_pieces, .cancelled = on_cancelled, .done = on_done};
     manager *manager = state;
     job_record job;
-    if (!accept_job(manager, call->base, request->job_id, &job)) {
+    if (!accept_visible_job(manager, call->base, request->job_id, &job)) {
         return;
     }
     reading *reading = allocate(1, sizeof *reading);

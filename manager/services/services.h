@@ -25,12 +25,15 @@ void fail_call(hydra_call *call, const hydra_status *status);
 /* Ends a stream of replies, well or badly. */
 void finish_call(hydra_call *call, const hydra_status *status);
 
-/* Another user's job looks like no job. */
+/* A job that the caller may read, or may change. One that they may not read looks like no job. */
+bool find_visible_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
+                      hydra_status *status);
 bool find_callers_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
                       hydra_status *status);
 
 /* These finish the call if they return false. */
 bool accept_request_id(hydra_call *call, const char *id, request_key *key);
+bool accept_visible_job(manager *manager, hydra_call *call, int64_t id, job_record *job);
 bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job);
 
 /* ---- management.c ---- */

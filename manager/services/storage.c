@@ -17,7 +17,7 @@ static void find_archives(hydra_v1_storage_find_archives_call *call,
     for (size_t i = 0; i < request->n_digests; i++) {
         hydra_status status;
         is_missing[i] =
-            !archives_claim(state, access_caller(call->base), request->digests[i], &status);
+            !archives_claim(state, access_user(call->base), request->digests[i], &status);
         if (is_missing[i] && status.code != HYDRA_NOT_FOUND) {
             fail_call(call->base, &status);
             return;
@@ -44,7 +44,7 @@ static bool take_archives(hydra_v1_storage_put_archives_call *call, intake *inta
 }
 
 static void put_archives(hydra_v1_storage_put_archives_call *call, void *state) {
-    intake *intake = intake_create(state, access_caller(call->base));
+    intake *intake = intake_create(state, access_user(call->base));
     hydra_status status;
     bool ok = take_archives(call, intake, &status);
     intake_destroy(intake);

@@ -45,7 +45,7 @@ static void look(evutil_socket_t fd, short events, void *context) {
     }
     job_record record;
     hydra_status status;
-    if (!find_callers_job(waiter->manager, waiter->call->base, waiter->job, &record, &status)) {
+    if (!find_visible_job(waiter->manager, waiter->call->base, waiter->job, &record, &status)) {
         end_wait(waiter, &status);
         return;
     }

@@ -132,7 +132,7 @@ static bool find_more(watcher *watcher) {
     if (load_next_result(watcher, false, &status)) {
         return true;
     }
-    if (!find_callers_job(watcher->manager, watcher->call->base, watcher->job, &job, &status)) {
+    if (!find_visible_job(watcher->manager, watcher->call->base, watcher->job, &job, &status)) {
         return end_watch(watcher, &status);
     }
     bool is_final = job.ended_ms != 0 || watcher->request->does_not_wait;
@@ -242,7 +242,7 @@ void handle_watch_job(hydra_v1_computation_watch_job_call *call,
     hydra_status status;
     Hydra__V1__JobSpec *spec =
         check_request(request, &status) &&
-                find_callers_job(manager, call->base, request->job_id, &job, &status)
+                find_visible_job(manager, call->base, request->job_id, &job, &status)
             ? store_get_job_spec(manager->store, job.id, &status)
             : NULL;
     if (!spec) {

@@ -1,4 +1,5 @@
 /* SQLite connections, with bound parameters and a cache of prepared statements. */
+#include <stdio.h>
 #include <string.h>
 
 #include "cluster/program/memory.h"
@@ -146,6 +147,11 @@ sqlite3_stmt *connection_query(connection *connection, const char *sql, const sq
         hydra_status_set(status, HYDRA_NOT_FOUND, "there is no such record");
     }
     return row;
+}
+
+void column_text(sqlite3_stmt *row, int column, char *text, size_t size) {
+    const char *stored = (const char *)sqlite3_column_text(row, column);
+    snprintf(text, size, "%s", stored ? stored : "");
 }
 
 char *column_copy(sqlite3_stmt *row, int column) {

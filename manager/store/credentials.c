@@ -7,8 +7,9 @@
 #include "manager/store/private.h"
 
 #define SELECT_CREDENTIAL                                                                          \
-    "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL, job "                 \
-    "FROM credentials "
+    "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL, job, user, "          \
+    "(SELECT is_administrator FROM users WHERE users.id = user), "                                 \
+    "(SELECT is_disabled FROM users WHERE users.id = user) FROM credentials "
 
 enum credential_column {
     ID,
@@ -19,19 +20,29 @@ enum credential_column {
     CREATED_MS,
     REVOKED,
     JOB,
+    USER,
+    IS_ADMINISTRATOR,
+    IS_DISABLED,
 };
 
 void store_add_credential(store *store, const credential *credential, request_key request,
                           store_callback *done, void *context) {
-    store_write(store,
-                "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
-                "job) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
-                SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
-                           sql_text(credential->name),
-                           sql_blob(credential->proof.bytes, DIGEST_BYTES),
-                           sql_integer(credential->created_ms), sql_integer(request.caller),
-                           sql_text(request.id), sql_integer(credential->job)),
-                done, context);
+    const char *user = credential->role == HYDRA__V1__ROLE__ROLE_NODE ? "" : credential->name;
+    bool is_administrator = credential->role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR;
+    change *change = change_create(done, context);
+    /* OR IGNORE also passes over the NULL that stands for no user. */
+    change_add(change, "INSERT OR IGNORE INTO users (name, is_administrator) VALUES (?, ?)",
+               SQL_VALUES(sql_text(user), sql_integer(is_administrator)));
+    change_add(change,
+               "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
+               "job, user) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), "
+               "(SELECT id FROM users WHERE name = ?))",
+               SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
+                          sql_text(credential->name),
+                          sql_blob(credential->proof.bytes, DIGEST_BYTES),
+                          sql_integer(credential->created_ms), sql_integer(request.caller),
+                          sql_text(request.id), sql_integer(credential->job), sql_text(user)));
+    writer_submit(store->writer, change);
 }
 
 void store_revoke_credentials(store *store, const int64_t *ids, size_t count, store_callback *done,
@@ -68,7 +79,14 @@ static bool query_credential(store *store, const char *sql, sql_value key, crede
         .created_ms = sqlite3_column_int64(row, CREATED_MS),
         .revoked = sqlite3_column_int(row, REVOKED),
         .job = sqlite3_column_int64(row, JOB),
+        .user = sqlite3_column_int64(row, USER),
+        .is_disabled = sqlite3_column_int(row, IS_DISABLED),
     };
+    if (credential->user != 0) {
+        credential->role = sqlite3_column_int(row, IS_ADMINISTRATOR)
+                               ? HYDRA__V1__ROLE__ROLE_ADMINISTRATOR
+                               : HYDRA__V1__ROLE__ROLE_USER;
+    }
     snprintf(credential->name, sizeof credential->name, "%s", sqlite3_column_text(row, NAME));
     if (sqlite3_column_bytes(row, PROOF) == DIGEST_BYTES) {
         memcpy(credential->proof.bytes, sqlite3_column_blob(row, PROOF), DIGEST_BYTES);

@@ -1,6 +1,4 @@
 /* Jobs: adding, stopping, retrying and finding them. */
-#include <stdio.h>
-
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/store/private.h"
@@ -8,7 +6,7 @@
 #define SELECT_JOB                                                                                 \
     "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
-    "stop_reason, cut_short FROM jobs WHERE NOT forgotten "
+    "stop_reason, cut_short, project, by_administrator FROM jobs WHERE NOT forgotten "
 
 enum job_column {
     ID,
@@ -28,6 +26,8 @@ enum job_column {
     SUMMARY,
     STOP_REASON,
     CUT_SHORT,
+    PROJECT,
+    BY_ADMINISTRATOR,
 };
 
 Hydra__V1__Job__State job_record_state(const job_record *job) {
@@ -58,12 +58,14 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
     change_add(
         change,
         "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
-        "task_count, released_through, forgives_failures) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "task_count, released_through, forgives_failures, project, by_administrator) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms()),
                    sql_text(job->summary), sql_text(spec->unit),
                    has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
                    sql_integer(job->sealed), sql_integer(job->task_count),
-                   sql_integer(job->released_through), sql_integer(spec->client_timeout_ms > 0)));
+                   sql_integer(job->released_through), sql_integer(spec->client_timeout_ms > 0),
+                   sql_integer(job->project), sql_integer(job->is_by_administrator)));
     add_archive_of_new_job(change, spec->unit);
     for (size_t i = 0; i < spec->n_inputs; i++) {
         add_archive_of_new_job(change, spec->inputs[i]);
@@ -201,11 +203,6 @@ void store_retry_job(store *store, int64_t id, const char *unit, const char *req
 
 /* ---- Reads ---- */
 
-static void copy_column(sqlite3_stmt *row, int column, char *text, size_t size) {
-    const char *stored = (const char *)sqlite3_column_text(row, column);
-    snprintf(text, size, "%s", stored ? stored : "");
-}
-
 static bool query_job(store *store, const char *sql, const sql_value *values, job_record *job,
                       hydra_status *status) {
     sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
@@ -214,6 +211,8 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     }
     job->id = sqlite3_column_int64(row, ID);
     job->owner = sqlite3_column_int64(row, OWNER);
+    job->project = sqlite3_column_int64(row, PROJECT);
+    job->is_by_administrator = sqlite3_column_int(row, BY_ADMINISTRATOR);
     job->created_ms = sqlite3_column_int64(row, CREATED_MS);
     job->ended_ms = sqlite3_column_int64(row, ENDED_MS);
     job->sealed = sqlite3_column_int(row, SEALED);
@@ -226,9 +225,9 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     job->finished_count = sqlite3_column_int64(row, FINISHED_COUNT);
     job->failed_count = sqlite3_column_int64(row, FAILED_COUNT);
     job->total_wall_ms = sqlite3_column_int64(row, TOTAL_WALL_MS);
-    copy_column(row, UNIT, job->unit, sizeof job->unit);
-    copy_column(row, SUMMARY, job->summary, sizeof job->summary);
-    copy_column(row, STOP_REASON, job->stop_reason, sizeof job->stop_reason);
+    column_text(row, UNIT, job->unit, sizeof job->unit);
+    column_text(row, SUMMARY, job->summary, sizeof job->summary);
+    column_text(row, STOP_REASON, job->stop_reason, sizeof job->stop_reason);
     sqlite3_reset(row);
     return true;
 }

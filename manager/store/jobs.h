@@ -16,7 +16,9 @@ typedef enum job_stop {
 
 typedef struct job_record {
     int64_t id;
-    int64_t owner;
+    int64_t owner;            /* a user */
+    int64_t project;          /* or 0 */
+    bool is_by_administrator; /* as its owner was when it was submitted */
     int64_t created_ms;
     int64_t ended_ms; /* 0 while it is active */
     bool sealed;
@@ -38,7 +40,7 @@ Hydra__V1__Job__State job_record_state(const job_record *job);
 
 /* ---- Changes ---- */
 
-/* `job` gives the summary, `task_count`, `sealed` and `released_through`. */
+/* The caller is its owner. `job` gives the rest, except for its id and what it has been through. */
 void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec *spec,
                    request_key request, store_callback *done, void *context);
 

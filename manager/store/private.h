@@ -42,6 +42,9 @@ bool connection_run(connection *connection, const char *sql, const sql_value *va
 sqlite3_stmt *connection_query(connection *connection, const char *sql, const sql_value *values,
                                hydra_status *status);
 
+/* SQL's NULL gives empty text. */
+void column_text(sqlite3_stmt *row, int column, char *text, size_t size);
+
 /* Copies of a column: for free(), and for hydra_message_free(). */
 char *column_copy(sqlite3_stmt *row, int column);
 void *column_message(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type,

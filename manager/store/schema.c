@@ -4,12 +4,50 @@
 #include "manager/store/private.h"
 
 const char *const schema_migrations[] = {
+    /* Users and projects are never deleted. `password` is a hash, with its salt and cost. */
+    "CREATE TABLE users ("
+    "    id INTEGER PRIMARY KEY,"
+    "    name TEXT NOT NULL UNIQUE,"
+    "    full_name TEXT,"
+    "    is_administrator INTEGER NOT NULL DEFAULT 0,"
+    "    is_disabled INTEGER NOT NULL DEFAULT 0,"
+    "    password TEXT);"
+    "INSERT INTO users (id, name, is_administrator) VALUES (1, 'admin', 1);"
+    "CREATE TABLE projects ("
+    "    id INTEGER PRIMARY KEY,"
+    "    name TEXT NOT NULL UNIQUE,"
+    "    description TEXT,"
+    "    owner INTEGER NOT NULL REFERENCES users,"
+    "    fair_share INTEGER NOT NULL DEFAULT 1,"
+    "    is_closed INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX projects_by_owner ON projects (owner);"
+    "CREATE TABLE project_members ("
+    "    project INTEGER NOT NULL REFERENCES projects,"
+    "    user INTEGER NOT NULL REFERENCES users,"
+    "    PRIMARY KEY (project, user));"
+    "CREATE INDEX project_members_by_user ON project_members (user);"
+    "CREATE TABLE teams (name TEXT PRIMARY KEY, project INTEGER REFERENCES projects);"
+    "CREATE INDEX teams_by_project ON teams (project);"
+    "CREATE TABLE team_members ("
+    "    team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,"
+    "    user INTEGER NOT NULL REFERENCES users,"
+    "    PRIMARY KEY (team, user));"
+    "CREATE INDEX team_members_by_user ON team_members (user);"
+
+    /* Who may use which project. A pair may be here more than once. A team is a Group. */
+    "CREATE VIEW project_users (project, user) AS"
+    "    SELECT id, owner FROM projects UNION ALL"
+    "    SELECT project, user FROM project_members UNION ALL"
+    "    SELECT project, user FROM teams JOIN team_members ON team = name"
+    "    WHERE project IS NOT NULL;"
+
     /*
-     * Rows are never deleted, so an id is never used twice. `kind` 2 is a node's certificate. One
-     * with a `job` is for the machine of that job's client.
+     * An id is never used twice. `kind` 2 is a node's certificate. One with a `job` is for the
+     * machine of that job's client. Only a person's has a `user`, whose rights it carries.
      */
     "CREATE TABLE credentials ("
-    "    id INTEGER PRIMARY KEY,"
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "    user INTEGER REFERENCES users,"
     "    kind INTEGER NOT NULL,"
     "    role INTEGER NOT NULL,"
     "    name TEXT NOT NULL,"
@@ -66,6 +104,8 @@ const char *const schema_migrations[] = {
     "CREATE TABLE jobs ("
     "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    owner INTEGER NOT NULL,"
+    "    project INTEGER NOT NULL DEFAULT 0,"
+    "    by_administrator INTEGER NOT NULL DEFAULT 0,"
     "    request_id TEXT,"
     "    created_ms INTEGER NOT NULL,"
     "    ended_ms INTEGER,"

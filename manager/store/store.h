@@ -34,7 +34,7 @@ void store_destroy(store *store);
  */
 typedef void store_callback(const hydra_status *status, int64_t id, void *context);
 
-/* Who asked for a change, and the id that they chose for it, which may be empty. */
+/* The user who asked for a change, and the id that they chose for it, which may be empty. */
 typedef struct request_key {
     int64_t caller;
     const char *id;
@@ -47,7 +47,9 @@ typedef struct request_key {
 typedef struct credential {
     int64_t id;
     Hydra__V1__Credential__Kind kind;
-    Hydra__V1__Role role;
+    Hydra__V1__Role role; /* a person's is read from their user, as that is now */
+    int64_t user;         /* 0 unless it is a person's */
+    bool is_disabled;     /* that user is */
     char name[HYDRA_NODE_NAME_SIZE];
     digest proof; /* the hash of a token's secret, or of a certificate's public key */
     int64_t created_ms;
@@ -55,6 +57,7 @@ typedef struct credential {
     int64_t job; /* unless it is 0, it serves only the machine of this job's client */
 } credential;
 
+/* A person's belongs to the user of the same name, who is added if there is none. */
 void store_add_credential(store *store, const credential *credential, request_key request,
                           store_callback *done, void *context);
 void store_revoke_credentials(store *store, const int64_t *ids, size_t count, store_callback *done,

@@ -1,0 +1,120 @@
+/* Finding users and projects. */
+#include "manager/store/people.h"
+
+#include "manager/store/private.h"
+
+#define SELECT_USER                                                                                \
+    "SELECT id, name, full_name, is_administrator, is_disabled, password IS NOT NULL FROM users "
+#define SELECT_PROJECT "SELECT id, name, description, owner, fair_share, is_closed FROM projects "
+
+enum user_column {
+    USER_ID,
+    USER_NAME,
+    FULL_NAME,
+    IS_ADMINISTRATOR,
+    IS_DISABLED,
+    HAS_PASSWORD
+};
+enum project_column {
+    PROJECT_ID,
+    PROJECT_NAME,
+    DESCRIPTION,
+    OWNER,
+    FAIR_SHARE,
+    IS_CLOSED
+};
+
+/* ---- Users ---- */
+
+static bool query_user(store *store, const char *sql, const sql_value *values, user_record *user,
+                       hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
+    if (!row) {
+        return false;
+    }
+    user->id = sqlite3_column_int64(row, USER_ID);
+    column_text(row, USER_NAME, user->name, sizeof user->name);
+    column_text(row, FULL_NAME, user->full_name, sizeof user->full_name);
+    user->is_administrator = sqlite3_column_int(row, IS_ADMINISTRATOR);
+    user->is_disabled = sqlite3_column_int(row, IS_DISABLED);
+    user->has_password = sqlite3_column_int(row, HAS_PASSWORD);
+    sqlite3_reset(row);
+    return true;
+}
+
+bool store_get_user(store *store, int64_t id, user_record *user, hydra_status *status) {
+    return query_user(store, SELECT_USER "WHERE id = ?", SQL_VALUES(sql_integer(id)), user, status);
+}
+
+bool store_find_user(store *store, const char *name, user_record *user, hydra_status *status) {
+    return query_user(store, SELECT_USER "WHERE name = ?", SQL_VALUES(sql_text(name)), user,
+                      status);
+}
+
+bool store_next_user(store *store, int64_t after_id, user_record *user, hydra_status *status) {
+    return query_user(store, SELECT_USER "WHERE id > ? ORDER BY id LIMIT 1",
+                      SQL_VALUES(sql_integer(after_id)), user, status);
+}
+
+bool store_next_user_of(store *store, int64_t project, int64_t after_id, user_record *user,
+                        hydra_status *status) {
+    return query_user(store,
+                      SELECT_USER "WHERE id = (SELECT min(user) FROM project_users "
+                                  "WHERE project = ? AND user > ?)",
+                      SQL_VALUES(sql_integer(project), sql_integer(after_id)), user, status);
+}
+
+/* ---- Projects ---- */
+
+static bool query_project(store *store, const char *sql, const sql_value *values,
+                          project_record *project, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
+    if (!row) {
+        return false;
+    }
+    project->id = sqlite3_column_int64(row, PROJECT_ID);
+    column_text(row, PROJECT_NAME, project->name, sizeof project->name);
+    column_text(row, DESCRIPTION, project->description, sizeof project->description);
+    project->owner = sqlite3_column_int64(row, OWNER);
+    project->fair_share = sqlite3_column_int(row, FAIR_SHARE);
+    project->is_closed = sqlite3_column_int(row, IS_CLOSED);
+    sqlite3_reset(row);
+    return true;
+}
+
+bool store_get_project(store *store, int64_t id, project_record *project, hydra_status *status) {
+    return query_project(store, SELECT_PROJECT "WHERE id = ?", SQL_VALUES(sql_integer(id)), project,
+                         status);
+}
+
+bool store_find_project(store *store, const char *name, project_record *project,
+                        hydra_status *status) {
+    return query_project(store, SELECT_PROJECT "WHERE name = ?", SQL_VALUES(sql_text(name)),
+                         project, status);
+}
+
+bool store_next_project(store *store, int64_t after_id, project_record *project,
+                        hydra_status *status) {
+    return query_project(store, SELECT_PROJECT "WHERE id > ? ORDER BY id LIMIT 1",
+                         SQL_VALUES(sql_integer(after_id)), project, status);
+}
+
+bool store_next_project_of(store *store, int64_t user, int64_t after_id, project_record *project,
+                           hydra_status *status) {
+    return query_project(store,
+                         SELECT_PROJECT "WHERE id = (SELECT min(project) FROM project_users "
+                                        "WHERE user = ? AND project > ?)",
+                         SQL_VALUES(sql_integer(user), sql_integer(after_id)), project, status);
+}
+
+bool store_may_use_project(store *store, int64_t user, int64_t project) {
+    int64_t unused;
+    return store_read_integer(store, "SELECT 1 FROM project_users WHERE user = ? AND project = ?",
+                              SQL_VALUES(sql_integer(user), sql_integer(project)), &unused, NULL);
+}
+
+bool store_owns_project(store *store, int64_t user, int64_t project) {
+    int64_t unused;
+    return store_read_integer(store, "SELECT 1 FROM projects WHERE owner = ? AND id = ?",
+                              SQL_VALUES(sql_integer(user), sql_integer(project)), &unused, NULL);
+}
