@@ -180,7 +180,7 @@ void need_release(job *job) {
 static void set_priority(job *job) {
     scheduler_job *place = &job->queue_place;
     place->preference = job->spec->priority;
-    place->priority = true /* ADMIN */ ? job->spec->priority : 0;
+    place->priority = job->record.is_by_administrator ? job->spec->priority : 0;
     place->priority = job->reservation ? RESERVED_PRIORITY : place->priority;
 }
 

@@ -4,6 +4,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/placing/dispatch.h"
+#include "manager/store/people.h"
 
 /* What was used this long ago counts about a third as much as what is used now. */
 #define MEMORY_MS (60.0 * 60 * MS_PER_SECOND)
@@ -23,13 +24,15 @@ static void tell_scheduler(const share *share) {
 }
 
 static void read_weight(manager *manager, share *share) {
-    (void)manager;
-    share->weight = 1; /* WEIGHT */
+    project_record project;
+    if (share->project != 0 && store_get_project(manager->store, share->project, &project, NULL)) {
+        share->weight = project.fair_share;
+    }
 }
 
 share *share_of(job *job) {
     dispatch *dispatch = job->manager->dispatch;
-    int64_t project = 0; /* PROJECT */
+    int64_t project = job->record.project;
     int64_t user = project != 0 ? 0 : job->record.owner;
     share *found = LIST_FIRST(&dispatch->shares);
     while (found && (found->project != project || found->user != user)) {

@@ -215,7 +215,12 @@ static void explain_ended(hydra_v1_placement_explain_job_call *call, manager *ma
         fail_call(call->base, &status);
         return;
     }
-    job *stand_in = job_create(manager, &(job_record){.id = record->id}, spec, true);
+    job *stand_in = job_create(manager,
+                               &(job_record){.id = record->id,
+                                             .owner = record->owner,
+                                             .project = record->project,
+                                             .is_by_administrator = record->is_by_administrator},
+                               spec, true);
     explain(call, stand_in);
     job_end(stand_in);
 }

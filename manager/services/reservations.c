@@ -10,6 +10,7 @@
 #include "hydra/v1/reservations.hydra.h"
 #include "manager/access.h"
 #include "manager/nodes.h"
+#include "manager/people/lookup.h"
 #include "manager/placing/dispatch.h"
 #include "manager/services/services.h"
 
@@ -101,6 +102,20 @@ static const char *find_fault(const Hydra__V1__Reservation *wanted, int64_t now_
     return wanted->end_ms > now_ms + FURTHEST_END_MS ? "the end is over ten years away" : NULL;
 }
 
+static bool find_holder(manager *manager, const hydra_call *call, const char *name,
+                        user_record *user, hydra_status *status) {
+    if (!store_get_user(manager->store, access_user(call), user, status)) {
+        return false;
+    }
+    if (!name[0] || !strcmp(name, user->name)) {
+        return true;
+    }
+    return user->is_administrator
+               ? find_user(manager, name, user, status)
+               : hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                                  "only an administrator may reserve for another user");
+}
+
 static reservation *draft(manager *manager, const hydra_call *call,
                           const Hydra__V1__Reservation *wanted, hydra_status *status) {
     int64_t now_ms = wall_clock_ms();
@@ -114,14 +129,19 @@ static reservation *draft(manager *manager, const hydra_call *call,
                          "the cluster has its limit of %d reservations", MOST_RESERVATIONS);
         return NULL;
     }
+    user_record user;
+    if (!find_holder(manager, call, wanted->user, &user, status)) {
+        return NULL;
+    }
     Hydra__V1__Reservation kept = HYDRA__V1__RESERVATION__INIT;
+    kept.user = user.name;
     kept.name = wanted->name;
     kept.cpus = wanted->cpus;
     kept.memory_bytes = wanted->memory_bytes;
     kept.start_ms = wanted->start_ms > now_ms ? wanted->start_ms : now_ms;
     kept.end_ms = wanted->end_ms;
     kept.nodes = wanted->nodes;
-    return reservation_create(manager, access_caller(call) /* USER */, &kept);
+    return reservation_create(manager, user.id, &kept);
 }
 
 /* Returns whether the request has been made before, and then answers it. */

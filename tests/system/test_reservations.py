@@ -22,6 +22,12 @@ def reservations(*flags):
     return listing(*flags, "reservation", "list").get("reservations", [])
 
 
+def as_user(cluster, name):
+    file = cluster.home.parent / f"{name}.token"
+    file.write_text(hydractl("token", "--role", "user", "--name", name).stdout)
+    return ["--token-file", file]
+
+
 def nodes_of(reservation):
     return sorted(each["node"] for each in reservation["slices"])
 
@@ -118,7 +124,7 @@ def test_a_reservation_moves_off_a_node_that_is_down(cluster):
 
 
 def test_limits_bind_users_and_each_has_only_their_own(cluster):
-    ada, bob = (["--token-file", cluster.token_file("user")[0]] for _ in range(2))
+    ada, bob = as_user(cluster, "ada"), as_user(cluster, "bob")
 
     def refusal(*words):
         return hydractl(*ada, "reserve", *words, expect=1).stderr
@@ -139,3 +145,24 @@ def test_limits_bind_users_and_each_has_only_their_own(cluster):
                                           expect=1).stderr
     hydractl(*ada, "reservation", "cancel", 1)
     assert not reservations()
+
+    assert "only an administrator" in refusal("--cpus", 1, "--duration", "1h", "--user", "bob")
+    hydractl("reserve", "--cpus", 3, "--duration", "48h", "--user", "bob")
+    assert reservations(*bob)[0]["user"] == "bob"
+    hydractl(*bob, "map", "--array", "1", "--reservation", 2, *WHERE)
+
+
+def test_projects_get_cpus_by_their_fair_shares_whatever_users_prefer(lab):
+    ada, bob = as_user(lab, "ada"), as_user(lab, "bob")
+    jobs = []
+    for user, name, share, priority in [(ada, "ada", 1, 1000), (bob, "bob", 3, -1000)]:
+        call("People/SaveProject", {"name": name, "owner": name, "fairShare": share, "isNew": True})
+        jobs.append(hydractl(*user, "submit", "--array", "1-99", "--priority", priority, "--",
+                             "sleep", "600").stdout.strip())
+    lab.add("only", {}, "--cpus", "8")
+
+    def running():
+        return [int(listing("job", "info", job)["runningCount"]) for job in jobs]
+
+    wait_for(lambda: sum(running()) == 8, "every CPU to be busy")
+    assert running() == [2, 6]

@@ -31,6 +31,13 @@ export const ROUTES = [
     { ...ADMINISTRATION, path: "/users", title: "Users", module: "users" },
     { ...ADMINISTRATION, path: "/costs", title: "Costs", module: "costs" },
     { ...ADMINISTRATION, path: "/scheduling", title: "Scheduling", module: "scheduling" },
-    { ...ADMINISTRATION, path: "/projects", title: "Projects", module: "projects", isFor: owners },
+    {
+        ...ADMINISTRATION,
+        path: "/projects",
+        title: "Projects",
+        module: "projects",
+        detail: "project",
+        isFor: owners,
+    },
     { path: "/account", title: "Account", module: "account" },
 ];
