@@ -4,6 +4,7 @@
 extern const command up_command;
 extern const command down_command;
 extern const command status_command;
+extern const command portal_command;
 extern const command nodes_command;
 extern const command node_info_command;
 extern const command node_history_command;
@@ -57,6 +58,7 @@ const command *const command_table[] = {
     &up_command,
     &down_command,
     &status_command,
+    &portal_command,
     &nodes_command,
     &node_info_command,
     &node_history_command,

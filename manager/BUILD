@@ -7,6 +7,19 @@ cc_binary(
     deps = [":parts"],
 )
 
+# Each of the portal's files as an element of a C array: its path, size and bytes.
+genrule(
+    name = "portal_files",
+    srcs = glob(["portal/web/**"]),
+    outs = ["portal/files.inc"],
+    cmd = """
+        for file in $(SRCS); do
+            echo "{\\"$${file#*portal/web}\\", $$(wc -c <$$file),"
+            echo "(const unsigned char[]){$$(od -An -v -tu1 $$file | sed -E 's/[0-9]+/&,/g')}},"
+        done >$@
+    """,
+)
+
 cc_library(
     name = "parts",
     srcs = glob(
@@ -14,15 +27,17 @@ cc_library(
             "*.c",
             "people/*.c",
             "placing/*.c",
+            "portal/*.c",
             "reserving/*.c",
             "services/*.c",
         ],
         exclude = ["main.c"],
-    ),
+    ) + [":portal_files"],
     hdrs = glob([
         "*.h",
         "people/*.h",
         "placing/*.h",
+        "portal/*.h",
         "reserving/*.h",
         "services/*.h",
     ]),

@@ -75,6 +75,12 @@ static const struct {
     {"hydra.v1.Skeletons/LeadRun", PEOPLE},
     {"hydra.v1.Items/ExchangeItems", NODE},
 
+    {"hydra.v1.Portal/LocatePortal", PEOPLE},
+    {"hydra.v1.Portal/PutPiece", PEOPLE},
+    {"hydra.v1.Portal/PackFiles", PEOPLE},
+    {"hydra.v1.Portal/ListMethods", PEOPLE},
+    {"hydra.v1.Portal/DescribeSymbol", PEOPLE},
+
     {"hydra.v1.Monitoring/GetStatus", PEOPLE},
     {"hydra.v1.Monitoring/ListNodes", PEOPLE},
     {"hydra.v1.Monitoring/GetHistory", PEOPLE},

@@ -57,6 +57,22 @@ bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_s
            (utimensat(AT_FDCWD, file.text, NULL, 0) == 0 || explain_absence(&file, digest, status));
 }
 
+bool archives_open_own(const manager *manager, int64_t owner, const char *digest,
+                       open_archive *archive, hydra_status *status) {
+    path file;
+    if (!locate(manager, owner, digest, &file, status)) {
+        return false;
+    }
+    *archive = (open_archive){.owner = owner, .fd = open(file.text, O_RDONLY | O_CLOEXEC)};
+    if (archive->fd < 0) {
+        return explain_absence(&file, digest, status);
+    }
+    snprintf(archive->digest.text, sizeof archive->digest.text, "%s", digest);
+    archive->size_bytes = lseek(archive->fd, 0, SEEK_END);
+    posix_fadvise(archive->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    return true;
+}
+
 bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_archive *archive,
                    hydra_status *status) {
     static const Hydra__V1__ArchiveName nobodys = HYDRA__V1__ARCHIVE_NAME__INIT;
@@ -65,18 +81,7 @@ bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_ar
         return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
                                 "this node is running no task of user %" PRId64, name->owner);
     }
-    path file;
-    if (!locate(node->manager, name->owner, name->digest, &file, status)) {
-        return false;
-    }
-    *archive = (open_archive){.owner = name->owner, .fd = open(file.text, O_RDONLY | O_CLOEXEC)};
-    if (archive->fd < 0) {
-        return explain_absence(&file, name->digest, status);
-    }
-    snprintf(archive->digest.text, sizeof archive->digest.text, "%s", name->digest);
-    archive->size_bytes = lseek(archive->fd, 0, SEEK_END);
-    posix_fadvise(archive->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-    return true;
+    return archives_open_own(node->manager, name->owner, name->digest, archive, status);
 }
 
 bool archives_are_same(const open_archive *a, const open_archive *b) {
@@ -209,6 +214,12 @@ static bool create_directory(intake *intake, hydra_status *status) {
     }
     intake->directory = own;
     return true;
+}
+
+bool intake_make_scratch(intake *intake, path *scratch, hydra_status *status) {
+    return (intake->directory.text[0] || create_directory(intake, status)) &&
+           hy_path_format(scratch, status, "%s/scratch", intake->directory.text) &&
+           hy_directory_create(scratch->text, status);
 }
 
 static bool locate_draft(const intake *intake, const char *digest, path *draft,

@@ -21,13 +21,17 @@ void archives_stop(manager *manager);
  */
 bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_status *status);
 
-/* An archive that is open for a node. */
+/* An archive that is open for reading. */
 typedef struct open_archive {
     int64_t owner;
     hydra_digest digest;
     int fd; /* the caller's to close */
     int64_t size_bytes;
 } open_archive;
+
+/* Any thread. */
+bool archives_open_own(const manager *manager, int64_t owner, const char *digest,
+                       open_archive *archive, hydra_status *status);
 
 /* Fails unless the node, which may be NULL, is running a task of the archive's owner. */
 bool archives_open(const struct node *node, const Hydra__V1__ArchiveName *name,
@@ -46,6 +50,9 @@ intake *intake_create(manager *manager, int64_t owner);
 
 /* Removes what was not committed. */
 void intake_destroy(intake *intake);
+
+/* Makes a directory to prepare an archive in, once. It is removed with the intake. */
+bool intake_make_scratch(intake *intake, path *scratch, hydra_status *status);
 
 /* Checks the archive before this one against its digest, and starts another. */
 bool intake_begin(intake *intake, const char *digest, hydra_status *status);

@@ -126,14 +126,13 @@ void authority_free(authority *authority) {
     free(authority->certificate_pem);
 }
 
-char *authority_issue(const authority *authority, EVP_PKEY *key, const char *name,
-                      certificate_use use, hydra_status *status) {
-    char *alternative_name = format_text("DNS:%s", name);
+static char *issue(const authority *authority, EVP_PKEY *key, const char *name,
+                   const char *alternative_names, certificate_use use, hydra_status *status) {
     const extension extensions[] = {
         {NID_basic_constraints, "critical,CA:FALSE"},
         {NID_key_usage, "critical,digitalSignature"},
         {NID_ext_key_usage, use == FOR_SERVER ? "serverAuth" : "clientAuth"},
-        {NID_subject_alt_name, alternative_name},
+        {NID_subject_alt_name, alternative_names},
         {NID_subject_key_identifier, "hash"},
         {NID_authority_key_identifier, "keyid:always"},
         {0},
@@ -149,6 +148,18 @@ char *authority_issue(const authority *authority, EVP_PKEY *key, const char *nam
         openssl_error(status, "make a certificate");
     }
     X509_free(certificate);
+    return pem;
+}
+
+char *authority_issue(const authority *authority, EVP_PKEY *key, const char *name,
+                      certificate_use use, hydra_status *status) {
+    char *alternative_name = format_text("DNS:%s", name);
+    char *pem = issue(authority, key, name, alternative_name, use, status);
     free(alternative_name);
     return pem;
+}
+
+char *authority_issue_for_names(const authority *authority, EVP_PKEY *key, const char *name,
+                                const char *alternative_names, hydra_status *status) {
+    return issue(authority, key, name, alternative_names, FOR_SERVER, status);
 }

@@ -34,6 +34,10 @@ typedef enum certificate_use {
 char *authority_issue(const authority *authority, EVP_PKEY *key, const char *name,
                       certificate_use use, hydra_status *status);
 
+/* The same for a server with several names, such as "DNS:head,IP:10.0.0.7". */
+char *authority_issue_for_names(const authority *authority, EVP_PKEY *key, const char *name,
+                                const char *alternative_names, hydra_status *status);
+
 /* An HMAC that only this authority can make, the same after every restart. */
 digest authority_vouch(const authority *authority, const void *data, size_t size_bytes);
 

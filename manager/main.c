@@ -26,8 +26,10 @@ static const char help[] =
     "Runs a Hydra cluster's manager in the foreground. Its state is in $HYDRA_HOME/manager.\n"
     "\n"
     "  --listen ADDRESS  HOST:PORT, [V6]:PORT, or :PORT for every interface [" DEFAULT_LISTEN "]\n"
-    "  --http ADDRESS    the same for HTTPS and JSON, or off [" DEFAULT_HTTP
+    "  --http ADDRESS    the same for the portal and JSON, or off [" DEFAULT_HTTP
     "; with --listen, off]\n"
+    "  --http-certificate FILE, --http-key FILE\n"
+    "                    your own certificate for HTTPS, with its chain, and its key\n"
     "  --no-advertise    do not announce the manager by mDNS; on loopback it never does\n"
     "  --node-list FILE  addresses of listening nodes to dial [$HYDRA_HOME/" NODE_LIST_FILE "]\n"
     "  --report-interval SECONDS\n"
@@ -94,12 +96,20 @@ static void settle_addresses(manager_options *options) {
     if (options->http && !strcmp(options->http, "off")) {
         options->http = NULL;
     }
+    if (!options->http_certificate_file != !options->http_key_file ||
+        (options->http_key_file && !options->http)) {
+        fputs("hydra-manager: --http-certificate and --http-key need each other, and --http\n",
+              stderr);
+        exit_with_usage_error();
+    }
 }
 
 static manager_options parse_flags(int argc, char **argv) {
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},
         {"http", required_argument, NULL, 'H'},
+        {"http-certificate", required_argument, NULL, 'C'},
+        {"http-key", required_argument, NULL, 'K'},
         {"no-advertise", no_argument, NULL, 'n'},
         {"help", no_argument, NULL, 'h'},
         {"node-list", required_argument, NULL, 'N'},
@@ -124,6 +134,12 @@ static manager_options parse_flags(int argc, char **argv) {
             break;
         case 'H':
             options.http = optarg;
+            break;
+        case 'C':
+            options.http_certificate_file = optarg;
+            break;
+        case 'K':
+            options.http_key_file = optarg;
             break;
         case 'n':
             options.advertise = false;

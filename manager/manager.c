@@ -17,6 +17,7 @@
 #include "manager/nodes.h"
 #include "manager/placing/fallback.h"
 #include "manager/placing/rules.h"
+#include "manager/portal/portal.h"
 #include "manager/reserving/reservations.h"
 #include "manager/retention.h"
 #include "manager/runs.h"
@@ -89,7 +90,7 @@ static void on_renewal_time(evutil_socket_t fd, short events, void *context) {
     (void)fd;
     (void)events;
     hydra_status status;
-    if (!renew_certificate(context, &status)) {
+    if (!renew_certificate(context, &status) || !portal_renew_certificate(context, &status)) {
         log_error("%s", status.message);
     }
 }
@@ -106,6 +107,9 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     hydra_server_options server_options = {
         .listen = options->listen,
         .http = options->http,
+        .http_tls = manager->portal->tls,
+        .http_plain_on_loopback = true,
+        .get_page = portal_get_page,
         .advertise = manager->advertises ? mdns_name : NULL,
         .tls = manager->tls,
         .limits = &(hydra_limits){.keepalive_interval_ms = ping_ms,
@@ -130,6 +134,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     placement_serve(manager);
     reservations_serve(manager);
     runs_serve(manager);
+    portal_serve(manager);
     return hydra_server_start(manager->server, status);
 }
 
@@ -169,7 +174,8 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
            rules_load(manager, status) && reservations_load(manager, status) &&
            jobs_load(manager, status) && leases_load(manager, status) &&
-           renew_certificate(manager, status) && start_server(manager, options, status) &&
+           renew_certificate(manager, status) && portal_start(manager, options, status) &&
+           start_server(manager, options, status) &&
            (manager->node_list = node_list_start(manager, options->node_list, status));
 }
 
@@ -180,7 +186,7 @@ static void announce(const manager *manager) {
              addresses, manager->directory.text);
     if (hydra_server_http_address(manager->server)) {
         addresses_for_others(hydra_server_http_address(manager->server), addresses);
-        log_info("serving HTTPS on %s", addresses);
+        log_info("serving HTTPS on %s; \"hydractl portal\" gives a link for a browser", addresses);
     }
     if (manager->node_count == 0) {
         log_info("to add a node, run \"hydractl token > node.token\" here, copy that file to the "
@@ -207,6 +213,7 @@ static void clean_up(manager *manager) {
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);
+    portal_destroy(manager->portal);
     hydra_tls_destroy(manager->tls);
     authority_free(&manager->authority);
 }

@@ -20,6 +20,7 @@ typedef struct manager {
 
     hydra_server *server;
     hydra_tls *tls;
+    struct portal *portal;
     struct event *renewal_timer;
     bool advertises;
 
@@ -56,7 +57,9 @@ typedef struct manager {
 
 typedef struct manager_options {
     const char *listen;
-    const char *http;      /* or NULL */
+    const char *http;                  /* or NULL */
+    const char *http_certificate_file; /* with its key, or NULL for one of the cluster's own */
+    const char *http_key_file;
     bool advertise;        /* ignored for an address that only this machine can reach */
     const char *node_list; /* or NULL for the default */
     int32_t report_interval_ms;

@@ -65,6 +65,8 @@ CLUSTER_BENCH_PACKAGES=(
 TEST_PACKAGES=(
     "${CLUSTER_BENCH_PACKAGES[@]}"
     "${BENCH_PACKAGES[@]}"
+    chromium
+    chromium-driver
     curl
     dbus-daemon
     gcc-arm-none-eabi
@@ -86,6 +88,7 @@ TEST_PACKAGES=(
     python3-pil
     python3-protobuf
     python3-pytest
+    python3-selenium
     python3-venv
     util-linux
 )

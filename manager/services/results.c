@@ -4,6 +4,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/array.h"
+#include "manager/portal/expansion.h"
 #include "manager/services/jobs.h"
 
 #define LISTING_MAX_RESULTS 1000
@@ -99,10 +100,28 @@ typedef struct reading {
     task_result result;
     output_stream stream;
     int64_t offset_bytes;
+    expansion *expansion; /* only for FILES_AS_TAR */
 } reading;
+
+static void send_expanded_pieces(hydra_v1_computation_read_result_call *call,
+                                 expansion *expansion) {
+    Hydra__V1__ResultPiece piece = HYDRA__V1__RESULT_PIECE__INIT;
+    hydra_status status = {0};
+    while (expansion_peek(expansion, &piece.data, &status) && piece.data.len > 0) {
+        if (hydra_v1_computation_read_result_send(call, &piece) != HYDRA_SENT) {
+            return;
+        }
+        expansion_advance(expansion);
+    }
+    finish_call(call->base, &status);
+}
 
 static void send_pieces(hydra_v1_computation_read_result_call *call, void *context) {
     reading *reading = context;
+    if (reading->expansion) {
+        send_expanded_pieces(call, reading->expansion);
+        return;
+    }
     uint8_t buffer[OUTPUT_CHUNK_BYTES];
     Hydra__V1__ResultPiece piece = HYDRA__V1__RESULT_PIECE__INIT;
     const task_output *output = &reading->result.output;
@@ -131,18 +150,24 @@ static void on_cancelled(hydra_v1_computation_read_result_call *call, const hydr
 
 static void on_done(hydra_v1_computation_read_result_call *call, void *context) {
     (void)call;
-    task_result_free(&((reading *)context)->result);
-    free(context);
+    reading *reading = context;
+    expansion_destroy(reading->expansion);
+    task_result_free(&reading->result);
+    free(reading);
 }
 
 static bool begin_reading(reading *reading, const Hydra__V1__ReadResultRequest *request,
                           hydra_status *status) {
     if (request->stream < HYDRA__V1__READ_RESULT_REQUEST__STREAM__OUTPUT ||
-        request->stream > HYDRA__V1__READ_RESULT_REQUEST__STREAM__FILES || request->task < 1) {
+        request->stream > HYDRA__V1__READ_RESULT_REQUEST__STREAM__FILES_AS_TAR ||
+        request->task < 1) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "name a stream, and a task from 1");
     }
+    bool is_tar = request->stream == HYDRA__V1__READ_RESULT_REQUEST__STREAM__FILES_AS_TAR;
     reading->stream =
-        STANDARD_OUTPUT + (request->stream - HYDRA__V1__READ_RESULT_REQUEST__STREAM__OUTPUT);
+        is_tar
+            ? OUTPUT_FILES
+            : STANDARD_OUTPUT + (request->stream - HYDRA__V1__READ_RESULT_REQUEST__STREAM__OUTPUT);
     reading->offset_bytes = request->offset_bytes;
     const task_result *result = &reading->result;
     bool is_found = store_next_result(reading->store, request->job_id, BY_TASK, request->task - 1,
@@ -156,7 +181,8 @@ static bool begin_reading(reading *reading, const Hydra__V1__ReadResultRequest *
                                 "task %" PRId64 " has no result with the sequence %" PRId64,
                                 request->task, request->sequence);
     }
-    int64_t size_bytes = result->output.size_bytes[reading->stream];
+    reading->expansion = is_tar ? expansion_create(reading->store, &result->output) : NULL;
+    int64_t size_bytes = is_tar ? 0 : result->output.size_bytes[reading->stream];
     return (request->offset_bytes >= 0 && request->offset_bytes <= size_bytes) ||
            hydra_status_set(status, HYDRA_OUT_OF_RANGE, "offset_bytes must be from 0 to %" PRId64,
                             size_bytes);

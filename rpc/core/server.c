@@ -71,7 +71,7 @@ static bool bind_addresses(hydra_server *server, const hydra_server_options *opt
         }
         hy_socket_address_format(hy_listeners_first(server->listeners), server->address);
     }
-    if (options->http && !(server->gateway = hy_gateway_create(server, options->http, status))) {
+    if (options->http && !(server->gateway = hy_gateway_create(server, options, status))) {
         return false;
     }
     if (!options->advertise) {
@@ -162,6 +162,10 @@ bool hydra_server_set_health(hydra_server *server, const char *service, bool is_
 
 const char *hydra_server_http_address(const hydra_server *server) {
     return server->gateway ? hy_gateway_address(server->gateway) : NULL;
+}
+
+const hydra_service *hydra_server_service_at(const hydra_server *server, size_t index) {
+    return hy_registry_service_at(server->endpoint->registry, index);
 }
 
 char *hydra_server_metrics(const hydra_server *server, hydra_status *status) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from browsers import Browser
 from clusters import Cluster, hydractl
 from hosts import Network
 from labs import Lab
@@ -62,6 +63,22 @@ def cluster():
         yield started
     finally:
         started.close()
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def browser(chromium, cluster):
+    """Logged in as the administrator. An error in its console fails the test."""
+    chromium.log_in()
+    yield chromium
+    chromium.driver.get("about:blank")
+    assert chromium.take_errors() == []
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 import { Frame } from "./frame.js";
 import { fill } from "./lib/dom.js";
 import { call, credentials, hasCode } from "./lib/rpc.js";
+import { recall, remember } from "./lib/storage.js";
 import { explain } from "./lib/widgets.js";
 import { askAgain, loginPage } from "./login.js";
 import { applyTheme } from "./theme.js";
@@ -10,15 +11,29 @@ import { applyTheme } from "./theme.js";
 
 const LINK_PREFIX = "#login=";
 
+const TOKEN_KEY = "csrf-token";
+
 const root = /** @type {HTMLElement} */ (document.getElementById("portal"));
 
 /** @type {Frame | undefined} */
 let frame;
 let isAskingAgain = false;
 
+/** Only Login gives the token, so other tabs and later visits get it from storage. */
+function keepToken(token = "") {
+    credentials.csrfToken = token;
+    remember(TOKEN_KEY, token);
+}
+
+/** @returns {Promise<Session>} */
+function resumeSession() {
+    credentials.csrfToken = recall(TOKEN_KEY);
+    return call("Sessions/GetSession");
+}
+
 /** @param {Session} session */
 function enter(session) {
-    credentials.csrfToken = session.csrfToken;
+    keepToken(session.csrfToken);
     credentials.onRefused = () => recover(session);
     frame?.close();
     frame = new Frame(root, session.user, logOut);
@@ -36,6 +51,7 @@ function leave(problem) {
 
 async function logOut() {
     await call("Sessions/Logout");
+    keepToken();
     history.replaceState(null, "", "/");
     leave();
 }
@@ -50,12 +66,12 @@ async function recover(old) {
     }
     isAskingAgain = true;
     /** @type {Session | undefined} Another tab may have logged in. */
-    const session = await call("Sessions/GetSession").catch(() => askAgain(old.user.name));
+    const session = await resumeSession().catch(() => askAgain(old.user.name));
     isAskingAgain = false;
     if (!session) {
         leave();
     } else if (session.user.name === old.user.name) {
-        credentials.csrfToken = session.csrfToken;
+        keepToken(session.csrfToken);
     } else {
         enter(session);
     }
@@ -70,7 +86,7 @@ async function start() {
     try {
         const asked = isLink
             ? call("Sessions/Login", { linkSecret, forBrowser: true })
-            : call("Sessions/GetSession");
+            : resumeSession();
         enter(await asked);
     } catch (error) {
         if (!hasCode(error, "unauthenticated")) {

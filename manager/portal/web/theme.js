@@ -1,18 +1,8 @@
 // Light or dark: as the system has it, unless this browser has been told otherwise.
 import { select } from "./lib/forms.js";
+import { recall, remember } from "./lib/storage.js";
 
-const KEY = "hydra-theme";
-
-/** A browser may be set to refuse storage. */
-function storage() {
-    try {
-        return localStorage;
-    } catch {
-        return undefined;
-    }
-}
-
-export function applyTheme(theme = storage()?.getItem(KEY) ?? "system") {
+export function applyTheme(theme = recall("theme") || "system") {
     document.documentElement.dataset.theme = theme;
 }
 
@@ -27,7 +17,7 @@ export function themeChooser() {
         "aria-label": "Theme",
         onchange() {
             applyTheme(chooser.value);
-            storage()?.setItem(KEY, chooser.value);
+            remember("theme", chooser.value);
         },
     });
     return chooser;

@@ -143,6 +143,9 @@ static void on_closed(struct evhttp_connection *connection, void *context) {
 
 static void destroy(http_client *client) {
     gateway *gateway = client->gateway;
+    if (client->first_byte) {
+        event_free(client->first_byte);
+    }
     if (client->connection) {
         evhttp_connection_free(client->connection);
     }
@@ -195,6 +198,9 @@ static bool adopt(http_client *client) {
     }
     evhttp_connection_set_closecb(connection, on_closed, client);
     client->fd = bufferevent_getfd(client->socket);
+    if (client->is_stand_in && !hy_plain_take_over(client)) {
+        return false;
+    }
     client->address.size = sizeof client->address.v6;
     http_client **slot = slot_for(client->gateway, client->fd);
     if (!slot || getpeername(client->fd, &client->address.any, &client->address.size) != 0) {
@@ -204,7 +210,9 @@ static bool adopt(http_client *client) {
     tune(client);
     hy_timer_start(client->gateway->loop, &client->patience,
                    hy_now_us() + client->gateway->rules->handshake_timeout_us);
-    return evbuffer_add_cb(bufferevent_get_input(client->socket), on_input, client) &&
+    bool may_be_plain = client->tls && client->gateway->takes_plain_too;
+    return (!may_be_plain || hy_plain_await_first_byte(client)) &&
+           evbuffer_add_cb(bufferevent_get_input(client->socket), on_input, client) &&
            evbuffer_add_cb(bufferevent_get_output(client->socket), on_output, client);
 }
 
@@ -220,8 +228,8 @@ static void on_step(task *step) {
 }
 
 static struct bufferevent *create_socket(http_client *client, struct event_base *base) {
-    hydra_tls *tls = client->gateway->rules->tls;
-    if (!tls) {
+    hydra_tls *tls = client->gateway->tls;
+    if (!tls || client->is_stand_in) {
         return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     }
     client->tls = hy_tls_link_create(tls, NULL, false, NULL);
@@ -231,13 +239,13 @@ static struct bufferevent *create_socket(http_client *client, struct event_base 
                : NULL;
 }
 
-struct bufferevent *hy_http_client_create(struct event_base *base, void *context) {
-    gateway *gateway = context;
+static struct bufferevent *create(gateway *gateway, struct event_base *base, bool is_stand_in) {
     http_client *client = calloc(1, sizeof *client);
     if (!client) {
         return NULL;
     }
     client->gateway = gateway;
+    client->is_stand_in = is_stand_in;
     if (!(client->socket = create_socket(client, base))) {
         hy_tls_link_destroy(client->tls);
         free(client);
@@ -253,6 +261,14 @@ struct bufferevent *hy_http_client_create(struct event_base *base, void *context
     hy_gateway_review(gateway);
     schedule(client);
     return client->socket;
+}
+
+struct bufferevent *hy_http_client_create(struct event_base *base, void *context) {
+    return create(context, base, false);
+}
+
+struct bufferevent *hy_http_client_create_stand_in(struct event_base *base, void *context) {
+    return create(context, base, true);
 }
 
 static void on_answered(struct evhttp_request *request, void *context) {

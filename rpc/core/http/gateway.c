@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <event2/listener.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "rpc/base/status.h"
 #include "rpc/base/thread.h"
@@ -71,8 +72,11 @@ static struct evhttp_bound_socket *bound_at(const gateway *gateway, size_t index
 }
 
 void hy_gateway_review(gateway *gateway) {
-    bool accepts = gateway->client_count < gateway->rules->max_connections &&
-                   !hy_timer_is_running(&gateway->rest);
+    bool is_resting = hy_timer_is_running(&gateway->rest);
+    bool accepts = gateway->client_count < gateway->rules->max_connections && !is_resting;
+    if (gateway->side_door) {
+        (is_resting ? evconnlistener_disable : evconnlistener_enable)(gateway->side_door);
+    }
     struct evhttp_bound_socket *bound;
     for (size_t i = 0; (bound = bound_at(gateway, i)); i++) {
         struct evconnlistener *listener = evhttp_bound_socket_get_listener(bound);
@@ -124,6 +128,32 @@ static void configure(gateway *gateway, struct evhttp *http) {
     evhttp_set_gencb(http, hy_http_client_on_request, gateway);
 }
 
+static bool open_side_door(gateway *gateway) {
+    struct event_base *base = gateway->loop->base;
+    if (!(gateway->side_http = evhttp_new(base))) {
+        return false;
+    }
+    configure(gateway, gateway->side_http);
+    evhttp_set_bevcb(gateway->side_http, hy_http_client_create_stand_in, gateway);
+    int fd = hy_plain_open_side_door(&gateway->side_door_address);
+    if (fd < 0) {
+        return false;
+    }
+    struct evconnlistener *door =
+        evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, fd);
+    if (!door) {
+        close(fd);
+        return false;
+    }
+    evconnlistener_set_error_cb(door, on_accept_error);
+    if (!evhttp_bind_listener(gateway->side_http, door)) {
+        evconnlistener_free(door);
+        return false;
+    }
+    gateway->side_door = door;
+    return true;
+}
+
 static void on_start(task *starting) {
     gateway *gateway = this_gateway = CONTAINER_OF(starting, struct gateway, starting);
     bool is_ready = (gateway->http = evhttp_new(gateway->loop->base)) != NULL;
@@ -135,6 +165,10 @@ static void on_start(task *starting) {
     }
     if (!is_ready) {
         hy_log(gateway->rules, HYDRA_LOG_ERROR, "cannot serve HTTP: out of memory");
+    } else if (gateway->takes_plain_too && !open_side_door(gateway)) {
+        gateway->takes_plain_too = false;
+        hy_log(gateway->rules, HYDRA_LOG_ERROR, "cannot serve plain HTTP beside HTTPS: %s",
+               hy_error_text(errno));
     }
 }
 
@@ -173,8 +207,13 @@ static void on_stop(task *stopping) {
     wind_down(gateway, false);
     if (gateway->client_count > 0) {
         hy_loop_defer(gateway->loop, stopping);
-    } else if (gateway->http) {
+        return;
+    }
+    if (gateway->http) {
         evhttp_free(gateway->http);
+    }
+    if (gateway->side_http) {
+        evhttp_free(gateway->side_http);
     }
 }
 
@@ -205,13 +244,17 @@ static bool bind_addresses(gateway *gateway, const char *listen, hydra_status *s
     return true;
 }
 
-gateway *hy_gateway_create(hydra_server *server, const char *listen, hydra_status *status) {
+gateway *hy_gateway_create(hydra_server *server, const hydra_server_options *options,
+                           hydra_status *status) {
     gateway *gateway = calloc(1, sizeof *gateway);
     if (!gateway) {
         hy_status_out_of_memory(status);
         return NULL;
     }
     gateway->server = server;
+    gateway->tls = hy_tls_retain(options->http_tls ? options->http_tls : options->tls);
+    gateway->takes_plain_too = gateway->tls && options->http_plain_on_loopback;
+    gateway->get_page = options->get_page;
     hy_pool_init(&gateway->converters, MOST_CONVERTERS);
     gateway->rest.expired = on_rested;
     hy_list_init(&gateway->clients);
@@ -219,8 +262,9 @@ gateway *hy_gateway_create(hydra_server *server, const char *listen, hydra_statu
     hy_task_init(&gateway->draining, on_drain);
     hy_task_init(&gateway->aborting, on_abort);
     hy_task_init(&gateway->stopping, on_stop);
-    if (!take_limits(gateway, server->endpoint, status) ||
-        !bind_addresses(gateway, listen, status) || !serve_metrics(server, status)) {
+    if ((gateway->tls && !hy_tls_check_for_server(gateway->tls, status)) ||
+        !take_limits(gateway, server->endpoint, status) ||
+        !bind_addresses(gateway, options->http, status) || !serve_metrics(server, status)) {
         hy_gateway_destroy(gateway);
         return NULL;
     }
@@ -291,6 +335,7 @@ void hy_gateway_destroy(gateway *gateway) {
         hy_pool_destroy(&gateway->converters);
         hy_buffer_free(&gateway->clients_by_fd);
         hydra_schema_destroy(gateway->schema);
+        hydra_tls_destroy(gateway->tls);
         hy_endpoint_release(gateway->endpoint);
         hy_loop_release(gateway->loop);
         free(gateway);

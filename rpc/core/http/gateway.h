@@ -10,7 +10,8 @@
 typedef struct gateway gateway;
 
 /* Binds the addresses, and adds the method behind /metrics. */
-gateway *hy_gateway_create(hydra_server *server, const char *listen, hydra_status *status);
+gateway *hy_gateway_create(hydra_server *server, const hydra_server_options *options,
+                           hydra_status *status);
 
 const char *hy_gateway_address(const gateway *gateway);
 

@@ -27,6 +27,9 @@ struct gateway {
     hydra_server *server;
     const endpoint *rules; /* the server's */
     endpoint *endpoint;    /* of this end of the socket pairs */
+    hydra_tls *tls;        /* or NULL */
+    bool takes_plain_too;
+    bool (*get_page)(const char *path, hydra_page *page, void *context);
     hydra_loop *loop;
     hydra_schema *schema;
     hydra_json_options json;
@@ -39,6 +42,11 @@ struct gateway {
     struct evhttp *http;
     buffer bound; /* of struct evhttp_bound_socket * */
     timer rest;
+
+    /* For plain HTTP beside HTTPS: see plain.c. */
+    struct evhttp *side_http;
+    struct evconnlistener *side_door; /* side_http owns it */
+    socket_address side_door_address;
 
     list clients;
     buffer clients_by_fd; /* of http_client * */
@@ -71,6 +79,11 @@ typedef struct http_client {
     int fd;
     tls_link *tls;
     socket_address address;
+
+    struct event *first_byte; /* these four are plain.c's */
+    short held_events;
+    bool awaits_stand_in;
+    bool is_stand_in;
 
     struct evhttp_request *request; /* until its answer is complete */
     struct exchange *exchange;
@@ -115,6 +128,7 @@ typedef struct exchange {
     gateway *gateway;
     http_client *client; /* NULL once it has gone */
     const http_form *form;
+    hydra_page page; /* if it has a content type, it is the answer, and there is no call */
     hydra_method method;
     const hydra_schema_method *types; /* NULL if the schema lacks the method */
     hydra_metadata metadata;
@@ -139,10 +153,23 @@ typedef struct exchange {
 /* gateway.c: a client has come or gone. */
 void hy_gateway_review(gateway *gateway);
 
-/* client.c: the first two are evhttp's callbacks, whose context is the gateway. */
+/* client.c: the first three are evhttp's callbacks, whose context is the gateway. */
 struct bufferevent *hy_http_client_create(struct event_base *base, void *context);
+struct bufferevent *hy_http_client_create_stand_in(struct event_base *base, void *context);
 void hy_http_client_on_request(struct evhttp_request *request, void *gateway);
 void hy_http_client_cut_off(http_client *client);
+
+/* plain.c */
+
+/* Returns a listening socket, or -1. */
+int hy_plain_open_side_door(socket_address *address);
+
+/* For a new client with TLS, and for a new stand-in. If they fail it must be cut off. */
+bool hy_plain_await_first_byte(http_client *client);
+bool hy_plain_take_over(http_client *stand_in);
+
+/* Fails, with a fault, for a plain request that should have had TLS. */
+bool hy_plain_check(exchange *exchange, struct evhttp_request *request);
 
 /* head.c: the first is for each change to the client's input. */
 void hy_http_head_watch(http_client *client, size_t taken_bytes);
@@ -169,7 +196,7 @@ void hy_exchange_abandon(exchange *exchange);
 
 /* request.c */
 
-/* Fills in the exchange, or its fault. Returns false, with a fault, for what is not a call. */
+/* Fills in the exchange, or its fault. Returns false for a page or what else is no call. */
 bool hy_exchange_read(exchange *exchange, struct evhttp_request *request);
 
 /* Whether a header belongs to HTTP or Connect, and so is not metadata. */

@@ -229,10 +229,30 @@ static bool check_framing(exchange *exchange, struct evhttp_request *request) {
                             "\"Transfer-Encoding: chunked\", and no space in a header's name");
 }
 
+static void find_page(exchange *exchange, const char *path) {
+    const gateway *gateway = exchange->gateway;
+    hydra_page page = {.content_type = "application/octet-stream"};
+    if (path && gateway->get_page(path, &page, gateway->server->context) && page.content_type) {
+        exchange->page = page;
+    } else {
+        exchange->fault_http_code = HTTP_NOTFOUND;
+        hydra_status_set(&exchange->fault, HYDRA_NOT_FOUND,
+                         "there is no such page; to call a method, use POST");
+    }
+}
+
 bool hy_exchange_read(exchange *exchange, struct evhttp_request *request) {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     bool is_metrics = path && !strcmp(path, METRICS_PATH);
-    if (!check_framing(exchange, request) || !choose_form(exchange, request, is_metrics)) {
+    if (!check_framing(exchange, request) || !hy_plain_check(exchange, request)) {
+        return false;
+    }
+    if (exchange->gateway->get_page && !is_metrics &&
+        evhttp_request_get_command(request) == EVHTTP_REQ_GET) {
+        find_page(exchange, path);
+        return false;
+    }
+    if (!choose_form(exchange, request, is_metrics)) {
         return false;
     }
     const char *name = path && path[0] == '/' && path[1] ? path + 1 : "/";

@@ -191,6 +191,7 @@ static bool add_metadata(struct evkeyvalq *headers, const char *prefix,
 static bool add_head(exchange *exchange, const char *content_type) {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->client->request);
     return evhttp_add_header(headers, "Content-Type", content_type) == 0 &&
+           evhttp_add_header(headers, "X-Content-Type-Options", "nosniff") == 0 &&
            (!exchange->gateway->is_draining ||
             evhttp_add_header(headers, "Connection", "close") == 0) &&
            add_metadata(headers, "", &exchange->headers);
@@ -271,7 +272,20 @@ static bool send_error(exchange *exchange, int http_code, const hydra_status *st
     return is_sent;
 }
 
+static bool send_page(exchange *exchange, const hydra_page *page) {
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->client->request);
+    for (const char *const *pair = page->headers; pair && pair[0]; pair += 2) {
+        if (evhttp_add_header(headers, pair[0], pair[1]) != 0) {
+            return false;
+        }
+    }
+    return send_whole(exchange, HTTP_OK, page->content_type, (slice){page->data, page->size_bytes});
+}
+
 static bool send_end(exchange *exchange, const slice *reply, const hydra_status *status) {
+    if (exchange->page.content_type) {
+        return send_page(exchange, &exchange->page);
+    }
     if (exchange->fault_http_code && status->code == exchange->fault.code) {
         return send_error(exchange, exchange->fault_http_code, status);
     }

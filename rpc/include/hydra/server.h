@@ -15,6 +15,14 @@ typedef struct hydra_server hydra_server;
 /* The method that `admit` and interceptors see for "GET /metrics". */
 #define HYDRA_METRICS_METHOD "hydra.Metrics/Get"
 
+/* The answer to a GET. It is copied, but only after the callback that gives it has returned. */
+typedef struct hydra_page {
+    const char *content_type;
+    const void *data;
+    size_t size_bytes;
+    const char *const *headers; /* further names and values by turns, and then NULL; or NULL */
+} hydra_page;
+
 /* Everything is copied, except `loop`, which must outlive the server. */
 typedef struct hydra_server_options {
     /*
@@ -67,6 +75,16 @@ typedef struct hydra_server_options {
      * which the server will free(), or NULL for none. It runs as a handler does, with `context`.
      */
     char *(*metrics)(void *context);
+    /*
+     * Answers any other GET, for anyone: `admit` is not asked. `path` is as it was sent, without
+     * its query. Fill in `page`, or return false for 404. It runs on the HTTP thread, with
+     * `context`, and must not block.
+     */
+    bool (*get_page)(const char *path, hydra_page *page, void *context);
+    /* Takes the place of `tls` for `http`. */
+    hydra_tls *http_tls;
+    /* Beside HTTPS, takes plain HTTP from a loopback peer whose Host header is loopback's too. */
+    bool http_plain_on_loopback;
 } hydra_server_options;
 
 HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
@@ -84,6 +102,10 @@ HYDRA_API const char *hydra_server_address(const hydra_server *server);
 
 /* The same for `http`. */
 HYDRA_API const char *hydra_server_http_address(const hydra_server *server);
+
+/* The services in the order added, as <hydra/stub.h> has them, and NULL past the last. */
+HYDRA_API const struct hydra_service *hydra_server_service_at(const hydra_server *server,
+                                                              size_t index);
 
 /*
  * Each method's counts and latencies so far, in Prometheus's text format, for free(). Any thread,
