@@ -46,6 +46,18 @@ extern const command token_list_command;
 extern const command token_revoke_command;
 extern const command login_command;
 extern const command logout_command;
+extern const command passwd_command;
+extern const command user_add_command;
+extern const command user_set_command;
+extern const command user_list_command;
+extern const command group_add_command;
+extern const command group_set_command;
+extern const command group_remove_command;
+extern const command group_list_command;
+extern const command project_add_command;
+extern const command project_set_command;
+extern const command project_list_command;
+extern const command audit_command;
 extern const command authority_command;
 extern const command discover_command;
 extern const command list_command;
@@ -100,6 +112,18 @@ const command *const command_table[] = {
     &token_revoke_command,
     &login_command,
     &logout_command,
+    &passwd_command,
+    &user_add_command,
+    &user_set_command,
+    &user_list_command,
+    &group_add_command,
+    &group_set_command,
+    &group_remove_command,
+    &group_list_command,
+    &project_add_command,
+    &project_set_command,
+    &project_list_command,
+    &audit_command,
     &authority_command,
     &discover_command,
     &list_command,

@@ -188,6 +188,8 @@ static bool read_timeliness(const invocation *invocation, Hydra__V1__JobSpec *sp
 }
 
 bool placement_from_flags(const invocation *invocation, Hydra__V1__JobSpec *spec) {
+    const char *project = flag_value(invocation, "project");
+    spec->project = (char *)(project ? project : "");
     return read_requirements(invocation, spec) &&
            policy_from_flags(invocation, flag_value(invocation, "policy"), &spec->policy) &&
            flag_integer(invocation, "reservation", 1, INT64_MAX, &spec->reservation) &&

@@ -22,6 +22,7 @@
     {"label", 0, "WORD", "only nodes with this label; it can repeat"},                             \
     {"nodes", 'w', "SET", "only these nodes, as in node[1-4]; it can repeat"},                     \
     {"exclude", 'x', "SET", "not these nodes; it can repeat"},                                     \
+    {"project", 0, "NAME", "the project that it is for (your only one)"},                          \
     {"reservation", 0, "ID", "wait for this reservation of yours, and run in it"}, \
     {"policy", 0, "NAME", PROFILE_NAMES},                                                          \
     WEIGHT_FLAG,                                                                                   \

@@ -64,6 +64,8 @@ void terminal_take(terminal_mode mode) {
         struct termios modes = saved_modes;
         if (mode == TERMINAL_RAW) {
             cfmakeraw(&modes);
+        } else if (mode == TERMINAL_SECRET) {
+            modes.c_lflag &= ~(tcflag_t)ECHO;
         } else {
             modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
             modes.c_cc[VMIN] = 1;

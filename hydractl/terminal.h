@@ -7,6 +7,7 @@
 typedef enum terminal_mode {
     TERMINAL_RAW,    /* every key is only a byte */
     TERMINAL_SCREEN, /* a screen of its own, and keys at once; Ctrl-C still interrupts */
+    TERMINAL_SECRET, /* lines as usual, but not shown */
 } terminal_mode;
 
 void terminal_take(terminal_mode mode);

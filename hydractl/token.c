@@ -24,6 +24,13 @@ static const char *name_role(Hydra__V1__Role role) {
     return role_names[(size_t)role < COUNT_OF(role_names) ? role : 0];
 }
 
+static const char *name_kind(Hydra__V1__Credential__Kind kind) {
+    if (kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE) {
+        return "certificate";
+    }
+    return kind == HYDRA__V1__CREDENTIAL__KIND__SESSION ? "session" : "token";
+}
+
 static Hydra__V1__Role chosen_role(const invocation *invocation) {
     const char *name = flag_value(invocation, "role");
     for (size_t role = 0; name && role < COUNT_OF(role_names); role++) {
@@ -55,7 +62,10 @@ static exit_status issue(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__IssueTokenRequest request = HYDRA__V1__ISSUE_TOKEN_REQUEST__INIT;
     request.request_id = request_id;
     request.role = chosen_role(invocation);
-    request.name = (char *)(name ? name : name_role(request.role));
+    /* Two people with tokens that have no name must not be one user. */
+    const char *usual_name =
+        request.role == HYDRA__V1__ROLE__ROLE_USER ? "" : name_role(request.role);
+    request.name = (char *)(name ? name : usual_name);
     Hydra__V1__IssueTokenResponse *reply =
         hydra_v1_management_issue_token(channel, &request, &prompt_call, &status);
     if (!reply) {
@@ -68,13 +78,11 @@ static exit_status issue(const invocation *invocation, hydra_channel *channel) {
     } else {
         print_text(stdout, reply->token);
         putchar('\n');
-        report_note("issued token %" PRId64 "; keep it secret, and use it with \"%s\"",
+        report_note("issued token %" PRId64 " (%s); keep it secret, and use it with \"%s\"",
                     reply->credential ? reply->credential->id : 0,
+                    reply->credential ? reply->credential->name : "",
                     request.role == HYDRA__V1__ROLE__ROLE_NODE ? "hydra-node --token-file FILE"
                                                                : "hydractl login");
-    }
-    if (request.role == HYDRA__V1__ROLE__ROLE_USER) {
-        report_note("this user's tasks can do all that a node's own account can");
     }
     hydra_message_free(reply);
     return result;
@@ -98,12 +106,14 @@ const command token_command = {
     .usage = "[--role node|user|admin] [--name NAME] [--json]",
     .description =
         "The token is printed once, and is valid until it is revoked. One node token can\n"
-        "enrol any number of nodes.",
+        "enrol any number of nodes. A person's token belongs to the user NAME, who is\n"
+        "added if there is none, and has whatever rights that user has.",
     .example = "hydractl token > node.token\nhydractl token --role user --name ada",
-    .flags = (const flag[]){{"role", 0, "ROLE", "what it may do [node]"},
-                            {"name", 0, "NAME", "who or what it is for [the role]"},
-                            JSON_FLAG,
-                            {0}},
+    .flags =
+        (const flag[]){{"role", 0, "ROLE", "what it may do [node]"},
+                       {"name", 0, "NAME", "who or what it is for [node, admin, or a new user]"},
+                       JSON_FLAG,
+                       {0}},
     .run = run_token,
 };
 
@@ -111,8 +121,7 @@ const command token_command = {
 
 static void add_credential(table *table, const Hydra__V1__Credential *credential) {
     table_add(table, "%" PRId64, credential->id);
-    table_add(table, "%s",
-              credential->kind == HYDRA__V1__CREDENTIAL__KIND__TOKEN ? "token" : "certificate");
+    table_add(table, "%s", name_kind(credential->kind));
     table_add(table, "%s", name_role(credential->role));
     table_add(table, "%s", credential->name);
     table_add_date(table, credential->created_ms);
@@ -142,7 +151,7 @@ static exit_status run_token_list(const invocation *invocation) {
 
 const command token_list_command = {
     .name = "token list",
-    .summary = "List the valid tokens and node certificates",
+    .summary = "List the valid tokens, sessions and node certificates",
     .usage = "[--json]",
     .example = "hydractl token list",
     .flags = (const flag[]){JSON_FLAG, {0}},
@@ -160,10 +169,9 @@ static exit_status revoke_credential(const invocation *invocation, hydra_channel
     if (!reply) {
         return report_manager_failure(&status);
     }
-    report_note("%s %" PRId64 " (%s)",
-                reply->kind == HYDRA__V1__CREDENTIAL__KIND__TOKEN ? "revoked token"
-                                                                  : "removed node",
-                reply->id, reply->name);
+    bool is_node = reply->kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE;
+    report_note("%s %s %" PRId64 " (%s)", is_node ? "removed" : "revoked",
+                is_node ? "node" : name_kind(reply->kind), reply->id, reply->name);
     hydra_message_free(reply);
     return EXIT_OK;
 }
@@ -177,7 +185,7 @@ static exit_status run_token_revoke(const invocation *invocation) {
 
 const command token_revoke_command = {
     .name = "token revoke",
-    .summary = "Revoke a token or a node's certificate, and close its connections",
+    .summary = "Revoke a token, session or certificate, and close its connections",
     .usage = "ID",
     .description =
         "Nodes that joined with a revoked token stay. Revoking a node's own certificate\n"

@@ -5,8 +5,11 @@
 #include <string.h>
 
 #include "cluster/connect.h"
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/nodes.h"
+#include "manager/people/audit.h"
+#include "manager/people/cookie.h"
 #include "manager/store/people.h"
 
 #define CERTIFICATE_NAME_PREFIX "node-"
@@ -15,39 +18,61 @@
 /* A connection's label has its credential's id in these low bits, and its user's id above them. */
 #define CREDENTIAL_BITS 40
 
-enum caller_kind {
+enum rule {
+    /* Who may call. */
     JOINING_NODE = 1, /* holds a node token */
     NODE = 2,         /* holds its own certificate */
     USER = 4,
     ADMINISTRATOR = 8,
     PEOPLE = USER | ADMINISTRATOR,
+    ANYONE = 16, /* and no credential is looked at */
+
+    /* What is only for administrators goes to the audit log, and nothing else, but for these. */
+    ONLY_READS = 32,
+    AUDITED = 64,
+    AUDITED_FOR_OTHERS = 128, /* when an administrator does it to another's job */
 };
 
 static const struct {
     const char *method;
-    unsigned callers;
+    unsigned rule;
 } access_table[] = {
     {"hydra.v1.Management/Join", JOINING_NODE},
     {"hydra.v1.Management/RenewCertificate", NODE},
     {"hydra.v1.Management/Attach", NODE},
     {"hydra.v1.Management/IssueToken", ADMINISTRATOR},
-    {"hydra.v1.Management/ListCredentials", ADMINISTRATOR},
+    {"hydra.v1.Management/ListCredentials", ADMINISTRATOR | ONLY_READS},
     {"hydra.v1.Management/RevokeCredential", ADMINISTRATOR},
     {"hydra.v1.Management/GetAuthority", PEOPLE},
     {"hydra.v1.Management/SetDrained", ADMINISTRATOR},
     {"hydra.v1.Management/RemoveNodes", ADMINISTRATOR},
     {"hydra.v1.Management/Exec", ADMINISTRATOR},
     {"hydra.v1.Management/ExecWithInput", ADMINISTRATOR},
-    {"hydra.v1.Management/ListDetached", ADMINISTRATOR},
+    {"hydra.v1.Management/ListDetached", ADMINISTRATOR | ONLY_READS},
     {"hydra.v1.Management/TendDetached", ADMINISTRATOR},
 
+    {"hydra.v1.Sessions/Login", ANYONE},
+    {"hydra.v1.Sessions/GetSession", PEOPLE},
+    {"hydra.v1.Sessions/Logout", PEOPLE},
+    {"hydra.v1.Sessions/CreateLoginLink", PEOPLE | AUDITED},
+    {"hydra.v1.Sessions/ChangePassword", PEOPLE | AUDITED},
+
+    {"hydra.v1.People/SaveUser", ADMINISTRATOR},
+    {"hydra.v1.People/ListUsers", PEOPLE},
+    {"hydra.v1.People/SaveGroup", ADMINISTRATOR},
+    {"hydra.v1.People/RemoveGroup", ADMINISTRATOR},
+    {"hydra.v1.People/ListGroups", PEOPLE},
+    {"hydra.v1.People/SaveProject", PEOPLE | AUDITED},
+    {"hydra.v1.People/ListProjects", PEOPLE},
+    {"hydra.v1.People/ListAudit", ADMINISTRATOR | ONLY_READS},
+
     {"hydra.v1.Computation/SubmitJob", PEOPLE},
-    {"hydra.v1.Computation/AddTasks", PEOPLE},
+    {"hydra.v1.Computation/AddTasks", PEOPLE | AUDITED_FOR_OTHERS},
     {"hydra.v1.Computation/GetJob", PEOPLE},
     {"hydra.v1.Computation/ListJobs", PEOPLE},
-    {"hydra.v1.Computation/CancelJob", PEOPLE},
-    {"hydra.v1.Computation/RetryJob", PEOPLE},
-    {"hydra.v1.Computation/ForgetJob", PEOPLE},
+    {"hydra.v1.Computation/CancelJob", PEOPLE | AUDITED_FOR_OTHERS},
+    {"hydra.v1.Computation/RetryJob", PEOPLE | AUDITED_FOR_OTHERS},
+    {"hydra.v1.Computation/ForgetJob", PEOPLE | AUDITED_FOR_OTHERS},
     {"hydra.v1.Computation/WaitJob", PEOPLE},
     {"hydra.v1.Computation/WatchJob", PEOPLE},
     {"hydra.v1.Computation/ListResults", PEOPLE},
@@ -59,10 +84,10 @@ static const struct {
     {"hydra.v1.Placement/ChangeRules", ADMINISTRATOR},
     {"hydra.v1.Placement/RankNodes", PEOPLE},
     {"hydra.v1.Placement/ExplainJob", PEOPLE},
-    {"hydra.v1.Placement/InviteFallback", PEOPLE},
+    {"hydra.v1.Placement/InviteFallback", PEOPLE | AUDITED_FOR_OTHERS},
 
-    {"hydra.v1.Reservations/Reserve", PEOPLE},
-    {"hydra.v1.Reservations/CancelReservation", PEOPLE},
+    {"hydra.v1.Reservations/Reserve", PEOPLE | AUDITED},
+    {"hydra.v1.Reservations/CancelReservation", PEOPLE | AUDITED},
     {"hydra.v1.Reservations/ListReservations", PEOPLE},
     {"hydra.v1.Reservations/ChangeReservationLimits", ADMINISTRATOR},
 
@@ -72,7 +97,7 @@ static const struct {
     {"hydra.v1.Storage/JoinMulticast", NODE},
     {"hydra.v1.Copying/Copy", ADMINISTRATOR},
 
-    {"hydra.v1.Skeletons/LeadRun", PEOPLE},
+    {"hydra.v1.Skeletons/LeadRun", PEOPLE | AUDITED_FOR_OTHERS},
     {"hydra.v1.Items/ExchangeItems", NODE},
 
     {"hydra.v1.Portal/LocatePortal", PEOPLE},
@@ -103,10 +128,10 @@ static unsigned classify(const credential *caller, const char **description) {
         *description = "a node's token, which only lets a node join,";
         return JOINING_NODE;
     case HYDRA__V1__ROLE__ROLE_USER:
-        *description = "a user's token";
+        *description = "a user";
         return USER;
     case HYDRA__V1__ROLE__ROLE_ADMINISTRATOR:
-        *description = "an administrator's token";
+        *description = "an administrator";
         return ADMINISTRATOR;
     default:
         *description = "an unknown role";
@@ -114,36 +139,51 @@ static unsigned classify(const credential *caller, const char **description) {
     }
 }
 
-bool access_allows(const char *method, const credential *caller, hydra_status *refusal) {
-    const char *description;
-    unsigned kind = classify(caller, &description);
+/* 0 for a method that is not in the table. */
+static unsigned find_rule(const char *method) {
     for (size_t i = 0; i < COUNT_OF(access_table); i++) {
         if (!strcmp(access_table[i].method, method)) {
-            return (access_table[i].callers & kind) ||
-                   hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "%s may not call %s%s",
-                                    description, method,
-                                    access_table[i].callers == ADMINISTRATOR
-                                        ? ": that needs an administrator"
-                                        : "");
+            return access_table[i].rule;
         }
     }
-    return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
-                            "this manager lets nobody call %.200s: is it misspelled, or from a "
-                            "newer Hydra?",
-                            method);
+    return 0;
+}
+
+static bool is_for_administrators(unsigned rule) {
+    return (rule & PEOPLE) == ADMINISTRATOR;
+}
+
+static bool rule_allows(unsigned rule, const char *method, const credential *caller,
+                        hydra_status *refusal) {
+    if (rule == 0) {
+        return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
+                                "this manager lets nobody call %.200s: is it misspelled, or from a "
+                                "newer Hydra?",
+                                method);
+    }
+    const char *description;
+    return (rule & (classify(caller, &description) | ANYONE)) ||
+           hydra_status_set(refusal, HYDRA_PERMISSION_DENIED, "%s may not call %s%s", description,
+                            method,
+                            is_for_administrators(rule) ? ": that needs an administrator" : "");
+}
+
+bool access_allows(const char *method, const credential *caller, hydra_status *refusal) {
+    return rule_allows(find_rule(method), method, caller, refusal);
 }
 
 static bool unknown_credential(hydra_status *status) {
     return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
-                            "the manager does not know this credential: ask an administrator for a "
-                            "new token");
+                            "the manager does not know this credential: log in again, or ask an "
+                            "administrator for a new token");
 }
 
-static bool look_up(manager *manager, int64_t id, Hydra__V1__Credential__Kind kind,
-                    credential *credential, hydra_status *status) {
+static bool look_up(manager *manager, int64_t id, bool is_certificate, credential *credential,
+                    hydra_status *status) {
     hydra_status cause;
     if (store_get_credential(manager->store, id, credential, &cause)) {
-        return credential->kind == kind || unknown_credential(status);
+        return (credential->kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE) == is_certificate ||
+               unknown_credential(status);
     }
     if (cause.code == HYDRA_NOT_FOUND) {
         unknown_credential(status);
@@ -153,7 +193,18 @@ static bool look_up(manager *manager, int64_t id, Hydra__V1__Credential__Kind ki
     return false;
 }
 
-static bool check_not_revoked(const credential *credential, hydra_status *status) {
+bool access_check_valid(const credential *credential, hydra_status *status) {
+    if (credential->is_disabled) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "user %s is disabled: ask an administrator", credential->name);
+    }
+    if (credential->kind == HYDRA__V1__CREDENTIAL__KIND__SESSION &&
+        credential->expires_ms <= wall_clock_ms()) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "the session has ended: log in again, as with \"hydractl login "
+                                "--user %s\"",
+                                credential->name);
+    }
     return !credential->revoked ||
            hydra_status_set(status, HYDRA_UNAUTHENTICATED,
                             "credential %" PRId64
@@ -170,10 +221,9 @@ bool access_verify_token(manager *manager, const token *token, credential *crede
     }
     digest proof;
     return hy_digest(token->secret, SECRET_BYTES, &proof, status) &&
-           look_up(manager, token->credential_id, HYDRA__V1__CREDENTIAL__KIND__TOKEN, credential,
-                   status) &&
+           look_up(manager, token->credential_id, false, credential, status) &&
            (hy_digest_equal(&proof, &credential->proof) || unknown_credential(status)) &&
-           check_not_revoked(credential, status);
+           access_check_valid(credential, status);
 }
 
 /* The key's hash is in the name because a database restored from a backup gives ids out again. */
@@ -189,13 +239,13 @@ static bool verify_certificate(manager *manager, const char *name, credential *c
     int64_t id = strncmp(name, CERTIFICATE_NAME_PREFIX, prefix_length)
                      ? 0
                      : strtoll(name + prefix_length, NULL, 10);
-    if (!look_up(manager, id, HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE, credential, status)) {
+    if (!look_up(manager, id, true, credential, status)) {
         return false;
     }
     char *expected = access_certificate_name(credential);
     bool matches = !strcmp(name, expected);
     free(expected);
-    return matches ? check_not_revoked(credential, status) : unknown_credential(status);
+    return matches ? access_check_valid(credential, status) : unknown_credential(status);
 }
 
 /*
@@ -212,6 +262,18 @@ static bool recognise_node(const manager *manager, const hydra_call *call, crede
     return node != NULL;
 }
 
+static bool verify_cookie(manager *manager, const char *cookie, const char *csrf_token,
+                          credential *caller, hydra_status *status) {
+    if (!csrf_token) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "a call with the cookie needs the header \"" CSRF_KEY
+                                "\", whose value Login gave");
+    }
+    token session = {.authority_fingerprint = manager->authority.fingerprint};
+    return (cookie_parse(cookie, csrf_token, &session) || unknown_credential(status)) &&
+           access_verify_token(manager, &session, caller, status);
+}
+
 static bool authenticate(manager *manager, const hydra_call *call, credential *caller,
                          hydra_status *status) {
     const char *certificate_name = hydra_call_peer(call)->name;
@@ -219,7 +281,13 @@ static bool authenticate(manager *manager, const hydra_call *call, credential *c
         return recognise_node(manager, call, caller) ||
                verify_certificate(manager, certificate_name, caller, status);
     }
-    const char *value = hydra_metadata_get(hydra_call_metadata(call), AUTHORIZATION_KEY, NULL);
+    const hydra_metadata *metadata = hydra_call_metadata(call);
+    const char *value = hydra_metadata_get(metadata, AUTHORIZATION_KEY, NULL);
+    const char *cookie = value ? NULL : cookie_find(metadata, manager->authority.cluster_id);
+    if (cookie) {
+        return verify_cookie(manager, cookie, hydra_metadata_get(metadata, CSRF_KEY, NULL), caller,
+                             status);
+    }
     if (!value || strncasecmp(value, BEARER_PREFIX, strlen(BEARER_PREFIX))) {
         return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
                                 "the call has no credential: send the metadata \"" AUTHORIZATION_KEY
@@ -237,7 +305,28 @@ uint64_t access_label(const credential *credential) {
     return (uint64_t)credential->user << CREDENTIAL_BITS | (uint64_t)credential->id;
 }
 
+/* A person's attempt is recorded even if it is then refused. */
+static bool begin_audit(manager *manager, const hydra_call *call, unsigned rule,
+                        const credential *caller, hydra_status *refusal) {
+    if (caller->user == 0 || (rule & ONLY_READS)) {
+        return true;
+    }
+    if (is_for_administrators(rule) || (rule & AUDITED)) {
+        return audit_follow(manager, call, caller, refusal);
+    }
+    if ((rule & AUDITED_FOR_OTHERS) && caller->role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR) {
+        audit_follow_quietly(manager, call, caller);
+    }
+    return true;
+}
+
+/* Each HTTP request comes as a connection of its own, so a browser's may carry several sessions. */
 bool access_admit(hydra_call *call, hydra_status *refusal, void *manager) {
+    const char *method = hydra_call_method(call);
+    unsigned rule = find_rule(method);
+    if (rule & ANYONE) {
+        return true;
+    }
     credential caller = {0};
     if (!authenticate(manager, call, &caller, refusal)) {
         return false;
@@ -246,7 +335,8 @@ bool access_admit(hydra_call *call, hydra_status *refusal, void *manager) {
         return hydra_status_set(refusal, HYDRA_PERMISSION_DENIED,
                                 "this connection has shown another credential: open one for each");
     }
-    return access_allows(hydra_call_method(call), &caller, refusal);
+    return begin_audit(manager, call, rule, &caller, refusal) &&
+           rule_allows(rule, method, &caller, refusal);
 }
 
 int64_t access_caller(const hydra_call *call) {
@@ -265,7 +355,11 @@ bool access_is_administrator(manager *manager, const hydra_call *call) {
 }
 
 bool access_may_act_for(manager *manager, const hydra_call *call, int64_t owner) {
-    return access_user(call) == owner || access_is_administrator(manager, call);
+    if (access_user(call) == owner) {
+        return true;
+    }
+    audit_note_privilege(manager, call);
+    return access_is_administrator(manager, call);
 }
 
 bool access_may_see(manager *manager, const hydra_call *call, int64_t owner, int64_t project) {

@@ -24,7 +24,10 @@ bool access_may_see(manager *manager, const hydra_call *call, int64_t owner, int
 /* The access table's answer. A method that is not in it is refused. */
 bool access_allows(const char *method, const credential *caller, hydra_status *refusal);
 
-/* The credential that a token proves, if it is this cluster's and is not revoked. */
+/* Whether it is not revoked or expired, and its user is not disabled. */
+bool access_check_valid(const credential *credential, hydra_status *status);
+
+/* The credential that a token proves, if it is this cluster's and is valid. */
 bool access_verify_token(manager *manager, const token *token, credential *credential,
                          hydra_status *status);
 

@@ -15,6 +15,8 @@
 #include "manager/multicast.h"
 #include "manager/node_list.h"
 #include "manager/nodes.h"
+#include "manager/people/audit.h"
+#include "manager/people/people.h"
 #include "manager/placing/fallback.h"
 #include "manager/placing/rules.h"
 #include "manager/portal/portal.h"
@@ -116,6 +118,9 @@ static bool start_server(manager *manager, const manager_options *options, hydra
                                   .keepalive_timeout_ms = options->node_timeout_ms - ping_ms},
         .loop = manager->loop.rpc,
         .admit = access_admit,
+        .inspect = audit_on_request,
+        .interceptors = &(hydra_interceptor){.end = audit_on_end, .context = manager},
+        .interceptor_count = 1,
         .stopped = on_server_stopped,
         .metrics = metrics_write,
         .log = log_from_library,
@@ -127,6 +132,8 @@ static bool start_server(manager *manager, const manager_options *options, hydra
         return false;
     }
     management_serve(manager);
+    people_serve(manager);
+    sessions_serve(manager);
     computation_serve(manager);
     monitoring_serve(manager);
     storage_serve(manager);
@@ -171,7 +178,10 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     retention_start(manager);
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
-    return manager->store && nodes_load(manager, status) && settings_load(manager, status) &&
+    if (!manager->store || !people_start(manager, status) || !audit_start(manager, status)) {
+        return false;
+    }
+    return nodes_load(manager, status) && settings_load(manager, status) &&
            rules_load(manager, status) && reservations_load(manager, status) &&
            jobs_load(manager, status) && leases_load(manager, status) &&
            renew_certificate(manager, status) && portal_start(manager, options, status) &&
@@ -197,6 +207,7 @@ static void announce(const manager *manager) {
 static void clean_up(manager *manager) {
     manager->stopping = true;
     node_list_destroy(manager->node_list);
+    people_stop(manager);
     store_stop(manager->store);
     hydra_server_destroy(manager->server);
     manager->server = NULL;
@@ -207,6 +218,8 @@ static void clean_up(manager *manager) {
     jobs_free(manager);
     reservations_free(manager);
     nodes_free(manager);
+    people_free(manager);
+    audit_free(manager);
     store_destroy(manager->store);
     dispatch_destroy(manager->dispatch);
     rules_destroy(manager->rules);

@@ -15,6 +15,8 @@ typedef struct manager {
     authority authority;
     daemon_loop loop;
     store *store;
+    struct people *people;
+    struct audit *audit;
     struct archives *archives;
     struct multicast *multicast;
 

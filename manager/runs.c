@@ -11,6 +11,7 @@
 #include "manager/access.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
+#include "manager/people/lookup.h"
 #include "manager/services/services.h"
 #include "manager/workers.h"
 
@@ -87,7 +88,9 @@ static void lead_run(lead_call *call, const Hydra__V1__LeadRunRequest *request, 
         return;
     }
     hydra_status status;
-    hydra_channel *channel = hydra_channel_open_reverse(call->base, &status);
+    hydra_channel *channel = check_may_add_work(manager, call->base, &job->record, &status)
+                                 ? hydra_channel_open_reverse(call->base, &status)
+                                 : NULL;
     if (channel) {
         take_leader(job->run, call, channel);
     } else {

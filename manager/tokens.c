@@ -43,11 +43,14 @@ void tokens_issue(manager *manager, token_purpose purpose, request_key request,
     addresses_for_others(hydra_server_address(manager->server), token->addresses);
 
     credential *credential = &issuance->credential;
-    credential->kind = HYDRA__V1__CREDENTIAL__KIND__TOKEN;
+    credential->kind = purpose.expires_ms ? HYDRA__V1__CREDENTIAL__KIND__SESSION
+                                          : HYDRA__V1__CREDENTIAL__KIND__TOKEN;
     credential->role = purpose.role;
     credential->created_ms = wall_clock_ms();
     snprintf(credential->name, sizeof credential->name, "%s", purpose.name);
     credential->job = purpose.job;
+    credential->expires_ms = purpose.expires_ms;
+    credential->parent = purpose.parent;
 
     hydra_status status;
     if (hy_random(token->secret, SECRET_BYTES, &status) &&

@@ -11,7 +11,11 @@ typedef void token_callback(const token *token, const credential *credential,
 typedef struct token_purpose {
     Hydra__V1__Role role;
     const char *name;
-    int64_t job; /* as in a credential */
+
+    /* As in a credential. One that expires is a session. */
+    int64_t job;
+    int64_t expires_ms;
+    int64_t parent;
 } token_purpose;
 
 /* `done` runs once, when the hash of the token's secret is on disk. */

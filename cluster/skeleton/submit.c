@@ -67,6 +67,7 @@ static bool submit_job(hydra_run *run, Hydra__V1__Process *process, supplies *su
     spec.process = process;
     spec.verbatim = true;
     spec.name = (char *)(run->options.name ? run->options.name : "");
+    spec.project = (char *)(run->options.project ? run->options.project : "");
     spec.max_node_losses = MAX_NODE_LOSSES;
     spec.client_timeout_ms = run->options.client_timeout_ms;
     spec.requirements = (Hydra__V1__Requirements *)run->options.requirements;

@@ -1,6 +1,8 @@
 /* Users and projects by the names in a request. */
 #include "manager/people/lookup.h"
 
+#include <inttypes.h>
+
 #include "cluster/name.h"
 #include "manager/access.h"
 
@@ -31,7 +33,7 @@ bool find_callers_project(manager *manager, const hydra_call *call, const char *
 
 static bool refuse_closed(const project_record *project, hydra_status *status) {
     return hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
-                            "project %s is closed, and takes no new jobs: ask an administrator",
+                            "project %s is closed, and takes no new work: ask an administrator",
                             project->name);
 }
 
@@ -64,4 +66,19 @@ bool choose_project(manager *manager, const hydra_call *call, const char *name, 
     }
     *id = project.id;
     return !project.is_closed || refuse_closed(&project, status);
+}
+
+bool check_may_add_work(manager *manager, const hydra_call *call, const job_record *job,
+                        hydra_status *status) {
+    if (job->is_by_administrator && !access_is_administrator(manager, call)) {
+        return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                                "job %" PRId64 " runs with an administrator's rights, which you "
+                                "no longer have: submit a new one",
+                                job->id);
+    }
+    project_record project;
+    int64_t unused;
+    return job->project == 0 ||
+           (store_get_project(manager->store, job->project, &project, status) &&
+            choose_project(manager, call, project.name, &unused, status));
 }

@@ -30,7 +30,8 @@ void fallback_invite(manager *manager, int64_t job, int64_t caller, token_callba
                      void *context) {
     store_revoke_fallbacks(manager->store, job, cut_off_revoked, manager);
     char *name = format_text("client-of-job-%" PRId64, job);
-    tokens_issue(manager, (token_purpose){HYDRA__V1__ROLE__ROLE_NODE, name, job},
+    tokens_issue(manager,
+                 (token_purpose){.role = HYDRA__V1__ROLE__ROLE_NODE, .name = name, .job = job},
                  (request_key){caller, ""}, done, context);
     free(name);
 }

@@ -121,6 +121,7 @@ static void add_tasks(hydra_v1_computation_add_tasks_call *call,
     job_record job;
     hydra_status status;
     if (find_callers_job(manager, call->base, request->job_id, &job, &status) &&
+        check_may_add_work(manager, call->base, &job, &status) &&
         check_new_tasks(manager, request, &job, &status)) {
         store_add_tasks(manager->store, request, on_changed,
                         keep((pending){.manager = manager, .call = call->base, .job = job.id}));
@@ -162,7 +163,8 @@ static void retry_job(hydra_v1_computation_retry_job_call *call,
     hydra_status status;
     request_key key;
     if (!find_callers_job(manager, call->base, request->job_id, &job, &status) ||
-        !check_room(manager, &status) || !check_is_whole(manager, &job, &status) ||
+        !check_may_add_work(manager, call->base, &job, &status) || !check_room(manager, &status) ||
+        !check_is_whole(manager, &job, &status) ||
         (request->unit[0] && !archives_claim(manager, job.owner, request->unit, &status))) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {

@@ -7,6 +7,7 @@
 #include "cluster/program/memory.h"
 #include "manager/access.h"
 #include "manager/nodes.h"
+#include "manager/people/people.h"
 #include "manager/services/services.h"
 #include "manager/tokens.h"
 
@@ -18,6 +19,7 @@ static Hydra__V1__Credential describe_credential(const credential *credential) {
     description.role = credential->role;
     description.name = (char *)credential->name;
     description.created_ms = credential->created_ms;
+    description.expires_ms = credential->expires_ms;
     return description;
 }
 
@@ -47,16 +49,20 @@ static void issue_token(hydra_v1_management_issue_token_call *call,
                         const Hydra__V1__IssueTokenRequest *request, void *state) {
     hydra_status status;
     request_key key;
-    if (request->role != HYDRA__V1__ROLE__ROLE_NODE &&
-        request->role != HYDRA__V1__ROLE__ROLE_USER &&
+    char user[HYDRA_NODE_NAME_SIZE];
+    bool is_for_nodes = request->role == HYDRA__V1__ROLE__ROLE_NODE;
+    if (!is_for_nodes && request->role != HYDRA__V1__ROLE__ROLE_USER &&
         request->role != HYDRA__V1__ROLE__ROLE_ADMINISTRATOR) {
         hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT,
                         "role must be ROLE_NODE, ROLE_USER or ROLE_ADMINISTRATOR");
-    } else if (!hy_name_check(request->name, &status)) {
+    } else if (is_for_nodes
+                   ? !hy_name_check(request->name, &status)
+                   : !people_name_bearer(state, request->role, request->name, user, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
-        tokens_issue(state, (token_purpose){.role = request->role, .name = request->name}, key,
-                     finish_issue, call);
+        token_purpose purpose = {.role = request->role,
+                                 .name = is_for_nodes ? request->name : user};
+        tokens_issue(state, purpose, key, finish_issue, call);
     }
 }
 
@@ -116,6 +122,7 @@ static void finish_revocation(const hydra_status *status, int64_t unused_id, voi
         Hydra__V1__Credential reply = describe_credential(credential);
         hydra_v1_management_revoke_credential_reply(revocation->call, &reply);
         credential_cut_off(revocation->manager, credential->id);
+        people_sweep_sessions(revocation->manager);
     } else {
         fail_call(revocation->call->base, status);
     }

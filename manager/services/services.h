@@ -11,6 +11,8 @@
 
 /* A failure makes the server's start fail. */
 void management_serve(manager *manager);
+void people_serve(manager *manager);
+void sessions_serve(manager *manager);
 void computation_serve(manager *manager);
 void monitoring_serve(manager *manager);
 void storage_serve(manager *manager);
@@ -89,6 +91,9 @@ bool settings_load(manager *manager, hydra_status *status);
 void waiters_wake(manager *manager, int64_t job);
 void watchers_wake(manager *manager, int64_t job);
 void watchers_show_live_output(manager *manager, int64_t job);
+
+/* Ends the watches of those who may no longer see their job. */
+void watchers_check_access(manager *manager);
 
 /* The ids of the jobs whose output is being sent, as a JSON array. Free it. */
 char *watchers_list_jobs(const manager *manager);

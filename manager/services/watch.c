@@ -175,6 +175,16 @@ void watchers_show_live_output(manager *manager, int64_t job) {
     }
 }
 
+void watchers_check_access(manager *manager) {
+    for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
+        job_record job;
+        hydra_status status;
+        if (each->call && !find_visible_job(manager, each->call->base, each->job, &job, &status)) {
+            end_watch(each, &status);
+        }
+    }
+}
+
 char *watchers_list_jobs(const manager *manager) {
     char *text = NULL;
     size_t size;

@@ -9,7 +9,7 @@
 #define SELECT_CREDENTIAL                                                                          \
     "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL, job, user, "          \
     "(SELECT is_administrator FROM users WHERE users.id = user), "                                 \
-    "(SELECT is_disabled FROM users WHERE users.id = user) FROM credentials "
+    "(SELECT is_disabled FROM users WHERE users.id = user), expires_ms, parent FROM credentials "
 
 enum credential_column {
     ID,
@@ -23,6 +23,8 @@ enum credential_column {
     USER,
     IS_ADMINISTRATOR,
     IS_DISABLED,
+    EXPIRES_MS,
+    PARENT,
 };
 
 void store_add_credential(store *store, const credential *credential, request_key request,
@@ -33,15 +35,23 @@ void store_add_credential(store *store, const credential *credential, request_ke
     /* OR IGNORE also passes over the NULL that stands for no user. */
     change_add(change, "INSERT OR IGNORE INTO users (name, is_administrator) VALUES (?, ?)",
                SQL_VALUES(sql_text(user), sql_integer(is_administrator)));
+    if (credential->kind == HYDRA__V1__CREDENTIAL__KIND__SESSION) {
+        change_add(change,
+                   "UPDATE credentials SET expires_ms = 0 WHERE id IN (SELECT id FROM credentials "
+                   "WHERE user = (SELECT id FROM users WHERE name = ?) AND expires_ms > 0 "
+                   "ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                   SQL_VALUES(sql_text(user), sql_integer(MOST_SESSIONS_PER_USER - 1)));
+    }
     change_add(change,
                "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
-               "job, user) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), "
-               "(SELECT id FROM users WHERE name = ?))",
+               "job, user, expires_ms, parent) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), "
+               "(SELECT id FROM users WHERE name = ?), nullif(?, 0), nullif(?, 0))",
                SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
                           sql_text(credential->name),
                           sql_blob(credential->proof.bytes, DIGEST_BYTES),
                           sql_integer(credential->created_ms), sql_integer(request.caller),
-                          sql_text(request.id), sql_integer(credential->job), sql_text(user)));
+                          sql_text(request.id), sql_integer(credential->job), sql_text(user),
+                          sql_integer(credential->expires_ms), sql_integer(credential->parent)));
     writer_submit(store->writer, change);
 }
 
@@ -52,6 +62,10 @@ void store_revoke_credentials(store *store, const int64_t *ids, size_t count, st
         change_add(change,
                    "UPDATE credentials SET revoked_ms = ? WHERE id = ? AND revoked_ms IS NULL",
                    SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(ids[i])));
+        change_add(change,
+                   "UPDATE credentials SET expires_ms = 0 "
+                   "WHERE expires_ms IS NOT NULL AND ? IN (id, parent)",
+                   SQL_VALUES(sql_integer(ids[i])));
     }
     writer_submit(store->writer, change);
 }
@@ -66,9 +80,9 @@ void store_revoke_fallbacks(store *store, int64_t active_job, store_callback *do
     writer_submit(store->writer, change);
 }
 
-static bool query_credential(store *store, const char *sql, sql_value key, credential *credential,
-                             hydra_status *status) {
-    sqlite3_stmt *row = connection_query(store->reader, sql, SQL_VALUES(key), status);
+static bool query_credential(store *store, const char *sql, const sql_value *values,
+                             credential *credential, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
     if (!row) {
         return false;
     }
@@ -81,6 +95,8 @@ static bool query_credential(store *store, const char *sql, sql_value key, crede
         .job = sqlite3_column_int64(row, JOB),
         .user = sqlite3_column_int64(row, USER),
         .is_disabled = sqlite3_column_int(row, IS_DISABLED),
+        .expires_ms = sqlite3_column_int64(row, EXPIRES_MS),
+        .parent = sqlite3_column_int64(row, PARENT),
     };
     if (credential->user != 0) {
         credential->role = sqlite3_column_int(row, IS_ADMINISTRATOR)
@@ -96,22 +112,47 @@ static bool query_credential(store *store, const char *sql, sql_value key, crede
 }
 
 bool store_get_credential(store *store, int64_t id, credential *credential, hydra_status *status) {
-    return query_credential(store, SELECT_CREDENTIAL "WHERE id = ?", sql_integer(id), credential,
-                            status);
+    return query_credential(store, SELECT_CREDENTIAL "WHERE id = ?", SQL_VALUES(sql_integer(id)),
+                            credential, status);
 }
 
 bool store_next_credential(store *store, int64_t after_id, credential *credential,
                            hydra_status *status) {
     return query_credential(
         store, SELECT_CREDENTIAL "WHERE id > ? AND revoked_ms IS NULL ORDER BY id LIMIT 1",
-        sql_integer(after_id), credential, status);
+        SQL_VALUES(sql_integer(after_id)), credential, status);
 }
 
 bool store_find_node_credential(store *store, const char *name, credential *credential,
                                 hydra_status *status) {
     return query_credential(store,
                             SELECT_CREDENTIAL "WHERE name = ? AND kind = 2 AND revoked_ms IS NULL",
-                            sql_text(name), credential, status);
+                            SQL_VALUES(sql_text(name)), credential, status);
+}
+
+bool store_next_credential_of(store *store, int64_t user, int64_t after_id, credential *credential,
+                              hydra_status *status) {
+    return query_credential(
+        store,
+        SELECT_CREDENTIAL "WHERE user = ? AND id > ? AND revoked_ms IS NULL ORDER BY id LIMIT 1",
+        SQL_VALUES(sql_integer(user), sql_integer(after_id)), credential, status);
+}
+
+void store_end_session(store *store, int64_t id, store_callback *done, void *context) {
+    store_write(store, "UPDATE credentials SET expires_ms = 0 WHERE id = ? AND expires_ms > 0",
+                SQL_VALUES(sql_integer(id)), done, context);
+}
+
+bool store_next_expired_session(store *store, int64_t now_ms, int64_t after_id, credential *session,
+                                hydra_status *status) {
+    return query_credential(
+        store, SELECT_CREDENTIAL "WHERE expires_ms <= ? AND id > ? ORDER BY id LIMIT 1",
+        SQL_VALUES(sql_integer(now_ms), sql_integer(after_id)), session, status);
+}
+
+void store_forget_session(store *store, int64_t id) {
+    store_write(store, "DELETE FROM credentials WHERE id = ?", SQL_VALUES(sql_integer(id)), NULL,
+                NULL);
 }
 
 void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,

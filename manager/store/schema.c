@@ -11,7 +11,7 @@ const char *const schema_migrations[] = {
     "    full_name TEXT,"
     "    is_administrator INTEGER NOT NULL DEFAULT 0,"
     "    is_disabled INTEGER NOT NULL DEFAULT 0,"
-    "    password TEXT);"
+    "    password BLOB);"
     "INSERT INTO users (id, name, is_administrator) VALUES (1, 'admin', 1);"
     "CREATE TABLE projects ("
     "    id INTEGER PRIMARY KEY,"
@@ -43,7 +43,8 @@ const char *const schema_migrations[] = {
 
     /*
      * An id is never used twice. `kind` 2 is a node's certificate. One with a `job` is for the
-     * machine of that job's client. Only a person's has a `user`, whose rights it carries.
+     * machine of that job's client. Only a person's has a `user`, whose rights it carries. Only a
+     * session expires, and only a session is deleted. Its `parent` made the link that began it.
      */
     "CREATE TABLE credentials ("
     "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -57,7 +58,11 @@ const char *const schema_migrations[] = {
     "    issuer INTEGER NOT NULL,"
     "    request_id TEXT,"
     "    job INTEGER,"
+    "    expires_ms INTEGER,"
+    "    parent INTEGER,"
     "    UNIQUE (issuer, request_id));"
+    "CREATE INDEX credentials_by_user ON credentials (user) WHERE user IS NOT NULL;"
+    "CREATE INDEX sessions ON credentials (id, expires_ms) WHERE expires_ms IS NOT NULL;"
     "CREATE INDEX fallbacks ON credentials (job) WHERE job IS NOT NULL AND revoked_ms IS NULL;"
     "CREATE UNIQUE INDEX node_names ON credentials (name) WHERE kind = 2 AND revoked_ms IS NULL;"
 
@@ -74,6 +79,9 @@ const char *const schema_migrations[] = {
     "    command TEXT,"
     "    UNIQUE (owner, request_id));"
     "CREATE INDEX detached_execs ON execs (id) WHERE nodes IS NOT NULL;"
+
+    /* `entry` is a hydra.v1.AuditEntry. */
+    "CREATE TABLE audit (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);"
 
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
 

@@ -54,8 +54,13 @@ typedef struct credential {
     digest proof; /* the hash of a token's secret, or of a certificate's public key */
     int64_t created_ms;
     bool revoked;
-    int64_t job; /* unless it is 0, it serves only the machine of this job's client */
+    int64_t job;        /* unless it is 0, it serves only the machine of this job's client */
+    int64_t expires_ms; /* for a session */
+    int64_t parent;     /* for a link's session: the credential whose revocation ends it too */
 } credential;
+
+/* A user's oldest end when there are more. */
+#define MOST_SESSIONS_PER_USER 100
 
 /* A person's belongs to the user of the same name, who is added if there is none. */
 void store_add_credential(store *store, const credential *credential, request_key request,
@@ -68,11 +73,19 @@ void store_revoke_fallbacks(store *store, int64_t active_job, store_callback *do
 
 bool store_get_credential(store *store, int64_t id, credential *credential, hydra_status *status);
 
-/* These two pass over revoked credentials. */
+/* These three pass over revoked credentials. */
 bool store_next_credential(store *store, int64_t after_id, credential *credential,
                            hydra_status *status);
 bool store_find_node_credential(store *store, const char *name, credential *credential,
                                 hydra_status *status);
+bool store_next_credential_of(store *store, int64_t user, int64_t after_id, credential *credential,
+                              hydra_status *status);
+
+/* A session that was ended has expired too. Ending any other credential does nothing. */
+void store_end_session(store *store, int64_t id, store_callback *done, void *context);
+bool store_next_expired_session(store *store, int64_t now_ms, int64_t after_id, credential *session,
+                                hydra_status *status);
+void store_forget_session(store *store, int64_t id);
 
 /* What was last known of a node, to show while it is down. The copy is for hydra_message_free(). */
 void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,

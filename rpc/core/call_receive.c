@@ -66,7 +66,14 @@ static bool charge_arena(hydra_call *call) {
 static const ProtobufCMessage *decode(hydra_call *call, slice bytes, bool is_compressed) {
     hy_call_clear_arena(call);
     const ProtobufCMessage *message = decode_into(call, &call->arena, bytes, is_compressed);
-    return message && (!is_compressed || charge_arena(call)) ? message : NULL;
+    if (!message || (is_compressed && !charge_arena(call))) {
+        return NULL;
+    }
+    const registry *registry = hy_call_is_client(call) ? NULL : call->endpoint->registry;
+    if (registry && registry->inspect) {
+        registry->inspect(call, message, registry->context);
+    }
+    return message;
 }
 
 ProtobufCMessage *hy_call_decode_owned(hydra_call *call, const parcel *held) {

@@ -28,6 +28,7 @@ typedef struct registry {
     bool serves_own_health;                 /* the user's service has replaced the library's */
 
     bool (*admit)(hydra_call *call, hydra_status *refusal, void *context);
+    void (*inspect)(const hydra_call *call, const ProtobufCMessage *request, void *context);
     void *context;
     interceptors interceptors;
     pool pool;

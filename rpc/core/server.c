@@ -58,6 +58,7 @@ static bool make_endpoint(hydra_server *server, const hydra_server_options *opti
         return false;
     }
     endpoint->registry->admit = options->admit;
+    endpoint->registry->inspect = options->inspect;
     endpoint->registry->context = options->context;
     return hy_interceptors_copy(&endpoint->registry->interceptors, options->interceptors,
                                 options->interceptor_count, status);

@@ -77,6 +77,9 @@ typedef struct hydra_run_options {
     bool local_fallback;
 
     const hydra_cluster_options *cluster; /* with no `loop` */
+
+    /* The project that the job is for. [the user's only one] */
+    const char *project;
 } hydra_run_options;
 
 HYDRA_API hydra_run *hydra_run_start_sized(const hydra_run_options *options, size_t options_size,

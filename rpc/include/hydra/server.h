@@ -11,6 +11,7 @@
 HYDRA_BEGIN_DECLARATIONS
 
 typedef struct hydra_server hydra_server;
+struct ProtobufCMessage;
 
 /* The method that `admit` and interceptors see for "GET /metrics". */
 #define HYDRA_METRICS_METHOD "hydra.Metrics/Get"
@@ -85,6 +86,12 @@ typedef struct hydra_server_options {
     hydra_tls *http_tls;
     /* Beside HTTPS, takes plain HTTP from a loopback peer whose Host header is loopback's too. */
     bool http_plain_on_loopback;
+
+    /*
+     * Sees each decoded request of an admitted call just before its handler does, on the same
+     * thread and with `context`. It must not block, or keep the call or the request.
+     */
+    void (*inspect)(const hydra_call *call, const struct ProtobufCMessage *request, void *context);
 } hydra_server_options;
 
 HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
