@@ -1,7 +1,7 @@
 // Making elements. A string only ever becomes a text node, so nobody's text can become markup.
 
 /** @typedef {Node | string | number | null | undefined | false} Leaf */
-/** @typedef {Leaf | (Leaf | Leaf[])[]} Content What is null, undefined or false is left out. */
+/** @typedef {Leaf | (Leaf | Leaf[])[]} Content What is empty or false is left out. */
 
 /**
  * A function is a listener, as in `onclick`. True is an empty attribute, and false or undefined is
@@ -14,7 +14,7 @@
 function toNodes(content) {
     return content
         .flat(2)
-        .filter((leaf) => leaf !== null && leaf !== undefined && leaf !== false)
+        .filter((leaf) => leaf || leaf === 0)
         .map((leaf) => (leaf instanceof Node ? leaf : String(leaf)));
 }
 

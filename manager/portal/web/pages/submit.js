@@ -1,0 +1,255 @@
+// Submitting a job.
+import { encodeText } from "../lib/bytes.js";
+import { element } from "../lib/dom.js";
+import { formatEnum, formatTime, parseDuration, parseSize, parseWords } from "../lib/format.js";
+import { field, fields, form, input, select, textArea } from "../lib/forms.js";
+import { navigate } from "../lib/page.js";
+import { call, hasCode, newRequestId } from "../lib/rpc.js";
+import { card, heading, stack } from "../lib/widgets.js";
+import { FileChooser } from "./parts/uploads.js";
+
+/** @typedef {import("../lib/page.js").Page} Page */
+
+const MOST_ENTRIES = 10_000;
+const PROFILES = ["BALANCED", "POWER", "PERFORMANCE", "FIRST_FREE"];
+
+/** @type {[string, string][]} */
+const TASK_KINDS = [
+    ["one", "One task"],
+    ["array", "One for each index"],
+    ["lines", "One for each line"],
+];
+
+/** @type {(least: number, most: number, placeholder: string) => HTMLInputElement} */
+const wholeNumber = (min, max, placeholder) => input({ type: "number", min, max, placeholder });
+
+/** @param {HTMLTextAreaElement} area */
+function linesOf(area) {
+    return area.value.split("\n").filter((line) => line.trim());
+}
+
+/** @param {string} text Such as "1-100" or "0-90:10,500". */
+function parseIndexes(text) {
+    const ranges = text.split(",").map((part) => {
+        const [, first, last = first, step] =
+            /^(\d+)(?:-(\d+)(?::([1-9]\d*))?)?$/.exec(part.trim()) ?? [];
+        if (!first) {
+            throw new Error(
+                `"${text}" is not a list of indexes: write one such as 1-100, 0-90:10 or 3,7`,
+            );
+        }
+        return { first, last, step };
+    });
+    return ranges.sort((a, b) => Number(a.first) - Number(b.first));
+}
+
+function tasksSection() {
+    const kind = select(TASK_KINDS);
+    const indexes = input({ placeholder: "1-100" });
+    const lines = textArea({ rows: 4 });
+    const indexField = field(
+        "Indexes",
+        indexes,
+        "Such as 1-100, 0-90:10 or 3,7. In the script, {} is the task's own.",
+    );
+    const lineField = field(
+        "Lines",
+        lines,
+        "In the script, {} is the task's line. Without it, the line is added at the end.",
+    );
+    function showKind() {
+        indexField.hidden = kind.value !== "array";
+        lineField.hidden = kind.value !== "lines";
+    }
+    kind.addEventListener("change", showKind);
+    showKind();
+
+    function read() {
+        if (kind.value === "array") {
+            return { spec: { array: parseIndexes(indexes.value) }, entries: [] };
+        }
+        const entries = kind.value === "one" ? [""] : linesOf(lines);
+        if (entries.length === 0 || entries.length > MOST_ENTRIES) {
+            throw new Error(`give from 1 to ${MOST_ENTRIES} lines; "hydractl submit" takes more`);
+        }
+        const spec = { verbatim: kind.value === "one", waitsForSeal: true };
+        return { spec, entries: entries.map(encodeText) };
+    }
+    return { content: [field("Tasks", kind), indexField, lineField], read };
+}
+
+function needsSection() {
+    const cpus = wholeNumber(1, 4096, "1");
+    const memory = input({ placeholder: "No limit" });
+    const gpus = wholeNumber(0, 64, "0");
+    const timeLimit = input({ placeholder: "No limit" });
+    const content = fields(
+        field("CPUs", cpus),
+        field("GPUs", gpus),
+        field("Memory", memory, "Such as 512M or 4G."),
+        field("Time limit", timeLimit, "Such as 10m or 1h30m."),
+    );
+    const read = () => ({
+        timeoutMs: parseDuration(timeLimit.value),
+        requirements: {
+            cpus: Number(cpus.value),
+            gpus: Number(gpus.value),
+            memoryBytes: parseSize(memory.value),
+        },
+    });
+    return { content, read };
+}
+
+function rarerSection() {
+    const [nodes, exclude, labels, disk] = [input(), input(), input(), input()];
+    const priority = wholeNumber(-1000, 1000, "0");
+    const retries = wholeNumber(0, 100, "0");
+    const maxRunning = wholeNumber(1, 1_000_000, "Any number");
+    /** @type {[string, string][]} */
+    const profiles = PROFILES.map((each) => [each, formatEnum(each)]);
+    const profile = select([["", "The cluster's"], ...profiles]);
+    const environment = textArea({ rows: 2 });
+    const all = fields(
+        field("Only on nodes", nodes, "Such as node[1-4]."),
+        field("Not on nodes", exclude),
+        field("Labels", labels, "A node must have them all."),
+        field("Disk space", disk, "Such as 20G."),
+        field("Policy", profile),
+        field("Priority", priority),
+        field("Retries", retries),
+        field("Tasks at once", maxRunning),
+    );
+    const variables = field("Environment", environment, "NAME=VALUE, one on each line.");
+    const content = element(
+        "details",
+        {},
+        element("summary", {}, "More options"),
+        stack(all, variables),
+    );
+    content.addEventListener("invalid", () => (content.open = true), { capture: true });
+    const read = () => ({
+        environment: linesOf(environment).map(encodeText),
+        requirements: {
+            nodes: nodes.value.trim(),
+            exclude: exclude.value.trim(),
+            labels: parseWords(labels.value),
+            diskBytes: parseSize(disk.value),
+        },
+        spec: {
+            policy: profile.value ? { profile: profile.value } : undefined,
+            priority: Number(priority.value),
+            retries: Number(retries.value),
+            maxRunning: Number(maxRunning.value),
+        },
+    });
+    return { content, read };
+}
+
+/** @param {Page} page */
+async function sharingSection(page) {
+    /**
+     * @type {[{user: import("../lib/page.js").User}, {projects?: {name: string, isClosed?: boolean}[]},
+     *     {reservations?: {id: string, name?: string, user?: string, startMs: string}[]}]}
+     */
+    const [{ user }, { projects = [] }, { reservations = [] }] = await Promise.all([
+        call("Sessions/GetSession", {}, page.signal),
+        call("People/ListProjects", {}, page.signal),
+        call("Reservations/ListReservations", {}, page.signal),
+    ]);
+    const usable = projects
+        .filter(
+            ({ name, isClosed }) =>
+                !isClosed && (user.isAdministrator || user.projects?.includes(name)),
+        )
+        .map(({ name }) => name);
+    const project = select(
+        user.isAdministrator || !usable.length ? [["", "None"], ...usable] : usable,
+    );
+    /** @type {[string, string][]} */
+    const own = reservations
+        .filter((each) => each.user === user.name)
+        .map(({ id, name, startMs }) => [id, `${name || `Number ${id}`}, ${formatTime(startMs)}`]);
+    const reservation = select([["0", "None"], ...own], page.query.get("reservation") ?? "0");
+    return {
+        content: fields(field("Project", project), field("Reservation", reservation)),
+        read: () => ({ project: project.value, reservation: reservation.value }),
+    };
+}
+
+/** Gives a function that submits a job. Sending the same one again, after a failure, makes no second. */
+function submitter() {
+    let last = { text: "", requestId: "" };
+    return async (/** @type {object} */ spec, /** @type {string[]} */ entries) => {
+        const text = JSON.stringify([spec, entries]);
+        last = text === last.text ? last : { text, requestId: newRequestId() };
+        const { id: jobId } = await call("Computation/SubmitJob", {
+            requestId: last.requestId,
+            spec,
+        });
+        try {
+            if (entries.length > 0) {
+                await call("Computation/AddTasks", { jobId, firstTask: 1, entries, seal: true });
+            }
+        } catch (error) {
+            if (!hasCode(error, "unavailable") && !hasCode(error, "unauthenticated")) {
+                last.text = "";
+                await call("Computation/CancelJob", { jobId });
+            }
+            throw error;
+        }
+        return jobId;
+    };
+}
+
+/** @param {Page} page */
+export async function render(page) {
+    const name = input({ maxlength: 200, placeholder: "Optional" });
+    const script = textArea({ rows: 6, required: true, placeholder: "python3 train.py data.csv" });
+    const outputs = textArea({ rows: 2 });
+    const files = new FileChooser();
+    const [tasks, needs, rarer] = [tasksSection(), needsSection(), rarerSection()];
+    const sharing = await sharingSection(page);
+    const submit = submitter();
+
+    async function onSubmit() {
+        const [work, needed, rare] = [tasks.read(), needs.read(), rarer.read()];
+        const spec = {
+            ...work.spec,
+            ...rare.spec,
+            ...sharing.read(),
+            name: name.value.trim(),
+            shell: true,
+            process: {
+                arguments: [encodeText(script.value.trimEnd())],
+                environment: rare.environment,
+                timeoutMs: needed.timeoutMs,
+            },
+            requirements: { ...needed.requirements, ...rare.requirements },
+            outputs: linesOf(outputs).map((line) => encodeText(line.trim())),
+            ...(await files.upload(page.signal)),
+        };
+        const jobId = await submit(spec, work.entries);
+        if (!page.signal.aborted) {
+            navigate(`/jobs/${jobId}`);
+        }
+    }
+
+    const work = card(
+        "What to run",
+        field("Name", name),
+        field("Script", script, "It runs in sh."),
+        tasks.content,
+        files.element,
+        field(
+            "Files to keep",
+            outputs,
+            "Names or patterns such as *.png, one on each line, that each task must leave.",
+        ),
+    );
+    const side = stack(
+        card("For each task", needs.content, rarer.content),
+        card("Share", sharing.content),
+    );
+    const layout = element("div", { class: "sided" }, work, side);
+    return [heading("Submit a job"), form({ submit: "Submit", onSubmit }, layout, files.progress)];
+}
