@@ -2,7 +2,10 @@
     name = name,
     size = "small",
     srcs = [name + ".c"],
-    tags = ["threaded"] if name == "store_test" else [],
+    tags = ["threaded"] if name in [
+        "people_test",
+        "store_test",
+    ] else [],
     deps = [
         "//manager:parts",
         "//manager/scheduler",
@@ -14,6 +17,7 @@
     "attempt_test",
     "classes_test",
     "history_test",
+    "people_test",
     "qos_test",
     "scheduler_test",
     "store_test",

@@ -1,6 +1,6 @@
 /*
  * call_each ADDRESS AUTHORITY-FILE METHOD...: sends an empty request to each method, with no
- * reflection first, and prints the status codes. It shows the credential, if any, that is in
+ * reflection first, and prints a line with each status. It shows the credential, if any, that is in
  * CALL_AUTHORIZATION or in the files CALL_CERTIFICATE and CALL_KEY.
  */
 #include <hydra/stub.h>
@@ -23,7 +23,11 @@ static void call(hydra_channel *channel, const char *name, const hydra_metadata 
         hydra_call_destroy(stream);
         return;
     }
-    puts(hydra_code_name(hydra_stub_close(stream, NULL, &status) ? HYDRA_OK : status.code));
+    if (hydra_stub_close(stream, NULL, &status)) {
+        puts(hydra_code_name(HYDRA_OK));
+    } else {
+        printf("%s %s\n", hydra_code_name(status.code), status.message);
+    }
 }
 
 int main(int argc, char **argv) {

@@ -10,42 +10,92 @@ import pytest
 
 from clusters import HYDRACTL, NODE, call, hydractl, listing, wait_for_lines, wait_until_gone
 from support import DEADLINE_SECONDS, program, run
+from web import Web
 
-REFLECTION = "ServerReflectionInfo"
-FOR_USERS = {"GetAuthority", "SubmitJob", "AddTasks", "GetJob", "CancelJob", "WatchJob",
-             "RetryJob", "ForgetJob", "WaitJob", "ListResults", "ReadResult", "GetSettings",
-             "ListJobs", "GetStatus", "ListNodes", "GetHistory", "Check", "Watch", REFLECTION,
-             "FindArchives", "PutArchives", "LeadRun", "GetRules", "RankNodes", "ExplainJob",
-             "InviteFallback"}
+# Who may call what. A new method fails these tests until it is added to one line.
+FOR_ANYONE = {"Login"}
+FOR_NODE_TOKENS = FOR_ANYONE | {"Join"}
+FOR_NODES = FOR_ANYONE | set("""
+    Attach RenewCertificate SendReport GetArchive JoinMulticast ExchangeItems
+""".split())
+FOR_USERS = FOR_ANYONE | set("""
+    GetAuthority GetStatus ListNodes GetHistory Check Watch ServerReflectionInfo
+    SubmitJob AddTasks GetJob ListJobs CancelJob RetryJob ForgetJob WaitJob WatchJob
+    ListResults ReadResult GetSettings FindArchives PutArchives LeadRun
+    GetRules RankNodes ExplainJob InviteFallback
+    Reserve CancelReservation ListReservations
+    GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
+    LocatePortal PutPiece PackFiles ListMethods DescribeSymbol
+""".split())
+READ_BY_ADMINISTRATORS = set("""
+    ListCredentials ListDetached ListAudit
+""".split())
+ADMINISTRATIVE = set("""
+    IssueToken RevokeCredential SetDrained RemoveNodes Exec ExecWithInput TendDetached Copy
+    ChangeSettings ChangeRules ChangeReservationLimits SaveUser SaveGroup RemoveGroup
+""".split())
+FOR_ADMINISTRATORS = FOR_USERS | READ_BY_ADMINISTRATORS | ADMINISTRATIVE
+
+PROTOCOLS = ["framed", "grpc", "http"]
+
+
+class Caller:
+    """Sends an empty request to every method that reflection lists."""
+
+    def __init__(self, directory):
+        self.authority = directory / "authority.pem"
+        self.authority.write_text(hydractl("authority").stdout)
+        self.address = listing("status")["address"]
+        self.web = Web()
+        methods = [method["name"] for service in listing("list", "manager")
+                   for method in listing("list", "manager", service["name"])]
+        self.methods = sorted(methods, key=lambda method: method.endswith("/Logout"))
+
+    def over_http(self, method, headers):
+        answer = self.web.call(method, headers=headers)
+        if answer.code == "415":
+            answer = next(self.web.open_stream(method, headers=headers))
+            self.web.close()
+        return answer.code.upper(), answer.body.get("message", "")
+
+    def statuses(self, protocol, headers=None, node=None):
+        """Each method's code and message. `node` is a directory with a certificate to show."""
+        if protocol == "http":
+            self.web.close()
+            if node:
+                self.web.trust.load_cert_chain(node / "certificate.pem", node / "key.pem")
+            return [self.over_http(method, headers) for method in self.methods]
+        credential = {"CALL_AUTHORIZATION": headers["Authorization"]} if headers else {}
+        if node:
+            credential.update(CALL_CERTIFICATE=node / "certificate.pem", CALL_KEY=node / "key.pem")
+        target = ("grpcs://" if protocol == "grpc" else "") + self.address
+        result = run([program("tests/manager/call_each"), target, self.authority, *self.methods],
+                     env={**os.environ, **credential})
+        return [line.partition(" ")[::2] for line in result.stdout.splitlines()]
+
+    def admitted(self, refusal, *arguments, **options):
+        """The names of the methods that got past the access table, which refuses with `refusal`."""
+        names = set()
+        for method, (code, message) in zip(self.methods, self.statuses(*arguments, **options),
+                                           strict=True):
+            assert code != "UNAVAILABLE" and "not implemented" not in message, (method, message)
+            if code == "UNAUTHENTICATED" and "login failed" not in message or (
+                    code == "PERMISSION_DENIED" and " call " in message):
+                assert code == refusal, (method, message)
+            else:
+                names.add(method.split("/")[1])
+        return names
 
 
 @pytest.fixture
-def codes(cluster, tmp_path):
-    """Calls every method that reflection lists, and gives each one's status code."""
-    authority = tmp_path / "authority.pem"
-    authority.write_text(hydractl("authority").stdout)
-    methods = [method["name"] for service in listing("list", "manager")
-               for method in listing("list", "manager", service["name"])]
-    assert {"hydra.v1.Management/Exec", "hydra.v1.Computation/SubmitJob"} <= set(methods)
-    assert any(method.endswith(REFLECTION) for method in methods)
-    address = listing("status")["address"]
-
-    def call_each(**credential):
-        result = run([program("tests/manager/call_each"), address, authority, *methods],
-                     env={**os.environ, **credential})
-        assert len(result.stdout.split()) == len(methods)
-        return dict(zip(methods, result.stdout.split()))
-
-    return call_each
-
-
-def admitted(codes):
-    assert not {"UNAUTHENTICATED", "UNAVAILABLE", "UNIMPLEMENTED"} & set(codes.values()), codes
-    return {name.split("/")[1] for name, code in codes.items() if code != "PERMISSION_DENIED"}
+def caller(cluster, tmp_path):
+    made = Caller(tmp_path)
+    yield made
+    made.web.close()
 
 
 def bearer(token_file):
-    return f"Bearer {token_file.read_text().strip()}"
+    return {"Authorization": f"Bearer {token_file.read_text().strip()}"}
 
 
 def token_message(text):
@@ -58,11 +108,43 @@ def secret_of(text):
     return message[message.rindex(b"127.0.0.1") - 34:][:32]
 
 
-def test_every_method_refuses_a_caller_with_no_credential(codes):
-    assert set(codes().values()) == {"UNAUTHENTICATED"}
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_each_role_may_call_its_own_methods_and_no_others(cluster, caller, protocol):
+    assert {method.split("/")[1] for method in caller.methods} == (
+        FOR_NODE_TOKENS | FOR_NODES | FOR_ADMINISTRATORS)
+    assert caller.admitted("UNAUTHENTICATED", protocol) == FOR_ANYONE
+    for role, methods in (("node", FOR_NODE_TOKENS), ("user", FOR_USERS),
+                          ("admin", FOR_ADMINISTRATORS)):
+        token = cluster.token_file(role)[0]
+        assert caller.admitted("PERMISSION_DENIED", protocol, bearer(token)) == methods, role
+
+    # The HTTP port asks for no certificate, so a node is nobody there.
+    refusal, methods = ("UNAUTHENTICATED", FOR_ANYONE) if protocol == "http" else (
+        "PERMISSION_DENIED", FOR_NODES)
+    assert caller.admitted(refusal, protocol, node=cluster.home / "nodes/node1") == methods
 
 
-def test_every_method_refuses_a_wrong_or_revoked_token(cluster, codes):
+def test_a_browser_has_its_users_rights_and_none_without_the_csrf_header(cluster, caller):
+    for role, methods in ("user", FOR_USERS), ("admin", FOR_ADMINISTRATORS):
+        link = call("Sessions/CreateLoginLink", {}, "--token-file", cluster.token_file(role)[0])[0]
+        headers = caller.web.log_in(linkSecret=link["secret"])
+        cookie = {"Cookie": headers["Cookie"]}
+        assert caller.admitted("UNAUTHENTICATED", "http", cookie) == FOR_ANYONE
+        assert caller.admitted("PERMISSION_DENIED", "http", headers) == methods
+
+
+def test_every_administrative_method_is_audited(cluster, caller):
+    hydractl("user", "add", "ada", "--admin")
+    token = hydractl("token", "--role", "admin", "--name", "ada").stdout.strip()
+    caller.statuses("framed", {"Authorization": f"Bearer {token}"})
+    audited = {entry["method"].split("/")[1] for entry in listing("audit")["entries"]
+               if entry["user"] == "ada"}
+    assert audited - FOR_USERS == ADMINISTRATIVE
+
+
+def test_every_method_refuses_a_wrong_or_revoked_token_and_a_disabled_user(cluster, caller):
+    disabled = bearer(cluster.token_file("user")[0])["Authorization"]
+    hydractl("user", "set", "user1", "--disable")
     file, token_id = cluster.token_file("admin")
     text = file.read_text()
     message = token_message(text).replace(secret_of(text), bytes(32))
@@ -71,29 +153,15 @@ def test_every_method_refuses_a_wrong_or_revoked_token(cluster, codes):
     assert "does not know" in hydractl("status", expect=1,
                                        env={**os.environ, "HYDRA_TOKEN": wrong}).stderr
     hydractl("token", "revoke", token_id)
-    for value in "Bearer ", "Basic YQ==", f"Bearer {text[:-9]}", f"Bearer {wrong}", bearer(file):
-        assert set(codes(CALL_AUTHORIZATION=value).values()) == {"UNAUTHENTICATED"}
+    for value in ("Bearer ", "Basic YQ==", f"Bearer {text[:-9]}", f"Bearer {wrong}",
+                  f"Bearer {text}", disabled):
+        assert caller.admitted("UNAUTHENTICATED", "framed", {"Authorization": value}) == FOR_ANYONE
 
 
-def test_a_nodes_token_can_only_join(cluster, codes):
+def test_a_nodes_token_says_what_it_is_for(cluster):
     token, _ = cluster.token_file("node")
-    assert admitted(codes(CALL_AUTHORIZATION=bearer(token))) == {"Join"}
     result = hydractl("map", "--token-file", token, "--", "true", input="1\n", expect=1)
     assert "only lets a node join" in result.stderr
-
-
-def test_a_nodes_certificate_can_only_serve_as_that_node(cluster, codes):
-    node = cluster.home / "nodes/node1"
-    result = codes(CALL_CERTIFICATE=node / "certificate.pem", CALL_KEY=node / "key.pem")
-    assert admitted(result) == {"Attach", "RenewCertificate", "SendReport"}
-
-
-def test_people_get_their_roles_methods(cluster, codes):
-    user, administrator = (cluster.token_file(role)[0] for role in ("user", "admin"))
-    assert admitted(codes(CALL_AUTHORIZATION=bearer(user))) == FOR_USERS
-    assert admitted(codes(CALL_AUTHORIZATION=bearer(administrator))) == FOR_USERS | {
-        "IssueToken", "ListCredentials", "RevokeCredential", "Exec", "SetDrained", "RemoveNodes",
-        "Copy", "ChangeSettings", "ChangeRules", "ExecWithInput", "ListDetached", "TendDetached"}
 
 
 def test_a_user_cannot_see_or_cancel_anothers_job(cluster):

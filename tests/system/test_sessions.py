@@ -96,6 +96,14 @@ def test_every_failure_looks_the_same_and_too_many_are_refused(web):
     assert who(web, web.log_in(linkSecret=link())) == "admin"
 
 
+def test_one_address_cannot_try_name_after_name(web):
+    codes = []
+    while "resource_exhausted" not in codes:
+        assert len(codes) < 100
+        codes.append(web.call("Sessions/Login", {**ADA, "user": f"u{len(codes)}"}).code)
+    assert codes.count("unauthenticated") >= 30
+
+
 def test_one_connection_carries_nobody_and_several_sessions(web):
     assert who(web, {}) == "unauthenticated"
     web.close()

@@ -75,6 +75,22 @@ static void client_interceptors_nest_around_each_call(void **state) {
     check_pair();
 }
 
+static void note_request(const hydra_call *call, const ProtobufCMessage *request, void *context) {
+    (void)context;
+    snprintf(trace, sizeof trace, "%s %s", hydra_call_method(call),
+             ((const Probe__Blob *)request)->text);
+    end_count++;
+}
+
+static void inspect_sees_a_decoded_request(void **state) {
+    (void)state;
+    start_rig(&(hydra_server_options){.inspect = note_request}, NULL);
+    Probe__Blob request = PROBE__BLOB__INIT;
+    request.text = "hello";
+    hydra_message_free(probe_probe_echo(channel, &request, NULL, NULL));
+    expect_trace(1, "probe.Probe/Echo hello");
+}
+
 static void a_list_without_its_count_is_refused(void **state) {
     (void)state;
     hydra_status status;
@@ -120,6 +136,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(server_interceptors_nest_around_each_call),
         rig_test(client_interceptors_nest_around_each_call),
+        rig_test(inspect_sees_a_decoded_request),
         rig_test(a_list_without_its_count_is_refused),
         rig_test(metrics_add_up_the_workers_and_lump_unknown_methods),
     };
