@@ -29,6 +29,7 @@ extern const command job_fetch_command;
 extern const command job_cancel_command;
 extern const command job_retry_command;
 extern const command job_forget_command;
+extern const command sandbox_command;
 extern const command settings_command;
 extern const command policy_show_command;
 extern const command policy_set_command;
@@ -96,6 +97,7 @@ const command *const command_table[] = {
     &job_retry_command,
     &job_forget_command,
     &settings_command,
+    &sandbox_command,
     &policy_show_command,
     &policy_set_command,
     &class_add_command,

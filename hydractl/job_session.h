@@ -12,6 +12,7 @@
 typedef struct job_session {
     hydra_channel *channel;
     int64_t id;
+    bool is_sandboxed;        /* known only to the session that submitted the job */
     hydra_canceller *stopper; /* give it to calls that may wait */
     int stop_event;           /* readable once the threads should stop */
     int64_t gives_up_ms;      /* on an absent manager, by monotonic_ms(); 0 means never */

@@ -7,6 +7,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "cluster/program/sandbox.h"
 #include "cluster/secret.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "hydractl/job_guard.h"
@@ -46,6 +47,23 @@ static bool resolve_last(const job_session *session, Hydra__V1__JobSpec *spec,
     return true;
 }
 
+static void warn_of_unlisted_directory(const job_session *session, const job_plan *plan) {
+    if (plan->unit || plan->shared_inputs.count + plan->own_inputs.count > 0) {
+        return;
+    }
+    Hydra__V1__GetSettingsRequest request = HYDRA__V1__GET_SETTINGS_REQUEST__INIT;
+    Hydra__V1__Settings *settings =
+        hydra_v1_computation_get_settings(session->channel, &request, &prompt_call, NULL);
+    ProtobufCBinaryData given = plan->spec.process->directory;
+    char *directory = copy_bytes(given.data, given.len);
+    if (settings && settings->sandbox && !sandbox_holds(settings->sandbox, directory)) {
+        report_note("warning: the tasks run in a sandbox, which does not have this directory; add "
+                    "--unit or --input for files, or see \"hydractl sandbox\"");
+    }
+    free(directory);
+    hydra_message_free(settings);
+}
+
 static bool send_spec(job_session *session, Hydra__V1__JobSpec *spec, hydra_status *status) {
     char request_id[RANDOM_ID_SIZE];
     if (!hy_random_id(request_id, status)) {
@@ -60,6 +78,7 @@ static bool send_spec(job_session *session, Hydra__V1__JobSpec *spec, hydra_stat
         Hydra__V1__Job *job =
             hydra_v1_computation_submit_job(session->channel, &request, &prompt_call, status);
         session->id = job ? job->id : 0;
+        session->is_sandboxed = job && job->is_sandboxed;
         job_guard_release();
         hydra_message_free(job);
     } while (job_session_should_retry(session, status, &failures));
@@ -80,6 +99,9 @@ bool job_submit(job_session *session, job_plan *plan, hydra_status *status) {
                job_sender_add_inputs(&sender, &plan->shared_inputs, &inputs, status)) &&
               job_sender_flush(&sender, status) && send_spec(session, &spec, status);
     job_sender_free(&sender);
+    if (ok && session->is_sandboxed) {
+        warn_of_unlisted_directory(session, plan);
+    }
     return ok;
 }
 

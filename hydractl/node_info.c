@@ -85,6 +85,11 @@ static void add_use(table *table, const Hydra__V1__Report *report) {
     if ((size_t)report->memory_limits < COUNT_OF(limit_methods) && report->memory_limits) {
         ADD_ROW(table, "Memory limits", "by %s", limit_methods[report->memory_limits]);
     }
+    if (report->can_sandbox) {
+        ADD_ROW(table, "Sandbox", "%s", "bubblewrap");
+    } else if (report->sandbox_problem[0]) {
+        ADD_ROW(table, "Sandbox", "none: %s", report->sandbox_problem);
+    }
     add_space(table, "Disk", report->disk);
     add_traffic(table, "Disk traffic", "read", "written", report->disk_traffic);
     add_traffic(table, "Network", "received", "sent", report->network_traffic);

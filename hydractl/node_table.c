@@ -122,6 +122,9 @@ static char *note_cell(const row *row) {
     char *notes = NULL;
     add_note(&notes, copy_text(row->node->problem));
     add_note(&notes, copy_text(row->node->drain_reason));
+    if (report->sandbox_problem[0]) {
+        add_note(&notes, copy_text("no sandbox: administrators' tasks only"));
+    }
     if (report->withdrawn_cpus > 0) {
         add_note(&notes, format_text("%d withdrawn for its owner", report->withdrawn_cpus));
     }

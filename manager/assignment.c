@@ -7,6 +7,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/array.h"
+#include "manager/nodes.h"
 
 /* Linux refuses to start a program that has a longer variable. */
 #define LONGEST_ENTRY_VARIABLE_BYTES (128 * 1024 - sizeof "HYDRA_ENTRY=")
@@ -65,7 +66,7 @@ static bool fill_in_placeholders(assignment *made, const Hydra__V1__JobSpec *spe
     return ok;
 }
 
-bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *key,
+bool assignment_make(assignment *made, job *job, const node *node, const Hydra__V1__AttemptKey *key,
                      const task_entry *entry, hydra_status *status) {
     const Hydra__V1__JobSpec *spec = job->spec;
     *made = (assignment){.message = HYDRA__V1__ASSIGNMENT__INIT,
@@ -82,6 +83,10 @@ bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *ke
     made->process.n_environment = made->environment.count;
     made->message.process = &made->process;
     made->message.memory_bytes = job->demand.memory_bytes;
+    /* A node that serves one job is its owner's own machine. */
+    bool is_trusted = job->record.is_by_administrator || node->only_job != 0;
+    made->message.sandbox = is_trusted ? NULL : job->manager->sandbox;
+    made->message.is_worker = spec->client_timeout_ms != 0;
     made->message.outputs = made->outputs.words;
     made->message.n_outputs = made->outputs.count;
     return process_check(&made->process, status);

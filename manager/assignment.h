@@ -17,8 +17,9 @@ typedef struct assignment {
 } assignment;
 
 /* It fails for a task that cannot be run. Free the assignment either way. */
-bool assignment_make(assignment *made, job *job, const Hydra__V1__AttemptKey *key,
-                     const task_entry *entry, hydra_status *status);
+bool assignment_make(assignment *made, job *job, const struct node *node,
+                     const Hydra__V1__AttemptKey *key, const task_entry *entry,
+                     hydra_status *status);
 void assignment_free(assignment *made);
 
 #endif

@@ -223,6 +223,7 @@ static void clean_up(manager *manager) {
     store_destroy(manager->store);
     dispatch_destroy(manager->dispatch);
     rules_destroy(manager->rules);
+    hydra_message_free(manager->sandbox);
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);

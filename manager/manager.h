@@ -44,6 +44,7 @@ typedef struct manager {
     LIST_HEAD(, watcher) watchers;
     LIST_HEAD(, waiter) waiters;
 
+    Hydra__V1__Sandbox *sandbox;
     int64_t lease_ms;
     int64_t retention_ms;
     struct event *retention_timer;

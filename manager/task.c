@@ -259,7 +259,7 @@ bool task_start(task *task, node *node, device_set devices, hydra_status *status
     attempt *attempt = attempt_create(task, node, &key);
     assignment made;
     hydra_status fault;
-    if (assignment_make(&made, job, &key, &entry, &fault)) {
+    if (assignment_make(&made, job, node, &key, &entry, &fault)) {
         attempt_start(attempt, &made.message);
     } else {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, fault.message);

@@ -15,15 +15,52 @@ cc_binary(
     deps = [":parts"],
 )
 
+# It starts for every sandboxed task, so it links nothing but libc.
+cc_binary(
+    name = "sandbox_init",
+    srcs = [
+        "sandbox/init.c",
+        "sandbox/init_protocol.h",
+    ],
+    copts = ["-fno-sanitize=all"],
+    linkopts = [
+        "-s",
+        "-Wl,--as-needed",
+    ],
+)
+
+genrule(
+    name = "sandbox_init_bytes",
+    srcs = [":sandbox_init"],
+    outs = ["sandbox_init_bytes.c"],
+    cmd = """{
+        echo '#include <stddef.h>'
+        echo 'const unsigned char sandbox_init_program[] = {'
+        od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'
+        echo '};'
+        echo 'const size_t sandbox_init_program_bytes = sizeof sandbox_init_program;'
+    } > $@""",
+)
+
 cc_library(
     name = "parts",
     srcs = glob(
-        ["*.c"],
-        exclude = ["main.c"],
-    ),
-    hdrs = glob(["*.h"]),
+        [
+            "*.c",
+            "sandbox/*.c",
+        ],
+        exclude = [
+            "main.c",
+            "sandbox/init.c",
+        ],
+    ) + [":sandbox_init_bytes"],
+    hdrs = glob([
+        "*.h",
+        "sandbox/*.h",
+    ]),
     linkopts = [
         "-linih",
+        "-lseccomp",
         "-pthread",
     ],
     visibility = [

@@ -8,6 +8,9 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
+#include "node/sandbox/host.h"
+#include "node/sandbox/places.h"
+#include "node/workers.h"
 
 #define DEEPEST_PROCESS_TREE 1000
 
@@ -43,6 +46,7 @@ void attempt_destroy(attempt *attempt) {
     } else {
         let_go_of_devices(attempt);
     }
+    workers_close(attempt->worker_socket);
     capture_close(attempt, false);
     let_go_of_supplies(attempt);
     for (int i = 0; i < ATTEMPT_STREAM_COUNT; i++) {
@@ -100,9 +104,10 @@ static void describe_limit(const memory_limits *limits, int64_t memory_bytes,
     }
 }
 
-static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+/* `order` may have a confinement, and has nothing else yet. */
+static bool start_process(attempt *attempt, const Hydra__V1__Assignment *assignment,
+                          Hydra__Node__Order order, hydra_status *status) {
     Hydra__V1__Process process = *assignment->process;
-    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
     order.process = &process;
     order.outputs = assignment->outputs;
     order.n_outputs = assignment->n_outputs;
@@ -114,7 +119,8 @@ static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     /* The node's own variables come last, so they overrule the job's. */
     char *own[DEVICE_VARIABLE_COUNT + 1];
     ProtobufCBinaryData unit = order.unit_directory;
-    claim_variables(attempt->claim, own);
+    unit = order.confinement && unit.len ? text_as_bytes(INNER_UNIT) : unit;
+    claim_variables(attempt->claim, order.confinement != NULL, own);
     own[DEVICE_VARIABLE_COUNT] =
         format_text("HYDRA_UNIT=%.*s", (int)unit.len, unit.len ? (char *)unit.data : "");
     process.environment =
@@ -126,15 +132,43 @@ static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
         process.environment[process.n_environment++] = text_as_bytes(own[i]);
     }
 
-    hydra_status status;
-    if (order_slot(attempt, &order, &status)) {
-        capture_regulate(attempt);
-    } else {
-        fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &status);
-    }
+    bool ok = order_slot(attempt, &order, status);
     free(process.environment);
     for (size_t i = 0; i < COUNT_OF(own); i++) {
         free(own[i]);
+    }
+    return ok;
+}
+
+static bool start_in_sandbox(attempt *attempt, const Hydra__V1__Assignment *assignment,
+                             hydra_status *status) {
+    Hydra__Node__Confinement confinement =
+        sandbox_host_confine(attempt->node->sandbox_host, assignment->sandbox);
+    if (assignment->is_worker) {
+        attempt->worker_socket = workers_listen_to_one(attempt->node, attempt->key->id, status);
+        if (!attempt->worker_socket) {
+            return false;
+        }
+        confinement.worker_socket = text_as_bytes(workers_file(attempt->worker_socket));
+    }
+    name_list device_files = claim_files(attempt->claim);
+    confinement.device_files = device_files.names;
+    confinement.n_device_files = device_files.count;
+    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
+    order.confinement = &confinement;
+    bool ok = start_process(attempt, assignment, order, status);
+    hy_names_free(&device_files);
+    return ok;
+}
+
+static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+    static const Hydra__Node__Order plain = HYDRA__NODE__ORDER__INIT;
+    hydra_status status;
+    if (assignment->sandbox ? start_in_sandbox(attempt, assignment, &status)
+                            : start_process(attempt, assignment, plain, &status)) {
+        capture_regulate(attempt);
+    } else {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &status);
     }
 }
 
@@ -170,9 +204,11 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     hydra_status status;
     if (!process_check(assignment->process, &status)) {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+    } else if (assignment->sandbox && attempt->node->sandbox_host->problem.code != HYDRA_OK) {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &attempt->node->sandbox_host->problem);
     } else if (assignment->supplies) {
         attempt->assignment = copy_message(&assignment->base);
-        attempt->provision = cache_provide(attempt->node, assignment->supplies, attempt->key->job,
+        attempt->provision = cache_provide(attempt->node, assignment, attempt->key->job,
                                            attempt->key->generation, on_provided, attempt);
     } else if (attempt->key->n_devices > 0) {
         attempt->assignment = copy_message(&assignment->base);

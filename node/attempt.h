@@ -22,7 +22,8 @@ typedef struct attempt {
     provision *provision;
     device_claim *claim; /* NULL if it needs no device */
     slot *slot;
-    Hydra__V1__Outcome *outcome; /* once all its output is in the spools */
+    struct worker_socket *worker_socket; /* a sandboxed worker's own, or NULL */
+    Hydra__V1__Outcome *outcome;         /* once all its output is in the spools */
 
     struct event *pipes[ATTEMPT_STREAM_COUNT]; /* each is NULL unless it is open */
     bool is_reading;

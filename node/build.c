@@ -16,6 +16,11 @@
 #include "cluster/archive/tree.h"
 #include "cluster/program/memory.h"
 #include "node/cache_layout.h"
+#include "node/cleanup.h"
+#include "node/sandbox/account.h"
+#include "node/sandbox/memory_files.h"
+#include "node/sandbox/places.h"
+#include "node/sandbox/sandbox.h"
 #include "node/workspace.h"
 
 #define SCRIPT "deploy.sh"
@@ -108,15 +113,7 @@ static bool disk_is_full(void) {
             (disk.f_files > 0 && disk.f_favail == 0));
 }
 
-static bool run_script(hydra_status *status) {
-    pid_t child;
-    int error = spawn_script(&child);
-    if (error) {
-        return explain_no_start(error, status);
-    }
-    int state = 0;
-    while (waitpid(child, &state, 0) < 0 && errno == EINTR) {
-    }
+static bool judge_script(int state, hydra_status *status) {
     if (state != 0 && disk_is_full()) {
         return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
                                 SCRIPT " failed, and the node's disk is full");
@@ -129,22 +126,85 @@ static bool run_script(hydra_status *status) {
                                           WEXITSTATUS(state));
 }
 
-static bool deploy(const char *files, const char *keep, hydra_status *status) {
+static bool run_script(const char *files, const char *keep, hydra_status *status) {
+    if (setenv("HYDRA_UNIT", files, true) || setenv("HYDRA_KEEP", keep, true) ||
+        setenv("PWD", files, true)) {
+        out_of_memory();
+    }
+    pid_t child;
+    int error = spawn_script(&child);
+    if (error) {
+        return explain_no_start(error, status);
+    }
+    int state = 0;
+    while (waitpid(child, &state, 0) < 0 && errno == EINTR) {
+    }
+    return judge_script(state, status);
+}
+
+/* ---- In a sandbox ---- */
+
+/* Mending copies what a link leads to into the unit, and does so outside the sandbox. */
+static bool script_is_the_units_own(void) {
+    path unit;
+    path script;
+    return realpath(".", unit.text) && realpath(SCRIPT, script.text) &&
+           path_lies_within(script.text, unit.text);
+}
+
+static bool lend_unit(const char *files, const Hydra__Node__Confinement *confinement,
+                      hydra_status *status) {
+    account account = account_choose(confinement);
+    return account_give_tree(&account, files, status);
+}
+
+static bool run_script_in_sandbox(const char *files, const Hydra__Node__Confinement *confinement,
+                                  hydra_status *status) {
+    ProtobufCBinaryData program = text_as_bytes("./" SCRIPT);
+    Hydra__V1__Process process = HYDRA__V1__PROCESS__INIT;
+    process.arguments = &program;
+    process.n_arguments = 1;
+    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
+    order.process = &process;
+    order.confinement = (Hydra__Node__Confinement *)confinement;
+    char *temporary = format_text("%s.tmp", files);
+    sandbox_plan plan = {.order = &order,
+                         .files = files,
+                         .is_build = true,
+                         .temporary = temporary,
+                         .output = STDOUT_FILENO,
+                         .error_output = STDOUT_FILENO};
+    remove_tree(temporary);
+    sandbox_ending ending;
+    bool ok = sandbox_run(&plan, &ending, status) &&
+              (ending.start_error ? explain_no_start(ending.start_error, status)
+                                  : judge_script(ending.state, status));
+    remove_tree(temporary);
+    free(temporary);
+    return ok;
+}
+
+/* ---- The unit ---- */
+
+/* `confinement` is NULL for an administrator's. */
+static bool deploy(const char *files, const char *keep, const Hydra__Node__Confinement *confinement,
+                   hydra_status *status) {
     if (chdir(files) != 0) {
         return hy_file_error(status, "enter", files);
     }
     struct stat facts;
     if (lstat(SCRIPT, &facts) != 0) {
-        return true;
+        return !confinement || lend_unit(files, confinement, status);
     }
-    if (setenv("HYDRA_UNIT", files, true) || setenv("HYDRA_KEEP", keep, true) ||
-        setenv("PWD", files, true)) {
-        out_of_memory();
+    if (!hy_directory_create(keep, status)) {
+        return false;
     }
-    return hy_directory_create(keep, status) && mend_script(status) && run_script(status);
+    if (!confinement) {
+        return mend_script(status) && run_script(files, keep, status);
+    }
+    return (!script_is_the_units_own() || mend_script(status)) &&
+           run_script_in_sandbox(files, confinement, status);
 }
-
-/* ---- The unit ---- */
 
 static tree_step sync_entry(const tree_entry *entry, void *waits, hydra_status *status) {
     bool has_contents = S_ISREG(entry->facts.st_mode) || S_ISDIR(entry->facts.st_mode);
@@ -181,7 +241,8 @@ static bool lock_unit(const char *unit, hydra_status *status) {
     return true;
 }
 
-bool build_unit(char **arguments, hydra_status *verdict) {
+static bool build(char **arguments, const Hydra__Node__Confinement *confinement,
+                  hydra_status *verdict) {
     const char *archive = arguments[0];
     const char *unit = arguments[1];
     const char *keep = arguments[2];
@@ -191,11 +252,25 @@ bool build_unit(char **arguments, hydra_status *verdict) {
     }
     hy_tree_remove(files.text);
     if (!hy_directory_create(files.text, verdict) || !unpack_cached(archive, files.text, verdict) ||
-        !deploy(files.text, keep, verdict) || !sync_tree(files.text, verdict)) {
+        !deploy(files.text, keep, confinement, verdict) || !sync_tree(files.text, verdict)) {
         hy_tree_remove(files.text);
         return false;
     }
     unlink(archive);
     hydra_status_set(verdict, HYDRA_OK, "%" PRId64, hy_tree_measure(unit));
     return true;
+}
+
+bool build_unit(char **arguments, hydra_status *verdict) {
+    return build(arguments, NULL, verdict);
+}
+
+bool build_unit_in_sandbox(char **arguments, hydra_status *verdict) {
+    Hydra__Node__Confinement *confinement =
+        message_file_read(STDIN_FILENO, &hydra__node__confinement__descriptor, verdict);
+    bool ok = confinement &&
+              (freopen("/dev/null", "r", stdin) || hy_file_error(verdict, "open", "/dev/null")) &&
+              build(arguments, confinement, verdict);
+    hydra_message_free(confinement);
+    return ok;
 }

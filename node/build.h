@@ -10,4 +10,7 @@
  */
 helper_task build_unit;
 
+/* The same, with deploy.sh in a sandbox. Its input is a file that holds the Confinement. */
+helper_task build_unit_in_sandbox;
+
 #endif

@@ -104,14 +104,16 @@ static void ask_for(provision *provision, claim *claim, item_kind kind, int64_t 
     if (provision->failure) {
         return;
     }
-    *claim = (struct claim){.settled = on_settled, .context = provision};
+    claim->settled = on_settled;
+    claim->context = provision;
     provision->awaited_count++;
     claim_take(claim, provision->cache->items, kind, owner, digest);
     provision->awaited_count -= !claim->is_waiting;
 }
 
-provision *cache_provide(node *node, const Hydra__V1__Supplies *supplies, int64_t job,
+provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, int64_t job,
                          int32_t generation, provision_callback *ready, void *context) {
+    const Hydra__V1__Supplies *supplies = assignment->supplies;
     provision *provision = allocate(1, sizeof *provision);
     *provision = (struct provision){
         .cache = node->cache,
@@ -121,6 +123,7 @@ provision *cache_provide(node *node, const Hydra__V1__Supplies *supplies, int64_
         .context = context,
         .news = must(event_new(node->loop.base, -1, 0, deliver, provision)),
         .awaited_count = 1,
+        .unit.sandbox = assignment->sandbox,
         .inputs = allocate(supplies->n_inputs + 1, sizeof(claim)),
         .input_paths = allocate(supplies->n_inputs + 1, sizeof(ProtobufCBinaryData)),
         .input_count = supplies->n_inputs,
@@ -141,6 +144,9 @@ provision *cache_provide(node *node, const Hydra__V1__Supplies *supplies, int64_
 void provision_describe(const provision *provision, Hydra__Node__Order *order) {
     if (provision->unit.item) {
         order->unit_directory = text_as_bytes(claim_path(&provision->unit));
+    }
+    if (provision->unit.item && order->confinement) {
+        order->confinement->keep_directory = text_as_bytes(claim_keep_path(&provision->unit));
     }
     for (size_t i = 0; i < provision->input_count; i++) {
         provision->input_paths[i] = text_as_bytes(claim_path(&provision->inputs[i]));

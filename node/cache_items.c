@@ -17,6 +17,8 @@
 #include "node/eviction.h"
 #include "node/fetch.h"
 #include "node/helper.h"
+#include "node/sandbox/host.h"
+#include "node/sandbox/memory_files.h"
 
 /* With less free space than this, a build that says that the disk is full is believed. */
 #define LOW_DISK_BYTES (1024UL * 1024 * 1024)
@@ -37,8 +39,10 @@ struct item {
     hydra_digest digest;
     char *root; /* its entry in the cache's directory */
     const char *name;
-    char *files; /* these two are a unit's */
+    char *files; /* these four are a unit's */
     char *mark;
+    char *keep;
+    Hydra__V1__Sandbox *sandbox; /* NULL for an administrator's */
 
     bool is_coming;
     fetch *fetch;
@@ -140,12 +144,6 @@ static bool mark_built(const item *item, hydra_status *status) {
     return true;
 }
 
-/* For free(). */
-static char *name_keep_directory(const item *item) {
-    return format_text("%s/" KEEP_DIRECTORY "/%" PRId64, item->set->node->identity.directory.text,
-                       item->owner);
-}
-
 static bool is_low_on_space(const char *directory) {
     struct statvfs disk;
     return statvfs(directory, &disk) == 0 && disk.f_blocks > 0 &&
@@ -161,12 +159,9 @@ static bool build_filled_disk(const item *item) {
     if (!text_blames_disk(item->failure->log, item->failure->log_bytes)) {
         return false;
     }
-    char *keep = name_keep_directory(item);
     const char *scratch = getenv("TMPDIR");
-    bool is_low = is_low_on_space(item->root) || is_low_on_space(keep) ||
-                  is_low_on_space(scratch && scratch[0] ? scratch : "/tmp");
-    free(keep);
-    return is_low;
+    return is_low_on_space(item->root) || is_low_on_space(item->keep) ||
+           (!item->sandbox && is_low_on_space(scratch && scratch[0] ? scratch : "/tmp"));
 }
 
 static void on_built(const hydra_status *verdict, void *context) {
@@ -186,13 +181,19 @@ static void on_built(const hydra_status *verdict, void *context) {
     fail(item, item->failure, HYDRA__V1__OUTCOME__KIND__BUILD_FAILED, &status);
 }
 
+static int write_confinement(const item *item) {
+    Hydra__Node__Confinement confinement =
+        sandbox_host_confine(item->set->node->sandbox_host, item->sandbox);
+    confinement.keep_directory = text_as_bytes(item->keep);
+    return message_file_create(&confinement.base);
+}
+
+/* If the confinement cannot be written, the helper finds its input empty and says so. */
 static void start_build(item *item) {
-    node *node = item->set->node;
-    char *keep = name_keep_directory(item);
     helper_order order = {
-        .arguments =
-            (const char *[]){BUILD_HELPER, claim_path(&item->archive), item->root, keep, NULL},
-        .input = -1,
+        .arguments = (const char *[]){item->sandbox ? SANDBOXED_BUILD_HELPER : BUILD_HELPER,
+                                      claim_path(&item->archive), item->root, item->keep, NULL},
+        .input = item->sandbox ? write_confinement(item) : -1,
         .output = on_build_output,
         .done = on_built,
         .context = item,
@@ -200,8 +201,10 @@ static void start_build(item *item) {
     unlink(item->mark);
     item->failure = allocate(1, sizeof *item->failure);
     hydra_status status;
-    item->build = helper_start(node, &order, &status);
-    free(keep);
+    item->build = helper_start(item->set->node, &order, &status);
+    if (order.input >= 0) {
+        close(order.input);
+    }
     if (!item->build) {
         on_built(&status, item);
     }
@@ -225,22 +228,27 @@ static void start_unit(item *item) {
 
 /* ---- Claims ---- */
 
-static item *find_or_add(item_set *set, item_kind kind, int64_t owner, const char *digest) {
+static item *find_or_add(item_set *set, item_kind kind, int64_t owner, const char *digest,
+                         bool is_sandboxed) {
     item *item;
     LIST_FOREACH(item, &set->claimed, link) {
-        if (item->kind == kind && item->owner == owner && !strcmp(item->digest.text, digest)) {
+        if (item->kind == kind && item->owner == owner && !strcmp(item->digest.text, digest) &&
+            (item->sandbox != NULL) == is_sandboxed) {
             return item;
         }
     }
     item = allocate(1, sizeof *item);
     *item = (struct item){.set = set, .kind = kind, .owner = owner};
     snprintf(item->digest.text, sizeof item->digest.text, "%s", digest);
-    item->root = format_text("%s/%" PRId64 "-%s%s", set->directory, owner, digest,
-                             kind == UNIT_ITEM ? UNIT_SUFFIX : "");
+    const char *suffix = is_sandboxed ? SANDBOXED_SUFFIX : "";
+    item->root = format_text("%s/%" PRId64 "-%s%s%s", set->directory, owner, digest,
+                             kind == UNIT_ITEM ? UNIT_SUFFIX : "", suffix);
     item->name = item->root + strlen(set->directory) + 1;
     if (kind == UNIT_ITEM) {
         item->files = format_text("%s/" UNIT_FILES, item->root);
         item->mark = format_text("%s/" UNIT_MARK, item->root);
+        item->keep = format_text("%s/" KEEP_DIRECTORY "/%" PRId64 "%s",
+                                 set->node->identity.directory.text, owner, suffix);
     }
     LIST_INSERT_HEAD(&set->claimed, item, link);
     return item;
@@ -254,7 +262,11 @@ static bool touch(const item *item) {
 }
 
 void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest) {
-    item *item = find_or_add(items, kind, owner, digest);
+    item *item = find_or_add(items, kind, owner, digest, claim->sandbox != NULL);
+    if (claim->sandbox) {
+        hydra_message_free(item->sandbox);
+        item->sandbox = copy_message(&claim->sandbox->base);
+    }
     claim->item = item;
     claim->is_waiting = item->is_coming || !touch(item);
     LIST_INSERT_HEAD(&item->claims, claim, link);
@@ -266,6 +278,10 @@ void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, co
 
 const char *claim_path(const claim *claim) {
     return claim->item->kind == UNIT_ITEM ? claim->item->files : claim->item->root;
+}
+
+const char *claim_keep_path(const claim *claim) {
+    return claim->item->keep;
 }
 
 void claim_drop(claim *claim) {
@@ -281,6 +297,8 @@ void claim_drop(claim *claim) {
         free(item->root);
         free(item->files);
         free(item->mark);
+        free(item->keep);
+        hydra_message_free(item->sandbox);
         free(item);
     }
 }

@@ -24,11 +24,12 @@ typedef struct item_failure {
     uint8_t log[BUILD_LOG_BYTES];
 } item_failure;
 
-/* Keeps an item from being evicted. The claimant sets the first two members. */
+/* Keeps an item from being evicted. The claimant sets the first three members. */
 typedef struct claim {
     /* Ends a wait; `failure` is NULL if the item is there. It may drop no claim but its own. */
     void (*settled)(const item_failure *failure, void *context);
     void *context;
+    const Hydra__V1__Sandbox *sandbox; /* for a unit's build, or NULL; claim_take() copies it */
 
     item *item;
     bool is_waiting;
@@ -51,6 +52,9 @@ void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, co
 
 /* The archive's file, or the unit's $HYDRA_UNIT. It lives as long as the claim. */
 const char *claim_path(const claim *claim);
+
+/* A unit's $HYDRA_KEEP, which also lives as long as the claim. */
+const char *claim_keep_path(const claim *claim);
 
 /* Work that nobody else waits for is ended. Harmless for a claim that is not held. */
 void claim_drop(claim *claim);

@@ -8,6 +8,9 @@
  *   cache/OWNER-DIGEST.unit/built  made once the build is whole and on disk
  *   cache/trash/                   what has been evicted, until a helper removes it
  *   keep/OWNER                     $HYDRA_KEEP
+ *
+ * What is built in a sandbox has other paths in it, and must never run outside one, even if its
+ * owner has become an administrator. So there a unit's name and $HYDRA_KEEP's end in ".sandboxed".
  */
 #ifndef HYDRA_NODE_CACHE_LAYOUT_H
 #define HYDRA_NODE_CACHE_LAYOUT_H
@@ -17,6 +20,7 @@
 #define TRASH_DIRECTORY "trash"
 #define DRAFT_SUFFIX ".part"
 #define UNIT_SUFFIX ".unit"
+#define SANDBOXED_SUFFIX ".sandboxed"
 #define UNIT_FILES "files"
 #define UNIT_MARK "built"
 

@@ -2,11 +2,13 @@
  * Giving devices to attempts. The manager gives a device away as soon as it cancels the task that
  * has it, so the next one waits here until the last of that task's processes has ended.
  */
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cluster/program/memory.h"
 #include "node/devices.h"
+#include "node/sandbox/device_files.h"
 
 struct device_claim {
     TAILQ_ENTRY(device_claim) link;
@@ -114,7 +116,8 @@ static void add_value(char **pair, const char *value) {
     *pair = longer;
 }
 
-void claim_variables(const device_claim *claim, char *pairs[DEVICE_VARIABLE_COUNT]) {
+void claim_variables(const device_claim *claim, bool is_sandboxed,
+                     char *pairs[DEVICE_VARIABLE_COUNT]) {
     static const char *const empty[DEVICE_VARIABLE_COUNT] = {
         [IDS] = "HYDRA_DEVICES=",   [LOCATORS] = OPENCL_DEVICES_VARIABLE "=",
         [CUDA] = CUDA_VARIABLE "=", [ROCR] = ROCR_VARIABLE "=",
@@ -138,10 +141,23 @@ void claim_variables(const device_claim *claim, char *pairs[DEVICE_VARIABLE_COUN
         } else if (each->vendor == VENDOR_AMD) {
             /* Without its own variable, HIP would go by CUDA's and see nothing. */
             char *renumbered = format_text("%d", amd_count++);
-            add_value(&pairs[ROCR], each->selector);
+            bool is_index = isdigit((unsigned char)each->selector[0]);
+            /* ROCm counts only the GPUs that it can open. */
+            add_value(&pairs[ROCR], is_sandboxed && is_index ? renumbered : each->selector);
             add_value(&pairs[HIP], renumbered);
             add_value(&pairs[ORDINAL], renumbered);
             free(renumbered);
         }
     }
+}
+
+name_list claim_files(const device_claim *claim) {
+    name_list files = {0};
+    for (size_t i = 0; claim && i < claim->devices->offered.count; i++) {
+        if (claim->held & bit_of(i)) {
+            device_files_add(&files, &claim->devices->offered.items[i],
+                             settings_sensor_root(claim->devices->node->options));
+        }
+    }
+    return files;
 }

@@ -10,6 +10,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/secret.h"
+#include "node/sandbox/host.h"
 #include "node/session.h"
 
 /*
@@ -151,6 +152,8 @@ Hydra__V1__Report *devices_add_to_report(const devices *devices, Hydra__V1__Repo
         pointers[i] = &messages[i];
     }
     whole.memory_limits = devices->node->memory_limits.method;
+    whole.can_sandbox = devices->node->sandbox_host->problem.code == HYDRA_OK;
+    whole.sandbox_problem = devices->node->sandbox_host->problem.message;
     Hydra__V1__Report *copy = copy_message(&whole.base);
     hydra_message_free(report);
     return copy;

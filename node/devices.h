@@ -2,6 +2,7 @@
 #ifndef HYDRA_NODE_DEVICES_H
 #define HYDRA_NODE_DEVICES_H
 
+#include "cluster/archive/tree.h"
 #include "hydra/v1/attempt.pb-c.h"
 #include "node/device_list.h"
 #include "node/node.h"
@@ -33,7 +34,7 @@ devices *devices_create(node *node);
 /* Also frees the claims that are left. Accepts NULL. */
 void devices_destroy(devices *devices);
 
-/* Takes a report, and returns it with the devices and the method of memory limits. */
+/* Takes a report, and returns it with the devices and with how tasks are contained. */
 Hydra__V1__Report *devices_add_to_report(const devices *devices, Hydra__V1__Report *report);
 
 /* ---- device_search.c ---- */
@@ -70,6 +71,10 @@ void claims_drop(devices *devices);
  * Writes the NAME=VALUE pairs, each for free(), that show a process the claim's devices and no
  * other GPU. The claim is NULL for a task that has none.
  */
-void claim_variables(const device_claim *claim, char *pairs[DEVICE_VARIABLE_COUNT]);
+void claim_variables(const device_claim *claim, bool is_sandboxed,
+                     char *pairs[DEVICE_VARIABLE_COUNT]);
+
+/* What a sandbox needs of /dev for the claim's devices, for hy_names_free(). Accepts NULL. */
+name_list claim_files(const device_claim *claim);
 
 #endif

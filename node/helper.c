@@ -172,6 +172,7 @@ static const struct {
     int argument_count;
 } kinds[] = {
     {BUILD_HELPER, build_unit, 3},
+    {SANDBOXED_BUILD_HELPER, build_unit_in_sandbox, 3},
     {SWEEP_HELPER, sweep_cache, 3},
     {IPMI_HELPER, run_ipmitool, 0},
     {RECEIVE_HELPER, receive_copy, 2},

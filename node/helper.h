@@ -10,6 +10,7 @@
 /* A helper's first argument. The second is its kind, and the rest are that kind's own. */
 #define HELPER_FLAG "--helper"
 #define BUILD_HELPER "build"
+#define SANDBOXED_BUILD_HELPER "sandboxed-build"
 #define SWEEP_HELPER "sweep"
 #define RECEIVE_HELPER "receive"
 #define SEND_HELPER "send"

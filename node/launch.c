@@ -5,6 +5,7 @@
 #include "node/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
@@ -28,6 +29,8 @@ typedef struct child {
     char **environment;
     const char *directory;
     const int *streams;
+    const int *kept;
+    size_t kept_count;
     const cgroup *cgroup;
     int error; /* set if the program could not be run */
 } child;
@@ -83,6 +86,9 @@ static int become(void *context) {
     child *child = context;
     sigset_t none;
     sigemptyset(&none);
+    for (size_t i = 0; i < child->kept_count; i++) {
+        fcntl(child->kept[i], F_SETFD, 0);
+    }
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && take_streams(child->streams) &&
         chdir(child->directory) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
         (!child->cgroup || cgroup_enter(child->cgroup))) {
@@ -115,19 +121,22 @@ static const char *advise(const Hydra__Node__Order *order, const char *program, 
         return "";
     }
     if (order->unit_directory.len == 0 || program[0] == '/') {
-        return " (is it installed on this node?)";
+        return order->confinement
+                   ? " (is it installed on this node, in /usr or a path of \"hydractl sandbox\"?)"
+                   : " (is it installed on this node?)";
     }
     return strchr(program, '/') ? " in the unit (did deploy.sh build it?)"
                                 : " on the node's PATH (for a program of the unit, start with ./)";
 }
 
-static void explain(const Hydra__Node__Order *order, const child *child, hydra_status *status) {
+bool launch_explain(const Hydra__Node__Order *order, int error, hydra_status *status) {
+    ProtobufCBinaryData word = order->process->arguments[0];
     char program[SHOWN_PROGRAM_SIZE];
-    escape_text(child->arguments[0], program, sizeof program);
-    bool is_nodes_fault = child->error == EAGAIN || child->error == ENOMEM;
-    hydra_status_set(status, is_nodes_fault ? HYDRA_RESOURCE_EXHAUSTED : HYDRA_FAILED_PRECONDITION,
-                     "cannot run \"%s\": %s%s", program, strerror(child->error),
-                     advise(order, program, child->error));
+    escape_bytes(word.data, word.len, program, sizeof program);
+    bool is_nodes_fault = error == EAGAIN || error == ENOMEM;
+    return hydra_status_set(
+        status, is_nodes_fault ? HYDRA_RESOURCE_EXHAUSTED : HYDRA_FAILED_PRECONDITION,
+        "cannot run \"%s\": %s%s", program, strerror(error), advise(order, program, error));
 }
 
 pid_t launch(const Hydra__Node__Order *order, const char *directory,
@@ -144,11 +153,28 @@ pid_t launch(const Hydra__Node__Order *order, const char *directory,
     };
     pid_t started = start_child(&child);
     if (started < 0) {
-        explain(order, &child, status);
+        launch_explain(order, child.error, status);
     }
     free_words(child.arguments);
     free(child.environment);
     free_words(pairs);
     free(working_directory);
+    return started;
+}
+
+pid_t launch_bare(const word_list *words, const int streams[SLOT_STREAM_COUNT], const int *kept,
+                  size_t kept_count, const cgroup *cgroup) {
+    child child = {
+        .arguments = copy_words(words->words, words->count),
+        .environment = (char *[]){NULL},
+        .directory = "/",
+        .streams = streams,
+        .kept = kept,
+        .kept_count = kept_count,
+        .cgroup = cgroup,
+    };
+    pid_t started = start_child(&child);
+    free_words(child.arguments);
+    errno = child.error;
     return started;
 }

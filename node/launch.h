@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "cluster/program/placeholders.h"
 #include "node/cgroup.h"
 #include "node/slot_protocol.h"
 
@@ -14,5 +15,15 @@
  */
 pid_t launch(const Hydra__Node__Order *order, const char *directory,
              const int streams[SLOT_STREAM_COUNT], const cgroup *cgroup, hydra_status *status);
+
+/*
+ * The same for a program of the node's own, by its path, in "/" and with no environment. It also
+ * inherits the descriptors in `kept`. On failure it sets `errno`.
+ */
+pid_t launch_bare(const word_list *words, const int streams[SLOT_STREAM_COUNT], const int *kept,
+                  size_t kept_count, const cgroup *cgroup);
+
+/* Says why the order's program could not be run, as launch() does. Returns false. */
+bool launch_explain(const Hydra__Node__Order *order, int error, hydra_status *status);
 
 #endif

@@ -186,6 +186,7 @@ int main(int argc, char **argv) {
         exit_with_usage_error(status.message);
     }
     options.token = token;
+    options.is_temporary = given.is_temporary;
 
     daemon_prepare_process();
     if (setenv("HYDRA_NODE", options.name, true) != 0) {

@@ -20,6 +20,7 @@
 #include "node/join.h"
 #include "node/mobility.h"
 #include "node/monitor.h"
+#include "node/sandbox/host.h"
 #include "node/session.h"
 #include "node/workers.h"
 
@@ -182,11 +183,12 @@ static bool start(node *node, hydra_status *status) {
     signal(SIGTERM, exit_at_once);
     path work;
     if (!establish_identity(node, status) ||
-        !hy_path_format(&work, status, "%s/work", node->identity.directory.text) ||
+        !hy_path_format(&work, status, "%s/" WORK_DIRECTORY, node->identity.directory.text) ||
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;
     }
     prepare_memory_limits(node);
+    node->sandbox_host = sandbox_host_create(node, work.text);
     node->devices = devices_create(node);
     node->monitor = monitor_create(node);
     node->worker_socket = workers_listen(node);
@@ -219,6 +221,7 @@ static void clean_up(node *node) {
     detached_runs_destroy(node->detached);
     slots_destroy(node->slots);
     devices_destroy(node->devices);
+    sandbox_host_destroy(node->sandbox_host);
     free(node->memory_limits.cgroup_prefix);
     cache_destroy(node->cache);
     daemon_loop_close(&node->loop);

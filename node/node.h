@@ -10,6 +10,9 @@
 #include "node/settings.h"
 #include "node/slots.h"
 
+/* Under the node's own: what tasks have while they run. */
+#define WORK_DIRECTORY "work"
+
 typedef struct node {
     const node_options *options;
     char *target; /* where its channels lead, or NULL for wherever its token does */
@@ -28,6 +31,7 @@ typedef struct node {
     struct session *session;
     struct mobility *mobility;
     struct worker_socket *worker_socket;
+    struct sandbox_host *sandbox_host;
     bool failed;
     bool is_stopping;
 

@@ -39,6 +39,7 @@ typedef struct node_options {
     gpu_share gpu_share;
     int64_t device_timeout_ms; /* 0 for the default */
     bool polls_memory;
+    bool is_temporary;
 
     /* What reports say instead of what is detected, unless they are 0 or NULL. */
     int64_t memory_bytes;

@@ -24,10 +24,15 @@
 #include "node/cleanup.h"
 #include "node/launch.h"
 #include "node/memory_guard.h"
+#include "node/sandbox/sandbox.h"
 #include "node/workspace.h"
 
 /* Between SIGTERM and SIGKILL. */
 #define GRACE_MS 1000
+
+/* For a sandbox to kill and reap its processes, before it is killed itself. */
+#define SANDBOX_KILL_MS 10000
+
 #define NEVER INT64_MAX
 
 typedef struct supervisor {
@@ -38,6 +43,8 @@ typedef struct supervisor {
 /* A task's process tree. */
 typedef struct tree {
     pid_t leader;
+    sandbox *sandbox; /* if it has one, the leader is bubblewrap */
+    int state;        /* the wait status of the task's first process */
     memory_guard guard;
     int64_t largest_process_bytes; /* of those that have been reaped */
 } tree;
@@ -105,29 +112,42 @@ static wake_reason wait_for(const supervisor *supervisor, tree *tree, int64_t de
     return LEADER_ENDED;
 }
 
-static wake_reason supervise(const supervisor *supervisor, tree *tree, int64_t timeout_ms,
-                             slot_outcome *outcome) {
+static void signal_and_wait(const supervisor *supervisor, tree *tree, int signal) {
+    if (tree->sandbox) {
+        sandbox_signal(tree->sandbox, signal);
+    } else {
+        kill(-tree->leader, signal);
+    }
+    wait_for(supervisor, tree, monotonic_ms() + GRACE_MS, false);
+}
+
+static wake_reason supervise(const supervisor *supervisor, tree *tree, int64_t timeout_ms) {
     wake_reason reason =
         wait_for(supervisor, tree, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
     if (reason == DAEMON_SPOKE || reason == TIME_IS_UP) {
-        kill(-tree->leader, SIGTERM);
-        wait_for(supervisor, tree, monotonic_ms() + GRACE_MS, false);
+        signal_and_wait(supervisor, tree, SIGTERM);
+    }
+    /* The kernel forgets the CPU time of processes that die with their namespace. */
+    if (tree->sandbox && reason != LEADER_ENDED) {
+        sandbox_kill(tree->sandbox, SANDBOX_KILL_MS);
     }
     kill(-tree->leader, SIGKILL);
-    int state = reap(tree, tree->leader);
+    tree->state = reap(tree, tree->leader);
     end_children(NULL, NULL);
+    return reason;
+}
 
+static void describe_ending(const tree *tree, wake_reason reason, slot_outcome *outcome) {
     outcome->peak_memory_bytes = tree->largest_process_bytes;
     if (reason == TIME_IS_UP) {
         outcome->kind = HYDRA__V1__OUTCOME__KIND__TIMED_OUT;
-    } else if (WIFSIGNALED(state)) {
+    } else if (WIFSIGNALED(tree->state)) {
         outcome->kind = HYDRA__V1__OUTCOME__KIND__SIGNALLED;
-        outcome->code = WTERMSIG(state);
+        outcome->code = WTERMSIG(tree->state);
     } else {
         outcome->kind = HYDRA__V1__OUTCOME__KIND__EXITED;
-        outcome->code = WEXITSTATUS(state);
+        outcome->code = WEXITSTATUS(tree->state);
     }
-    return reason;
 }
 
 static bool find_shared_directory(const Hydra__Node__Order *order, path *directory) {
@@ -164,13 +184,48 @@ static int64_t children_cpu_ms(void) {
 }
 
 /* A task that failed keeps its own outcome, and the files that it did leave. */
-static void collect_outputs(const Hydra__Node__Order *order, const char *directory, int archive,
-                            slot_outcome *outcome) {
+static void collect_outputs(const Hydra__Node__Order *order, const tree *tree,
+                            const char *directory, int archive, slot_outcome *outcome) {
     hydra_status status;
-    if (!workspace_pack(order, directory, archive, &status) &&
-        outcome->kind == HYDRA__V1__OUTCOME__KIND__EXITED && outcome->code == 0) {
+    bool ok = tree->sandbox ? sandbox_pack(tree->sandbox, order, archive, &status)
+                            : workspace_pack(order, AT_FDCWD, directory, archive, &status);
+    if (!ok && outcome->kind == HYDRA__V1__OUTCOME__KIND__EXITED && outcome->code == 0) {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__OUTPUT_MISSING, &status);
     }
+}
+
+/* A sandbox's /tmp is beside its directory. */
+static char *name_temporary_directory(const char *directory) {
+    return format_text("%s.tmp", directory);
+}
+
+static bool start_tree(tree *tree, const Hydra__Node__Order *order, const char *directory,
+                       const int streams[SLOT_STREAM_COUNT], hydra_status *status) {
+    if (!order->confinement) {
+        tree->leader = launch(order, directory, streams, tree->guard.cgroup, status);
+        return tree->leader > 0;
+    }
+    char *temporary = name_temporary_directory(directory);
+    sandbox_plan plan = {.order = order,
+                         .files = directory,
+                         .temporary = temporary,
+                         .output = streams[SLOT_OUTPUT],
+                         .error_output = streams[SLOT_ERROR_OUTPUT],
+                         .cgroup = tree->guard.cgroup};
+    tree->sandbox = sandbox_start(&plan, status);
+    tree->leader = tree->sandbox ? tree->sandbox->process : -1;
+    free(temporary);
+    return tree->leader > 0;
+}
+
+/* Only once a sandbox has ended is it known whether its program started. */
+static bool hear_from_sandbox(tree *tree, const Hydra__Node__Order *order, wake_reason reason,
+                              hydra_status *status) {
+    sandbox_ending ending;
+    bool was_made = sandbox_finish(tree->sandbox, &ending, status);
+    tree->state = ending.state;
+    return (was_made || reason != LEADER_ENDED) &&
+           (ending.start_error == 0 || launch_explain(order, ending.start_error, status));
 }
 
 static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order,
@@ -184,19 +239,31 @@ static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order
     int64_t start_ms = monotonic_ms();
     int64_t cpu_before_ms = children_cpu_ms();
     tree tree = {.guard = memory_guard_start(order)};
-    tree.leader = launch(order, directory, streams, tree.guard.cgroup, &status);
-    if (tree.leader < 0) {
+    bool has_run = start_tree(&tree, order, directory, streams, &status);
+    wake_reason reason =
+        has_run ? supervise(supervisor, &tree, order->process->timeout_ms) : LEADER_ENDED;
+    if (has_run && (!tree.sandbox || hear_from_sandbox(&tree, order, reason, &status))) {
+        describe_ending(&tree, reason, outcome);
+        memory_guard_finish(&tree.guard, outcome);
+        outcome->wall_ms = monotonic_ms() - start_ms;
+        outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
+        if (order->n_outputs > 0 && reason != DAEMON_SPOKE) {
+            collect_outputs(order, &tree, directory, streams[SLOT_FILES], outcome);
+        }
+    } else {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
         memory_guard_finish(&tree.guard, outcome);
-        return;
     }
-    wake_reason reason = supervise(supervisor, &tree, order->process->timeout_ms, outcome);
-    memory_guard_finish(&tree.guard, outcome);
-    outcome->wall_ms = monotonic_ms() - start_ms;
-    outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
-    if (order->n_outputs > 0 && reason != DAEMON_SPOKE) {
-        collect_outputs(order, directory, streams[SLOT_FILES], outcome);
+    sandbox_destroy(tree.sandbox);
+}
+
+static void remove_private_directory(const Hydra__Node__Order *order, const char *directory) {
+    if (order->confinement) {
+        char *temporary = name_temporary_directory(directory);
+        remove_tree(temporary);
+        free(temporary);
     }
+    remove_tree(directory);
 }
 
 static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *order,
@@ -204,11 +271,11 @@ static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *
     slot_outcome outcome = {0};
     path directory;
     hydra_status status;
-    if (find_shared_directory(order, &directory)) {
+    if (!order->confinement && find_shared_directory(order, &directory)) {
         run_in(supervisor, order, directory.text, streams, &outcome);
     } else if (create_private_directory(supervisor, &directory, &status)) {
         run_in(supervisor, order, directory.text, streams, &outcome);
-        remove_tree(directory.text);
+        remove_private_directory(order, directory.text);
     } else {
         set_failure(&outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
     }

@@ -13,6 +13,14 @@ typedef struct worker_socket worker_socket;
  */
 worker_socket *workers_listen(node *node);
 
+/*
+ * A socket for one sandboxed attempt alone, whose every call is that attempt's. A user could pass a
+ * connection on and wait for its process id to become another task's, so those are not trusted.
+ */
+worker_socket *workers_listen_to_one(node *node, uint64_t attempt_id, hydra_status *status);
+
+const char *workers_file(const worker_socket *socket);
+
 /* Before the node's channel is destroyed. Accepts NULL. */
 void workers_close(worker_socket *socket);
 

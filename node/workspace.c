@@ -12,6 +12,7 @@
 #include "cluster/archive/format.h"
 #include "cluster/archive/tree.h"
 #include "cluster/program/memory.h"
+#include "node/sandbox/places.h"
 
 #define MAX_TRANSFER_BYTES (1 << 30)
 
@@ -50,7 +51,7 @@ bool unpack_cached(const char *archive, const char *directory, hydra_status *sta
 /* ---- The unit ---- */
 
 typedef struct unit_copy {
-    const char *unit;
+    const char *unit; /* these two as the task will see them */
     const char *directory;
     int root;
 } unit_copy;
@@ -116,8 +117,10 @@ static bool finish_directory(const tree_entry *entry, void *context, hydra_statu
            hy_file_error(status, "copy", entry->shown);
 }
 
-static bool copy_unit(const char *unit, const char *directory, hydra_status *status) {
-    unit_copy copy = {unit, directory, hy_directory_open(AT_FDCWD, directory)};
+static bool copy_unit(const char *unit, const char *directory, bool is_sandboxed,
+                      hydra_status *status) {
+    unit_copy copy = {is_sandboxed ? INNER_UNIT : unit, is_sandboxed ? INNER_TASK : directory,
+                      hy_directory_open(AT_FDCWD, directory)};
     if (copy.root < 0) {
         return hy_file_error(status, "open", directory);
     }
@@ -134,7 +137,7 @@ bool workspace_fill(const Hydra__Node__Order *order, const char *directory, hydr
     bool ok = true;
     if (order->unit_directory.len > 0) {
         char *unit = copy_bytes(order->unit_directory.data, order->unit_directory.len);
-        ok = copy_unit(unit, directory, status);
+        ok = copy_unit(unit, directory, order->confinement != NULL, status);
         free(unit);
     }
     for (size_t i = 0; ok && i < order->n_input_archives; i++) {

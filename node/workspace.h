@@ -15,8 +15,9 @@ bool workspace_fill(const Hydra__Node__Order *order, const char *directory, hydr
 /*
  * Writes an archive of what the order's `outputs` match beneath the directory. If a glob matches
  * nothing or a match cannot be read, it fails, but still writes a whole archive of the rest.
+ * `directory` is relative to `parent`, which may be AT_FDCWD.
  */
-bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
+bool workspace_pack(const Hydra__Node__Order *order, int parent, const char *directory, int archive,
                     hydra_status *status);
 
 /* Unpacks a file of the cache. One that is damaged is removed, and that is HYDRA_UNAVAILABLE. */

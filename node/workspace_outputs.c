@@ -147,10 +147,10 @@ static bool add_matches(packer *packer, const void *context, hydra_status *statu
     return true;
 }
 
-bool workspace_pack(const Hydra__Node__Order *order, const char *directory, int archive,
+bool workspace_pack(const Hydra__Node__Order *order, int parent, const char *directory, int archive,
                     hydra_status *status) {
     hydra_status problem = {0};
-    search search = {.root = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+    search search = {.root = openat(parent, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
                      .status = status,
                      .problem = &problem};
     if (search.root < 0) {

@@ -4,6 +4,7 @@
 BUILD_PACKAGES=(
     bazel-bootstrap
     bazel-rules-java
+    bubblewrap
     build-essential
     grpc-proto
     libarchive-dev
@@ -16,6 +17,7 @@ BUILD_PACKAGES=(
     libprotobuf-c-dev
     libprotobuf-dev
     libprotoc-dev
+    libseccomp-dev
     libsqlite3-dev
     libssl-dev
     libzstd-dev

@@ -13,6 +13,7 @@ from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "tasks": tasks.trivial_tasks,
+    "sandbox": tasks.sandboxed_tasks,
     "array": tasks.long_array,
     "items": items.skeleton,
     "nodes": fleet.reporting_nodes,

@@ -12,6 +12,10 @@ from .cluster import Bench, Home, cluster, timed
 TRUE = "/bin/true"
 TASKS = 5000
 PARALLEL_TASKS = 500
+SANDBOXED_TASKS = 1000
+BUBBLEWRAP = ("bwrap --unshare-pid --unshare-ipc --unshare-net --cap-drop ALL --ro-bind /usr /usr "
+              "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
+              "--proc /proc --dev /dev").split()
 LONG_ARRAY = 1_000_000
 SHORT_ARRAY = 10_000
 WINDOW_SECONDS = 1.5
@@ -38,6 +42,19 @@ def trivial_tasks(bench: Bench) -> Iterator[Row]:
               least_ratio=0.8)
     yield Row(measure, bench.cores, "tasks/s", rate, hydra.against("GNU parallel", gnu, "rate"))
     yield Row("The node's RssAnon, idle after those", bench.cores, "MiB", node_mib, under=5)
+
+
+def sandboxed_tasks(bench: Bench) -> Iterator[Row]:
+    count = bench.scaled(SANDBOXED_TASKS)
+    with cluster(bench) as started:
+        home = started.home
+        token = home.directory / "user.token"
+        token.write_text(run(home.hydractl("token", "--role", "user", "--name", "ada")))
+        hydra, xargs = bench.sample(
+            _line_rate(count, home.hydractl("--token-file", token, "map", "--", TRUE)),
+            _line_rate(count, ["xargs", "-P", bench.cores, "-n", 1, *BUBBLEWRAP, TRUE]))
+    yield Row(f"`{TRUE}` through `map`, in a sandbox", bench.cores, "tasks/s",
+              hydra.median("rate"), hydra.against("`xargs -P` with `bwrap`", xargs, "rate"))
 
 
 def _run_array(home: Home, size: int, seconds: float) -> Figures:

@@ -28,6 +28,13 @@ static bool is_chosen(const need *need, const node *node, hydra_status *why) {
            hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is excluded by the job");
 }
 
+static bool can_contain(const need *need, const Hydra__V1__Report *report, hydra_status *why) {
+    return !need->is_sandboxed || report->can_sandbox ||
+           hydra_status_set(why, HYDRA_FAILED_PRECONDITION,
+                            "has no sandbox, so it takes only administrators' tasks%s%s",
+                            report->sandbox_problem[0] ? ": " : "", report->sandbox_problem);
+}
+
 /* The client's own machine is a last resort, so it need only be able to run the program. */
 static bool has_traits(const need *need, const node *node, hydra_status *why) {
     const Hydra__V1__Requirements *given = need->requirements;
@@ -35,7 +42,7 @@ static bool has_traits(const need *need, const node *node, hydra_status *why) {
         return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "has never been up");
     }
     return (node->only_job != 0 ||
-            (is_chosen(need, node, why) &&
+            (is_chosen(need, node, why) && can_contain(need, node->report, why) &&
              report_has_labels(node->report, given->labels, given->n_labels, why) &&
              (need->reservation ||
               rules_admit(need->manager->rules, need->job_class, node, why)))) &&
@@ -107,6 +114,7 @@ static int compare_needs(const void *first, const void *second) {
         {(intptr_t)a->share, (intptr_t)b->share},
         {(intptr_t)a->reservation, (intptr_t)b->reservation},
         {a->time_limit_ms, b->time_limit_ms},
+        {a->is_sandboxed, b->is_sandboxed},
         {a->job_class, b->job_class},
         {(int64_t)size, (int64_t)b->encoded_requirements.len},
     };
@@ -150,6 +158,7 @@ static need *find_or_create(job *job) {
                 .share = job->share,
                 .reservation = job->reservation,
                 .time_limit_ms = spec->process->timeout_ms,
+                .is_sandboxed = !job->record.is_by_administrator,
                 .sole_user = job_is_choosy(job) ? job : NULL};
     key.encoded_requirements.data =
         must(hydra_message_encode(&given->base, &key.encoded_requirements.len, NULL));

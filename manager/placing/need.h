@@ -15,6 +15,7 @@ typedef struct need {
     const struct share *share;
     const struct reservation *reservation; /* or NULL */
     int64_t time_limit_ms;
+    bool is_sandboxed;
     const job *sole_user; /* for a choosy job, or else NULL */
 
     Hydra__V1__Requirements *requirements;

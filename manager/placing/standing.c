@@ -15,7 +15,7 @@
 
 static bool has_same_traits(const Hydra__V1__Report *a, const Hydra__V1__Report *b) {
     return !strcmp(a->architecture, b->architecture) && !strcmp(a->os, b->os) &&
-           !strcmp(a->kernel, b->kernel) &&
+           !strcmp(a->kernel, b->kernel) && a->can_sandbox == b->can_sandbox &&
            capacity_of(a).total.memory_bytes == capacity_of(b).total.memory_bytes &&
            report_has_labels(a, b->labels, b->n_labels, NULL) &&
            report_has_labels(b, a->labels, a->n_labels, NULL);

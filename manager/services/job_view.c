@@ -111,6 +111,7 @@ void view_job(manager *manager, const job_record *record, job_view *view) {
     job->created_ms = record->created_ms;
     job->ended_ms = record->ended_ms;
     job->sealed = record->sealed;
+    job->is_sandboxed = !record->is_by_administrator;
     job->generation = record->generation;
     job->task_count = record->task_count;
     job->finished_count = record->finished_count;

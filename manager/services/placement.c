@@ -120,6 +120,10 @@ static void invite_fallback(hydra_v1_placement_invite_fallback_call *call,
     if (!job || !job->spec->local_fallback) {
         hydra_call_fail(call->base, HYDRA_FAILED_PRECONDITION, "job %" PRId64 " %s", record.id,
                         job ? "was submitted without --local-fallback" : "has ended");
+    } else if (!record.is_by_administrator && record.owner != access_user(call->base)) {
+        hydra_call_fail(call->base, HYDRA_PERMISSION_DENIED,
+                        "job %" PRId64 " is another user's, and would run here with no sandbox",
+                        record.id);
     } else {
         fallback_invite(manager, record.id, access_caller(call->base), on_invited, call);
     }

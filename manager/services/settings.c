@@ -1,5 +1,6 @@
 /* Computation.GetSettings and ChangeSettings. */
 #include "cluster/program/memory.h"
+#include "cluster/program/sandbox.h"
 #include "manager/retention.h"
 #include "manager/services/jobs.h"
 
@@ -24,8 +25,20 @@ static bool load(store *store, const char *name, int64_t fallback, int64_t *valu
     return status->code == HYDRA_NOT_FOUND;
 }
 
+static bool load_sandbox(manager *manager, hydra_status *status) {
+    static const Hydra__V1__Sandbox nothing = HYDRA__V1__SANDBOX__INIT;
+    Hydra__V1__Sandbox *sandbox = store_get_sandbox(manager->store, status);
+    if (!sandbox && status->code != HYDRA_NOT_FOUND) {
+        return false;
+    }
+    hydra_message_free(manager->sandbox);
+    manager->sandbox = sandbox ? sandbox : copy_message(&nothing.base);
+    return true;
+}
+
 bool settings_load(manager *manager, hydra_status *status) {
-    return load(manager->store, "retention_ms", 0, &manager->retention_ms, status) &&
+    return load_sandbox(manager, status) &&
+           load(manager->store, "retention_ms", 0, &manager->retention_ms, status) &&
            load(manager->store, "lease_ms", DEFAULT_LEASE_MS, &manager->lease_ms, status);
 }
 
@@ -33,6 +46,7 @@ static void reply_with_settings(const manager *manager, hydra_call *call) {
     Hydra__V1__Settings settings = HYDRA__V1__SETTINGS__INIT;
     hydra__v1__settings__set_retention_ms(&settings, manager->retention_ms);
     hydra__v1__settings__set_lease_ms(&settings, manager->lease_ms);
+    settings.sandbox = manager->sandbox;
     hydra_stub_reply(call, &settings.base);
 }
 
@@ -58,7 +72,10 @@ static void on_saved(const hydra_status *written, int64_t id, void *context) {
 void handle_change_settings(hydra_v1_computation_change_settings_call *call,
                             const Hydra__V1__Settings *request, void *state) {
     manager *manager = state;
-    if (request->retention_ms < 0 || request->retention_ms > LONGEST_RETENTION_MS) {
+    hydra_status status;
+    if (request->sandbox && !sandbox_check(request->sandbox, &status)) {
+        fail_call(call->base, &status);
+    } else if (request->retention_ms < 0 || request->retention_ms > LONGEST_RETENTION_MS) {
         hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT,
                         "the retention must be from 0 to 10^13 ms");
     } else if (hydra__v1__settings__has_lease_ms(request) &&

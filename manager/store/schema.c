@@ -84,6 +84,7 @@ const char *const schema_migrations[] = {
     "CREATE TABLE audit (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);"
 
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
+    "CREATE TABLE sandbox (id INTEGER PRIMARY KEY, sandbox BLOB NOT NULL);"
 
     /* Its one row is a hydra.v1.Rules, but the classes' histories are the ones below. */
     "CREATE TABLE rules (id INTEGER PRIMARY KEY, rules BLOB NOT NULL);"

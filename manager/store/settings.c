@@ -6,6 +6,15 @@ bool store_get_setting(store *store, const char *name, int64_t *value, hydra_sta
                               SQL_VALUES(sql_text(name)), value, status);
 }
 
+Hydra__V1__Sandbox *store_get_sandbox(store *store, hydra_status *status) {
+    sqlite3_stmt *row =
+        connection_query(store->reader, "SELECT sandbox FROM sandbox", NULL, status);
+    Hydra__V1__Sandbox *sandbox =
+        row ? column_message(row, 0, &hydra__v1__sandbox__descriptor, status) : NULL;
+    sqlite3_reset(row);
+    return sandbox;
+}
+
 void change_save_setting(change *change, const char *name, int64_t value) {
     change_add(change, "INSERT OR REPLACE INTO settings (name, value) VALUES (?, ?)",
                SQL_VALUES(sql_text(name), sql_integer(value)));
@@ -19,6 +28,11 @@ void store_save_settings(store *store, const Hydra__V1__Settings *settings, stor
     }
     if (hydra__v1__settings__has_lease_ms(settings)) {
         change_save_setting(change, "lease_ms", settings->lease_ms);
+    }
+    if (settings->sandbox) {
+        change_add_with_message(change,
+                                "INSERT OR REPLACE INTO sandbox (sandbox, id) VALUES (?, ?)",
+                                &settings->sandbox->base, SQL_VALUES(sql_integer(1)));
     }
     writer_submit(store->writer, change);
 }

@@ -123,6 +123,10 @@ void store_add_class_history(store *store, const char *name, bool has_succeeded)
 /* ---- Settings and leases ---- */
 
 bool store_get_setting(store *store, const char *name, int64_t *value, hydra_status *status);
+
+/* For hydra_message_free(). HYDRA_NOT_FOUND if it was never set. */
+Hydra__V1__Sandbox *store_get_sandbox(store *store, hydra_status *status);
+
 void store_save_settings(store *store, const Hydra__V1__Settings *settings, store_callback *done,
                          void *context);
 

@@ -15,6 +15,7 @@
     "devices_test": [],
     "draft_test": [],
     "probes_test": [],
+    "sandbox_test": [],
     "sensors_test": ["threaded"],
     "thresholds_test": [],
 }.items()]

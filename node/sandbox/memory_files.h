@@ -1,0 +1,19 @@
+/* Files in memory that a sandbox is started with. One that fails is -1, with `errno` set. */
+#ifndef HYDRA_NODE_SANDBOX_MEMORY_FILES_H
+#define HYDRA_NODE_SANDBOX_MEMORY_FILES_H
+
+#include <hydra/message.h>
+
+/* It is the caller's. Its position is at its end. */
+int memory_file_create(const void *data, size_t size_bytes);
+
+int message_file_create(const ProtobufCMessage *message);
+
+/* The message, for hydra_message_free(), or NULL. */
+void *message_file_read(int file, const ProtobufCMessageDescriptor *type, hydra_status *status);
+
+/* These two are made once, and stay open: init.c's program, and the rewound filter of calls. */
+int init_program_file(void);
+int call_filter_file(void);
+
+#endif
