@@ -73,12 +73,18 @@ def chromium(tmp_path_factory):
 
 
 @pytest.fixture
-def browser(chromium, cluster):
-    """Logged in as the administrator. An error in its console fails the test."""
-    chromium.log_in()
+def blank_browser(chromium):
+    """An error in its console fails the test."""
     yield chromium
     chromium.driver.get("about:blank")
     assert chromium.take_errors() == []
+
+
+@pytest.fixture
+def browser(blank_browser, cluster):
+    """Logged in as the administrator."""
+    blank_browser.log_in()
+    return blank_browser
 
 
 @pytest.fixture
