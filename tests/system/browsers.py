@@ -1,12 +1,14 @@
 """Headless Chromium, driven as a person would: by the labels and the text on the page."""
 
 import os
+import re
 import shutil
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select
 
 from clusters import hydractl
@@ -16,6 +18,9 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
          "--disable-dev-shm-usage", "--lang=en-US", "--window-size=1280,900",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+# Chromium also logs each call that the manager refuses, or is not there to answer.
+FAILED_CALL = re.compile(r"/hydra\.v1\.|net::ERR_")
 
 # An open dialog hides the rest of the page.
 FIND = """
@@ -94,8 +99,14 @@ class Browser:
         wait_for(attempt, f"the control {text!r}")
 
     def click(self, text):
-        """Clicks the button, link, summary or checkbox that has exactly this text."""
-        self.use("button:not([aria-busy]), a, summary, label", text, lambda found: found.click())
+        """Presses the button, link, summary or checkbox that has exactly this text.
+
+        It uses the keyboard, since a live page may move under the pointer.
+        """
+        def press(found):
+            found.send_keys(Keys.SPACE if found.tag_name == "input" else Keys.ENTER)
+
+        self.use("button:not([aria-busy]), a, summary, label", text, press)
 
     def fill(self, label, text):
         def retype(control):
@@ -112,10 +123,10 @@ class Browser:
         self.driver.save_screenshot(str(file))
 
     def take_errors(self):
-        """Exceptions and breaches of the security policy, but not calls that the manager refused."""
+        """Exceptions, breaches of the security policy and missing files."""
         return [entry["message"] for entry in self.driver.get_log("browser")
                 if entry["level"] == "SEVERE"
-                and not (entry["source"] == "network" and "/hydra.v1." in entry["message"])]
+                and not (entry["source"] == "network" and FAILED_CALL.search(entry["message"]))]
 
     def close(self):
         self.driver.quit()

@@ -65,7 +65,7 @@ def cluster():
         started.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
     started = Browser(tmp_path_factory.mktemp("chromium"))
     yield started
@@ -81,7 +81,7 @@ def blank_browser(chromium):
 
 
 @pytest.fixture
-def browser(blank_browser, cluster):
+def browser(cluster, blank_browser):
     """Logged in as the administrator."""
     blank_browser.log_in()
     return blank_browser

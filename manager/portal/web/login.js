@@ -22,7 +22,7 @@ function loginParts(onSession, name = "") {
     const advice = muted(
         "No password? ",
         element("code", {}, "hydractl portal"),
-        " prints a link.",
+        " prints a link that logs you in.",
     );
     return {
         options: { submit: "Log in", onSubmit },

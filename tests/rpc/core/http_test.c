@@ -228,6 +228,86 @@ static void https_demands_a_certificate_and_names_its_holder(void **state) {
     wait_until(probe.cancelled_count == 1);
 }
 
+static bool get_greeting(const char *path, hydra_page *page, void *context) {
+    (void)context;
+    static const char *const headers[] = {"Cache-Control", "no-cache", NULL};
+    *page = (hydra_page){"text/plain", "hello", strlen("hello"), headers};
+    return !strcmp(path, "/greeting");
+}
+
+static void gets_are_answered_with_pages(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){.get_page = get_greeting});
+    ask(BYTES("GET /greeting?to=ann HTTP/1.1\r\n" CLOSE "\r\n"));
+    assert_answer_has("\r\nContent-Type: text/plain\r\n");
+    assert_answer_has("\r\nCache-Control: no-cache\r\n");
+    assert_answer_has("\r\n\r\nhello");
+    ask(BYTES("GET /other HTTP/1.1\r\n" CLOSE "\r\n"));
+    assert_answer_has("HTTP/1.1 404");
+    ask(BYTES("GET /metrics HTTP/1.1\r\n" CLOSE "\r\n"));
+    assert_answer_has("hydra_server_");
+    assert_is_serving();
+}
+
+static void start_gateway_for_both(const hydra_limits *limits) {
+    identity ours = make_identity(NULL, "DNS:server", 1);
+    hydra_tls *tls = hydra_tls_create(
+        &(hydra_tls_options){.certificate_pem = ours.certificate, .key_pem = ours.key}, NULL);
+    start_gateway((hydra_server_options){
+        .http_tls = tls, .http_plain_on_loopback = true, .limits = limits});
+    hydra_tls_destroy(tls);
+}
+
+static void one_port_takes_https_and_plain_http_from_loopback(void **state) {
+    (void)state;
+    start_gateway_for_both(NULL);
+    int silent = dial();
+    SSL *ssl = park_over_tls(NULL);
+    wait_until(probe.parked_count == 1);
+    assert_true(hydra_call_peer(probe.parked[0])->encrypted);
+
+    int plain = dial();
+    put(plain, BYTES("POST /probe.Probe/Park HTTP/1.1\r\nHost: localhost:80\r\n" JSON "\r\n"));
+    wait_until(probe.parked_count == 2);
+    const hydra_peer *peer = hydra_call_peer(probe.parked[1]);
+    assert_true(!peer->encrypted && strstr(peer->address, "127.0.0.1:"));
+    close(plain);
+    SSL_free(ssl);
+    wait_until(probe.cancelled_count == 2);
+    close(silent);
+}
+
+#define ECHO_FOR(host) BYTES("POST /probe.Probe/Echo HTTP/1.1\r\n" host JSON CLOSE "\r\n")
+
+static void plain_http_must_name_loopback_as_its_host(void **state) {
+    (void)state;
+    start_gateway_for_both(NULL);
+    const slice good[] = {ECHO_FOR("Host: LocalHost\r\n"), ECHO_FOR("Host: 127.0.0.2:1\r\n"),
+                          ECHO_FOR("Host: [::1]:7401\r\n")};
+    const slice bad[] = {ECHO_FOR(""), ECHO_FOR("Host: 127.0.0.1.example\r\n"),
+                         ECHO_FOR("Host: localhost.example:7401\r\n")};
+    for (size_t i = 0; i < sizeof good / sizeof *good; i++) {
+        ask(good[i]);
+        assert_answer_has("HTTP/1.1 200");
+        ask(bad[i]);
+        assert_answer_has("HTTP/1.1 403");
+    }
+}
+
+static void plain_clients_take_turns_under_max_connections(void **state) {
+    (void)state;
+    start_gateway_for_both(&(hydra_limits){.max_connections = 1});
+    int fds[8];
+    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
+        fds[i] = dial();
+        put(fds[i], BYTES("PUT / HTTP/1.1\r\nHost: localhost\r\n" CLOSE "\r\n"));
+    }
+    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
+        read_answer(fds[i]);
+        assert_answer_has("HTTP/1.1 405");
+    }
+}
+
 int main(void) {
     sigset_t broken_pipe; /* which OpenSSL's writes on this thread may raise */
     sigemptyset(&broken_pipe);
@@ -246,6 +326,10 @@ int main(void) {
         rig_test(a_shutdown_lets_open_calls_finish_until_the_grace_is_over),
         rig_test(a_server_is_destroyed_under_an_open_call),
         rig_test(https_demands_a_certificate_and_names_its_holder),
+        rig_test(gets_are_answered_with_pages),
+        rig_test(one_port_takes_https_and_plain_http_from_loopback),
+        rig_test(plain_http_must_name_loopback_as_its_host),
+        rig_test(plain_clients_take_turns_under_max_connections),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

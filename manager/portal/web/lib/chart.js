@@ -1,12 +1,13 @@
 // Line charts of values over time. The plot stretches to fit, and its labels are ordinary text.
 import { element, fill, shape } from "./dom.js";
-import { HOUR_MS, MINUTE_MS } from "./format.js";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "./format.js";
 
 /** @typedef {{name: string, timesMs: number[], values: number[]}} Line */
 
 export const MOST_LINES = 6;
 
 const PLOT_SIZE = 1000;
+const LEAST_SPAN_MS = 20 * SECOND_MS;
 const GRID_STEPS = 4;
 const ROUND_STEPS = [1, 2, 2.5, 5, 10];
 
@@ -71,7 +72,7 @@ function colourOf(index) {
 export function lineChart(title, lines, format) {
     const timesMs = lines.flatMap((line) => line.timesMs);
     const endMs = Math.max(...timesMs);
-    const startMs = Math.min(...timesMs, endMs - MINUTE_MS);
+    const startMs = Math.min(...timesMs, endMs - LEAST_SPAN_MS);
     const spanMs = endMs - startMs;
     const top = roundUp(Math.max(...lines.flatMap((line) => line.values)));
 

@@ -35,6 +35,11 @@ export class OutputView {
         this.#add(this.#decoders.error.decode(fromBase64(errorOutput), more), "error");
     }
 
+    /** Whether nothing has been dropped from its start. */
+    get isWhole() {
+        return !this.element.classList.contains("shortened");
+    }
+
     /** A line of the portal's own. @param {string} text */
     remark(text) {
         this.#add(`${this.#isAtLineStart ? "" : "\n"}${text}\n`, "remark");

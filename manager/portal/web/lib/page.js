@@ -1,6 +1,6 @@
 // What a page is given, and how long it lives.
 import { element, fill } from "./dom.js";
-import { hasCode } from "./rpc.js";
+import { RpcError, hasCode } from "./rpc.js";
 import { button, empty, explain, link, loading, notice } from "./widgets.js";
 
 /**
@@ -96,31 +96,34 @@ export class Page {
     /** @param {unknown} error */
     #describeFailure(error) {
         const isFinal = hasCode(error, "not_found") || hasCode(error, "permission_denied");
+        // A browser does not try again to fetch a module that it failed to get.
+        const retry = () => (error instanceof RpcError ? this.refresh() : location.reload());
         const way = isFinal
             ? link("Go to the overview", "/", "button")
-            : button("Try again", () => this.refresh());
+            : button("Try again", retry);
         return empty("This page cannot be shown", explain(error), way);
     }
 
     /**
      * Runs `work` now, and then again and again for as long as the page is open. Only the first
      * failure is thrown. Later ones are shown until it succeeds again.
-     * @param {number} intervalMs
+     * @param {number | (() => number)} intervalMs
      * @param {() => Promise<unknown>} work
      */
     async keepFresh(intervalMs, work) {
         const { signal } = this;
         await work();
-        this.#repeat(intervalMs, work, signal);
+        this.#repeat(typeof intervalMs === "number" ? () => intervalMs : intervalMs, work, signal);
     }
 
     /**
-     * @param {number} intervalMs
+     * @param {() => number} intervalMs
      * @param {() => Promise<unknown>} work
      * @param {AbortSignal} signal
      */
     async #repeat(intervalMs, work, signal) {
-        for (await pause(intervalMs, signal); !signal.aborted; await pause(intervalMs, signal)) {
+        const rest = () => pause(intervalMs(), signal);
+        for (await rest(); !signal.aborted; await rest()) {
             try {
                 await work();
                 fill(this.#trouble);

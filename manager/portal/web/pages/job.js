@@ -31,7 +31,8 @@ import { elapsed, stateBadge } from "./parts/jobs.js";
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {import("./parts/jobs.js").Job} Job */
 
-const REFRESH_MS = SECOND_MS;
+const ACTIVE_REFRESH_MS = SECOND_MS;
+const ENDED_REFRESH_MS = 15 * SECOND_MS;
 const MICROUNITS_PER_UNIT = 1e6;
 const SHOWN_NODES_PER_REASON = 8;
 
@@ -202,7 +203,8 @@ export async function render(page) {
     /** @type {Job | undefined} */
     let last;
 
-    await page.keepFresh(REFRESH_MS, async () => {
+    const intervalMs = () => (last?.state === "ACTIVE" ? ACTIVE_REFRESH_MS : ENDED_REFRESH_MS);
+    await page.keepFresh(intervalMs, async () => {
         /** @type {Job} */
         const job = await call("Computation/GetJob", { jobId }, signal);
         if (last && last.generation !== job.generation) {

@@ -64,7 +64,8 @@ function gather(runs) {
     const inOrder = [...runs].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     for (const [node, run] of inOrder) {
         const { kind, code, reason } = run.outcome ?? {};
-        const key = JSON.stringify([kind, code, reason, run.view.element.textContent]);
+        const { isWhole, element: output } = run.view;
+        const key = isWhole ? JSON.stringify([kind, code, reason, output.textContent]) : node;
         const group = groups.get(key) ?? { run, nodes: [] };
         group.nodes.push(node);
         groups.set(key, group);

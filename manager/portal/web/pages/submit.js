@@ -248,7 +248,7 @@ export async function render(page) {
     );
     const side = stack(
         card("For each task", needs.content, rarer.content),
-        card("Share", sharing.content),
+        card("Project and reservation", sharing.content),
     );
     const layout = element("div", { class: "sided" }, work, side);
     return [heading("Submit a job"), form({ submit: "Submit", onSubmit }, layout, files.progress)];

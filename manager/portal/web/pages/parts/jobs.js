@@ -1,7 +1,7 @@
 // Jobs and outcomes, as several pages show them.
 import { element } from "../../lib/dom.js";
 import { formatDuration, formatEnum, formatNumber, formatTime } from "../../lib/format.js";
-import { badge, link, meter, row } from "../../lib/widgets.js";
+import { badge, link, meter, muted, row } from "../../lib/widgets.js";
 
 /**
  * @typedef {object} Job
@@ -59,8 +59,13 @@ export function elapsed({ createdMs, endedMs }) {
 /** @param {Job} job */
 function progress({ state, taskCount = "0", finishedCount = "0", failedCount }) {
     const text = `${formatNumber(finishedCount)} of ${formatNumber(taskCount)}`;
+    const failures = failedCount && muted(`${formatNumber(failedCount)} failed`);
     const tone = failedCount ? "bad" : TONES[state];
-    return row(meter(Number(finishedCount), Number(taskCount), `${text} finished`, tone), text);
+    return row(
+        meter(Number(finishedCount), Number(taskCount), `${text} finished`, tone),
+        text,
+        failures,
+    );
 }
 
 /** @type {import("../../lib/widgets.js").Column<Job>[]} */
