@@ -75,7 +75,8 @@ void hy_gateway_review(gateway *gateway) {
     bool is_resting = hy_timer_is_running(&gateway->rest);
     bool accepts = gateway->client_count < gateway->rules->max_connections && !is_resting;
     if (gateway->side_door) {
-        (is_resting ? evconnlistener_disable : evconnlistener_enable)(gateway->side_door);
+        struct evconnlistener *door = evhttp_bound_socket_get_listener(gateway->side_door);
+        (is_resting ? evconnlistener_disable : evconnlistener_enable)(door);
     }
     struct evhttp_bound_socket *bound;
     for (size_t i = 0; (bound = bound_at(gateway, i)); i++) {
@@ -146,12 +147,10 @@ static bool open_side_door(gateway *gateway) {
         return false;
     }
     evconnlistener_set_error_cb(door, on_accept_error);
-    if (!evhttp_bind_listener(gateway->side_http, door)) {
+    if (!(gateway->side_door = evhttp_bind_listener(gateway->side_http, door))) {
         evconnlistener_free(door);
-        return false;
     }
-    gateway->side_door = door;
-    return true;
+    return gateway->side_door != NULL;
 }
 
 static void on_start(task *starting) {
@@ -177,6 +176,10 @@ static void wind_down(gateway *gateway, bool spares_answers) {
     struct evhttp_bound_socket *bound;
     for (size_t i = 0; (bound = bound_at(gateway, i)); i++) {
         evhttp_del_accept_socket(gateway->http, bound);
+    }
+    if (gateway->side_door) {
+        evhttp_del_accept_socket(gateway->side_http, gateway->side_door);
+        gateway->side_door = NULL;
     }
     hy_buffer_free(&gateway->bound);
     hy_listeners_close(gateway->listeners);

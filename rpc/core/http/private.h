@@ -45,7 +45,7 @@ struct gateway {
 
     /* For plain HTTP beside HTTPS: see plain.c. */
     struct evhttp *side_http;
-    struct evconnlistener *side_door; /* side_http owns it */
+    struct evhttp_bound_socket *side_door; /* NULL once it winds down */
     socket_address side_door_address;
 
     list clients;

@@ -253,8 +253,8 @@ static void start_gateway_for_both(const hydra_limits *limits) {
     identity ours = make_identity(NULL, "DNS:server", 1);
     hydra_tls *tls = hydra_tls_create(
         &(hydra_tls_options){.certificate_pem = ours.certificate, .key_pem = ours.key}, NULL);
-    start_gateway((hydra_server_options){
-        .http_tls = tls, .http_plain_on_loopback = true, .limits = limits});
+    start_gateway(
+        (hydra_server_options){.http_tls = tls, .http_plain_on_loopback = true, .limits = limits});
     hydra_tls_destroy(tls);
 }
 
