@@ -41,6 +41,16 @@ extern const command reserve_command;
 extern const command reservation_list_command;
 extern const command reservation_cancel_command;
 extern const command reservation_limits_command;
+extern const command account_list_command;
+extern const command account_set_command;
+extern const command account_deposit_command;
+extern const command account_ledger_command;
+extern const command cost_list_command;
+extern const command cost_set_command;
+extern const command cost_remove_command;
+extern const command usage_command;
+extern const command export_command;
+extern const command site_command;
 extern const command unit_new_command;
 extern const command token_command;
 extern const command token_list_command;
@@ -108,6 +118,16 @@ const command *const command_table[] = {
     &reservation_list_command,
     &reservation_cancel_command,
     &reservation_limits_command,
+    &account_list_command,
+    &account_set_command,
+    &account_deposit_command,
+    &account_ledger_command,
+    &cost_list_command,
+    &cost_set_command,
+    &cost_remove_command,
+    &usage_command,
+    &export_command,
+    &site_command,
     &unit_new_command,
     &token_command,
     &token_list_command,

@@ -1,7 +1,9 @@
 /* hydractl job list, wait, cat, cancel, retry and forget. */
 #include <inttypes.h>
+#include <strings.h>
 
 #include "cluster/secret.h"
+#include "hydractl/amounts.h"
 #include "hydractl/job_follow.h"
 #include "hydractl/job_text.h"
 #include "hydractl/job_upload.h"
@@ -18,8 +20,8 @@ static follow_options options_for(const invocation *invocation, const Hydra__V1_
 
 static void print_jobs(const void *message) {
     const Hydra__V1__ListJobsResponse *listing = message;
-    table table = table_with_headings(
-        (const char *[]){"ID", "STATE", "FINISHED", "FAILED", "SUBMITTED", "COMMAND", NULL});
+    table table = table_with_headings((const char *[]){
+        "ID", "STATE", "FINISHED", "FAILED", "SUBMITTED", "USER", "PROJECT", "COMMAND", NULL});
     for (size_t i = 0; i < listing->n_jobs; i++) {
         const Hydra__V1__Job *job = listing->jobs[i];
         table_add(&table, "%" PRId64, job->id);
@@ -27,6 +29,8 @@ static void print_jobs(const void *message) {
         table_add(&table, "%" PRId64 "/%" PRId64, job->finished_count, job->task_count);
         table_add(&table, "%" PRId64, job->failed_count);
         table_add_date(&table, job->created_ms);
+        table_add(&table, "%s", job->user);
+        table_add(&table, "%s", job->project);
         table_add(&table, "%s", job->command);
     }
     table_print(&table);
@@ -36,10 +40,28 @@ static void print_jobs(const void *message) {
     }
 }
 
+static bool read_state(const invocation *invocation, Hydra__V1__Job__State *state) {
+    const char *name = flag_value(invocation, "state");
+    const ProtobufCEnumDescriptor *states = &hydra__v1__job__state__descriptor;
+    for (unsigned i = 0; name && i < states->n_values; i++) {
+        if (!strcasecmp(name, states->values[i].name)) {
+            *state = states->values[i].value;
+        }
+    }
+    if (name && *state == HYDRA__V1__JOB__STATE__STATE_UNSPECIFIED) {
+        report_usage(invocation, "--state needs active, succeeded, failed or cancelled");
+        return false;
+    }
+    return true;
+}
+
 static exit_status list_jobs(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__ListJobsRequest request = HYDRA__V1__LIST_JOBS_REQUEST__INIT;
     request.only_active = flag_given(invocation, "active");
-    if (!flag_integer(invocation, "before", 1, INT64_MAX, &request.before_id)) {
+    request.user = flag_or_empty(invocation, "user");
+    request.project = flag_or_empty(invocation, "project");
+    if (!flag_integer(invocation, "before", 1, INT64_MAX, &request.before_id) ||
+        !read_state(invocation, &request.state)) {
         return EXIT_USAGE;
     }
     hydra_status status;
@@ -54,13 +76,18 @@ static exit_status run_job_list(const invocation *invocation) {
 
 const command job_list_command = {
     .name = "job list",
-    .summary = "List your newest jobs, or as an administrator everyone's",
-    .usage = "[--active] [--before ID] [--json]",
-    .example = "hydractl job list --active",
-    .flags = (const flag[]){{"active", 0, NULL, "only those that have not ended"},
-                            {"before", 0, "ID", "only those older than this one"},
-                            JSON_FLAG,
-                            {0}},
+    .summary = "List the newest jobs: yours, and those of the projects that you own",
+    .usage = "[--active] [--state STATE] [--user NAME] [--project NAME] [FLAGS]",
+    .description = "An administrator sees everyone's.",
+    .example = "hydractl job list --active\nhydractl job list --project genomes --state failed",
+    .flags =
+        (const flag[]){{"active", 0, NULL, "only those that have not ended"},
+                       {"state", 0, "STATE", "only the active, succeeded, failed or cancelled"},
+                       {"user", 0, "NAME", "only this user's"},
+                       {"project", 0, "NAME", "only this project's"},
+                       {"before", 0, "ID", "only those older than this one"},
+                       JSON_FLAG,
+                       {0}},
     .run = run_job_list,
 };
 

@@ -7,7 +7,9 @@
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/size.h"
 #include "cluster/program/text.h"
+#include "cluster/program/units.h"
 #include "hydractl/duration.h"
 #include "hydractl/job_results.h"
 #include "hydractl/job_text.h"
@@ -95,6 +97,26 @@ static void print_spec(const Hydra__V1__JobSpec *spec) {
     }
 }
 
+static void print_statistics(const Hydra__V1__Job *job) {
+    print_field("CPUs", "%d for each task", job->cpus);
+    if (job->finished_count > 0) {
+        print_field("Nodes", "%s", job->nodes);
+        print_field("Task time", "%s in all, %s on average",
+                    duration_roughly(job->total_wall_ms).text,
+                    duration_roughly(job->total_wall_ms / job->finished_count).text);
+        print_field("CPU time", "%s", duration_roughly(job->total_cpu_ms).text);
+    }
+    if (job->peak_memory_bytes > 0) {
+        print_field("Memory", "%s at most in one task", size_roughly(job->peak_memory_bytes).text);
+    }
+    if (job->charged_microunits > 0) {
+        print_field("Charged", "%s units", units_exactly(job->charged_microunits).text);
+    }
+    if (job->finished_count > 0) {
+        print_field("Output", "hydractl job cat %" PRId64, job->id);
+    }
+}
+
 static void print_counts(const Hydra__V1__Job *job) {
     int64_t left = job->task_count - job->finished_count - job->running_count;
     print_field("Tasks",
@@ -102,11 +124,7 @@ static void print_counts(const Hydra__V1__Job *job) {
                 " running, %" PRId64 " %s",
                 job->task_count, job->finished_count - job->failed_count, job->failed_count,
                 job->running_count, left > 0 ? left : 0, job->ended_ms ? "not run" : "waiting");
-    if (job->finished_count > 0) {
-        print_field("Task time", "%s in all, %s on average",
-                    duration_roughly(job->total_wall_ms).text,
-                    duration_roughly(job->total_wall_ms / job->finished_count).text);
-    }
+    print_statistics(job);
     int64_t left_ms = progress_estimate(&(pace){0}, job, 0);
     if (left_ms >= 0) {
         print_field("Left", "about %s", duration_roughly(left_ms).text);
@@ -122,6 +140,10 @@ static void print_counts(const Hydra__V1__Job *job) {
 static void print_job(const Hydra__V1__Job *job) {
     print_field("Job", "%" PRId64, job->id);
     print_field("State", "%s%s%s", job_state_name(job), job->notice[0] ? ": " : "", job->notice);
+    print_field("User", "%s", job->user);
+    if (job->project[0]) {
+        print_field("Project", "%s", job->project);
+    }
     print_spec(job->spec);
     print_date("Submitted", job->created_ms);
     print_date("Ended", job->ended_ms);

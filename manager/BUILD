@@ -25,6 +25,7 @@ cc_library(
     srcs = glob(
         [
             "*.c",
+            "accounting/*.c",
             "people/*.c",
             "placing/*.c",
             "portal/*.c",
@@ -35,6 +36,7 @@ cc_library(
     ) + [":portal_files"],
     hdrs = glob([
         "*.h",
+        "accounting/*.h",
         "people/*.h",
         "placing/*.h",
         "portal/*.h",

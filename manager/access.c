@@ -91,6 +91,18 @@ static const struct {
     {"hydra.v1.Reservations/ListReservations", PEOPLE},
     {"hydra.v1.Reservations/ChangeReservationLimits", ADMINISTRATOR},
 
+    {"hydra.v1.Accounting/SaveCost", ADMINISTRATOR},
+    {"hydra.v1.Accounting/RemoveCost", ADMINISTRATOR},
+    {"hydra.v1.Accounting/ListCosts", PEOPLE},
+    {"hydra.v1.Accounting/SetTerms", PEOPLE | AUDITED},
+    {"hydra.v1.Accounting/Deposit", ADMINISTRATOR},
+    {"hydra.v1.Accounting/ListAccounts", PEOPLE},
+    {"hydra.v1.Accounting/ListLedger", PEOPLE},
+    {"hydra.v1.Accounting/GetUsage", PEOPLE},
+    {"hydra.v1.Accounting/Export", PEOPLE},
+    {"hydra.v1.Accounting/GetSiteRules", ADMINISTRATOR | ONLY_READS},
+    {"hydra.v1.Accounting/ChangeSiteRules", ADMINISTRATOR},
+
     {"hydra.v1.Storage/FindArchives", PEOPLE},
     {"hydra.v1.Storage/PutArchives", PEOPLE},
     {"hydra.v1.Storage/GetArchive", NODE},

@@ -17,9 +17,10 @@
 #define OUTCOME_MAX_BYTES 4096
 
 static digest prove(const Hydra__V1__AttemptKey *key, const node *node) {
-    char text[6 * sizeof "-9223372036854775808"];
-    int size = snprintf(text, sizeof text, "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d",
-                        node->id, key->id, key->job, key->task, key->number, key->generation);
+    char text[7 * sizeof "-9223372036854775808"];
+    int size = snprintf(
+        text, sizeof text, "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64,
+        node->id, key->id, key->job, key->task, key->number, key->generation, key->started_ms);
     return authority_vouch(&node->manager->authority, text, (size_t)size);
 }
 
@@ -73,7 +74,8 @@ attempt *attempt_create(task *task, node *node, const Hydra__V1__AttemptKey *key
     attempt->key.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(key->base.descriptor);
     attempt->key.proof = (ProtobufCBinaryData){sizeof attempt->proof.bytes, attempt->proof.bytes};
     copy_devices(&attempt->key);
-    attempt->started_ms = wall_clock_ms();
+    attempt->started_ms = key->started_ms;
+    attempt->unseen_ms = wall_clock_ms() - key->started_ms;
     attempt->monotonic_start_ms = monotonic_ms();
     attempt->output = (task_output){.job = key->job, .task = key->task, .attempt_id = key->id};
     add_to_task(attempt, task);
@@ -137,7 +139,8 @@ static void take_outcome(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     Hydra__V1__Outcome stand_in = outcome_with_reason(HYDRA__V1__OUTCOME__KIND__UNKNOWN,
                                                       "the node's account of it is malformed");
     bool is_sound = hydra__v1__outcome__get_packed_size(outcome) <= OUTCOME_MAX_BYTES &&
-                    outcome->wall_ms >= 0 && outcome->wall_ms <= PROCESS_MAX_TIMEOUT_MS;
+                    outcome->wall_ms >= 0 && outcome->wall_ms <= PROCESS_MAX_TIMEOUT_MS &&
+                    outcome->cpu_ms >= 0 && outcome->cpu_ms <= PROCESS_MAX_TIMEOUT_MS;
     attempt_conclude(attempt, is_sound ? outcome : &stand_in);
     task_on_outcome(attempt);
 }

@@ -19,6 +19,7 @@ typedef struct attempt {
     bool is_leaving;    /* a skeleton's worker that has been asked to */
     int64_t started_ms; /* since 1970 */
     int64_t monotonic_start_ms;
+    int64_t unseen_ms; /* how long before that it began, if it was taken up from its node */
     task_output output;
     hydra_v1_node_tasks_run_attempt_stream *stream;
     Hydra__V1__Outcome *outcome; /* until it has one, it holds its resources */

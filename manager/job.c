@@ -4,6 +4,7 @@
 #include <search.h>
 
 #include "cluster/program/memory.h"
+#include "manager/accounting/meter.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 #include "manager/placing/shares.h"
@@ -98,7 +99,10 @@ static void on_written(const hydra_status *status, int64_t id, void *context) {
 void job_stop_for(job *job, const char *reason) {
     if (!job->is_stopping) {
         job->is_stopping = true;
-        store_stop_job(job->manager->store, &job->record, reason, on_written, job_retain(job));
+        char *running = meter_list_running(job);
+        store_stop_job(job->manager->store, &job->record, reason, running, on_written,
+                       job_retain(job));
+        free(running);
     }
 }
 
@@ -215,6 +219,7 @@ static void move_task(job *job, task *task, bool is_queued) {
 
 void job_note_started(job *job, task *task) {
     move_task(job, task, false);
+    meter_note_start(job);
 }
 
 void job_requeue(job *job, task *task) {

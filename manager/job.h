@@ -26,6 +26,8 @@ typedef struct job {
     LIST_ENTRY(job) stale_link;
     bool is_stopping;
     bool is_releasing;
+    bool is_metered; /* it is charged, and has run since the meter last looked */
+    bool is_extending_hold;
     int64_t awaited_job; /* the first of `after` that is still active, or 0 */
 
     int64_t next_new; /* no task from here on has started */

@@ -7,6 +7,7 @@
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
+#include "manager/accounting/hook.h"
 #include "manager/placing/fallback.h"
 #include "manager/placing/need.h"
 #include "manager/placing/rules.h"
@@ -135,6 +136,9 @@ static void update_job(job *job, const job_record *record) {
     mark_fresh(job);
     job_update(job, record);
     dispatch_note_job(job);
+    if (was_retried) {
+        hook_check_soon(job->manager);
+    }
     if (was_retried || was_sealed) {
         check_prerequisites(job);
     }
@@ -159,6 +163,7 @@ bool jobs_refresh(manager *manager, int64_t id, bool is_new, job_record *record,
         }
         waiters_wake(manager, id);
         retention_check_soon(manager);
+        hook_check_soon(manager);
     }
     watchers_wake(manager, id);
     return ok;

@@ -8,6 +8,8 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/access.h"
+#include "manager/accounting/filter.h"
+#include "manager/accounting/hook.h"
 #include "manager/addresses.h"
 #include "manager/archives.h"
 #include "manager/jobs.h"
@@ -140,6 +142,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     copying_serve(manager);
     placement_serve(manager);
     reservations_serve(manager);
+    accounting_serve(manager);
     runs_serve(manager);
     portal_serve(manager);
     return hydra_server_start(manager->server, status);
@@ -156,6 +159,7 @@ void manager_stop(manager *manager) {
     hydra_status reason = {HYDRA_UNAVAILABLE, "the manager is stopping"};
     watchers_end_all(manager, &reason);
     waiters_end_all(manager, &reason);
+    filter_end_all(manager, &reason);
     runs_suspend_all(manager);
     multicast_end_all(manager->multicast, &reason);
     hydra_server_shutdown(manager->server, SHUTDOWN_GRACE_MS);
@@ -176,6 +180,8 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     manager->renewal_timer = must(evtimer_new(manager->loop.base, on_renewal_time, manager));
     dispatch_start(manager);
     retention_start(manager);
+    filter_start(manager);
+    hook_start(manager);
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
     if (!manager->store || !people_start(manager, status) || !audit_start(manager, status)) {
@@ -224,6 +230,9 @@ static void clean_up(manager *manager) {
     dispatch_destroy(manager->dispatch);
     rules_destroy(manager->rules);
     hydra_message_free(manager->sandbox);
+    filter_destroy(manager->filter);
+    hook_destroy(manager->hook);
+    event_destroy(manager->meter_timer);
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);

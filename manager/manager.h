@@ -41,6 +41,9 @@ typedef struct manager {
     struct dispatch *dispatch;
     struct rules *rules;
     struct reservations *reservations;
+    struct event *meter_timer;
+    struct site_filter *filter;
+    struct completion_hook *hook;
     LIST_HEAD(, watcher) watchers;
     LIST_HEAD(, waiter) waiters;
 

@@ -9,6 +9,7 @@
 #include "cluster/skeleton/common.h"
 #include "hydra/v1/skeleton.hydra.h"
 #include "manager/access.h"
+#include "manager/accounting/meter.h"
 #include "manager/attempt.h"
 #include "manager/jobs.h"
 #include "manager/people/lookup.h"
@@ -148,7 +149,9 @@ static void on_timeout(evutil_socket_t fd, short events, void *context) {
     }
     if (!job->record.sealed) {
         log_info("cancelling job %" PRId64 ", whose client has gone", job->record.id);
-        store_cancel_job(job->manager->store, job->record.id, on_ended, job_retain(job));
+        char *running = meter_list_running(job);
+        store_cancel_job(job->manager->store, job->record.id, running, on_ended, job_retain(job));
+        free(running);
     } else if (job->started_count > 0) {
         timer_start(job->run->timer, LEFTOVER_CHECK_MS);
     } else {

@@ -2,11 +2,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
 #include "manager/absence.h"
+#include "manager/accounting/meter.h"
 #include "manager/array.h"
 #include "manager/assignment.h"
 #include "manager/attempt.h"
@@ -54,18 +56,43 @@ static void on_recorded(const hydra_status *status, int64_t id, void *context) {
     job_release(job);
 }
 
+/* Copies of an overdue task were asked for. Other company comes of an absent node or manager. */
+static void count_or_excuse(const attempt *one_of_several) {
+    if (one_of_several->task->copy_count > 0) {
+        meter_count_attempt(one_of_several);
+    } else {
+        meter_excuse_attempt(one_of_several);
+    }
+}
+
+static void count_losers(const attempt *winner) {
+    for (const attempt *each = LIST_FIRST(&winner->task->attempts); each;
+         each = LIST_NEXT(each, task_link)) {
+        if (each != winner) {
+            count_or_excuse(each);
+        }
+    }
+}
+
 static void record(attempt *attempt) {
     task *task = attempt->task;
+    bool may_stop_job =
+        !outcome_succeeded(attempt->outcome) && hydra__v1__job_spec__has_max_fails(task->job->spec);
+    count_losers(attempt);
     drop_attempts(task, attempt);
     task->is_recording = true;
     task->job->unrecorded_failure_count += !outcome_succeeded(attempt->outcome);
+    char *running = may_stop_job ? meter_list_running(task->job) : NULL;
     task_result result = {
         .output = attempt->output,
         .attempt = attempt->key.number,
         .outcome = attempt->outcome,
         .node = attempt->node->name,
+        .spent = meter_read(attempt),
+        .running = running,
     };
     store_add_result(job_retain(task->job)->manager->store, &result, on_recorded, task);
+    free(running);
 }
 
 static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const char *reason) {
@@ -126,6 +153,11 @@ static void on_failure(attempt *attempt) {
         }
         task->setbacks.failures++;
         task->setbacks.last_failure = attempt->key.number;
+    }
+    if (has_company(attempt)) {
+        count_or_excuse(attempt);
+    } else {
+        meter_count_attempt(attempt);
     }
     give_up_after_running(attempt);
 }
@@ -196,6 +228,7 @@ void task_on_outcome(attempt *attempt) {
 }
 
 void task_displace(attempt *attempt) {
+    meter_excuse_attempt(attempt);
     give_up_after_running(attempt);
 }
 
@@ -251,6 +284,7 @@ bool task_start(task *task, node *node, device_set devices, hydra_status *status
     key.devices = device_ids;
     key.n_devices = name_devices(node, devices, device_ids);
     key.generation = job->record.generation;
+    key.started_ms = wall_clock_ms();
     if (!hy_random(&key.id, sizeof key.id, status) ||
         !find_entry(job->manager->store, key.job, job->spec, key.task, &entry, status)) {
         return false;

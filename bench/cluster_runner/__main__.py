@@ -8,13 +8,14 @@ from pathlib import Path
 
 from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
-from . import applications, copying, fleet, items, placements, tasks
+from . import applications, copying, fleet, items, job_list, placements, tasks
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "tasks": tasks.trivial_tasks,
     "sandbox": tasks.sandboxed_tasks,
     "array": tasks.long_array,
+    "jobs": job_list.long_history,
     "items": items.skeleton,
     "nodes": fleet.reporting_nodes,
     "placements": placements.decisions,

@@ -5,10 +5,13 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
 #include "manager/access.h"
+#include "manager/accounting/filter.h"
+#include "manager/accounting/meter.h"
 #include "manager/archives.h"
 #include "manager/array.h"
 #include "manager/jobs.h"
 #include "manager/people/lookup.h"
+#include "manager/scheduler/requirements.h"
 #include "manager/services/jobs.h"
 
 #define SHOWN_COMMAND_SIZE 80
@@ -19,6 +22,7 @@ typedef struct pending {
     hydra_call *call;
     request_key key;
     int64_t job;
+    const Hydra__V1__JobSpec *spec; /* of a submission */
 } pending;
 
 static pending *keep(pending value) {
@@ -94,24 +98,55 @@ static bool check_room(const manager *manager, hydra_status *status) {
                MAX_ACTIVE_JOBS);
 }
 
+static bool draft_job(manager *manager, const hydra_call *call, const Hydra__V1__JobSpec *spec,
+                      job_record *job, hydra_status *status) {
+    *job = (job_record){.owner = access_user(call),
+                        .is_by_administrator = access_is_administrator(manager, call),
+                        .released_through = job_release_distance(manager)};
+    if (!check_room(manager, status) || !check_job_spec(manager, call, spec, status) ||
+        !choose_project(manager, call, spec->project, &job->project, status) ||
+        !site_check_project(manager, job, status) ||
+        !array_count_tasks(spec, &job->task_count, status)) {
+        return false;
+    }
+    job->task_count = spec->adds_array_tasks ? 0 : job->task_count;
+    job->sealed = job->task_count > 0;
+    job->cpus = (int32_t)demand_of(spec->requirements).cpus;
+    job->time_limit_ms = spec->process->timeout_ms;
+    summarise(spec, job->summary);
+    return true;
+}
+
+/* The job is checked again, since anything may have changed while the filter ran. */
+static void on_filtered(const hydra_status *verdict, void *context) {
+    pending *pending = context;
+    hydra_status status = *verdict;
+    job_record job;
+    if (verdict->code == HYDRA_OK && !hydra_call_is_cancelled(pending->call, &status) &&
+        draft_job(pending->manager, pending->call, pending->spec, &job, &status)) {
+        store_add_job(pending->manager->store, &job, pending->spec, pending->key, on_submitted,
+                      pending);
+    } else {
+        answer(pending, &status, false);
+    }
+}
+
 static void submit_job(hydra_v1_computation_submit_job_call *call,
                        const Hydra__V1__SubmitJobRequest *request, void *state) {
     manager *manager = state;
     hydra_status status;
     request_key key;
-    job_record job = {.released_through = job_release_distance(manager),
-                      .is_by_administrator = access_is_administrator(manager, call->base)};
-    if (!check_room(manager, &status) ||
-        !check_job_spec(manager, call->base, request->spec, &status) ||
-        !choose_project(manager, call->base, request->spec->project, &job.project, &status) ||
-        !array_count_tasks(request->spec, &job.task_count, &status)) {
+    job_record job;
+    job_record earlier;
+    if (!draft_job(manager, call->base, request->spec, &job, &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
-        job.task_count = request->spec->adds_array_tasks ? 0 : job.task_count;
-        job.sealed = job.task_count > 0;
-        summarise(request->spec, job.summary);
-        store_add_job(manager->store, &job, request->spec, key, on_submitted,
-                      keep((pending){manager, call->base, key, 0}));
+        pending *pending = keep((struct pending){manager, call->base, key, 0, request->spec});
+        if (filter_is_installed(manager) && !store_find_job(manager->store, key, &earlier, NULL)) {
+            filter_ask(manager, call->base, &job, request->spec, on_filtered, pending);
+        } else {
+            store_add_job(manager->store, &job, request->spec, key, on_submitted, pending);
+        }
     }
 }
 
@@ -137,8 +172,10 @@ static void cancel_job(hydra_v1_computation_cancel_job_call *call,
     manager *manager = state;
     job_record job;
     if (accept_job(manager, call->base, request->job_id, &job)) {
-        store_cancel_job(manager->store, job.id, on_changed,
+        char *running = meter_list_running(jobs_find(manager, job.id));
+        store_cancel_job(manager->store, job.id, running, on_changed,
                          keep((pending){.manager = manager, .call = call->base, .job = job.id}));
+        free(running);
     }
 }
 
@@ -164,12 +201,12 @@ static void retry_job(hydra_v1_computation_retry_job_call *call,
     request_key key;
     if (!find_callers_job(manager, call->base, request->job_id, &job, &status) ||
         !check_may_add_work(manager, call->base, &job, &status) || !check_room(manager, &status) ||
-        !check_is_whole(manager, &job, &status) ||
+        !check_is_whole(manager, &job, &status) || !site_check_project(manager, &job, &status) ||
         (request->unit[0] && !archives_claim(manager, job.owner, request->unit, &status))) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {
         store_retry_job(manager->store, job.id, request->unit, key.id, on_changed,
-                        keep((pending){manager, call->base, key, job.id}));
+                        keep((pending){manager, call->base, key, job.id, NULL}));
     }
 }
 

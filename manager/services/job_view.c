@@ -8,6 +8,7 @@
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/reserving/reservations.h"
+#include "manager/services/accounting.h"
 #include "manager/services/jobs.h"
 
 #define LONGEST_LISTING 100
@@ -103,23 +104,9 @@ void view_job(manager *manager, const job_record *record, job_view *view) {
     if (active) {
         explain_wait(active, &view->notice);
     }
-    Hydra__V1__Job *job = &view->job;
-    hydra__v1__job__init(job);
-    job->id = record->id;
-    job->state = job_record_state(record);
-    job->owner = record->owner;
-    job->created_ms = record->created_ms;
-    job->ended_ms = record->ended_ms;
-    job->sealed = record->sealed;
-    job->is_sandboxed = !record->is_by_administrator;
-    job->generation = record->generation;
-    job->task_count = record->task_count;
-    job->finished_count = record->finished_count;
-    job->failed_count = record->failed_count;
-    job->running_count = active ? active->running_count : 0;
-    job->total_wall_ms = record->total_wall_ms;
-    job->command = view->record.summary;
-    job->notice = view->notice.message;
+    view->job = job_record_describe(&view->record);
+    view->job.running_count = active ? active->running_count : 0;
+    view->job.notice = view->notice.message;
 }
 
 /* ---- One job ---- */
@@ -159,8 +146,7 @@ static void add_build_failures(store *store, Hydra__V1__Job *shown, job_details 
 
 static bool find_newest(manager *manager, const hydra_call *call, job_record *job,
                         hydra_status *status) {
-    job_filter filter = {.before_id = INT64_MAX, .owner = access_user(call)};
-    if (store_newest_job(manager->store, filter, job, status)) {
+    if (store_newest_job(manager->store, access_user(call), job, status)) {
         return true;
     }
     return status->code == HYDRA_NOT_FOUND &&
@@ -177,7 +163,9 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
                         : find_visible_job(manager, call->base, request->job_id, &record, &status);
     Hydra__V1__JobSpec *spec =
         is_found ? store_get_job_spec(manager->store, record.id, &status) : NULL;
-    if (!spec) {
+    char *nodes = spec ? store_get_job_nodes(manager->store, record.id, &status) : NULL;
+    if (!nodes) {
+        hydra_message_free(spec);
         fail_call(call->base, &status);
         return;
     }
@@ -185,6 +173,7 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
     job_details details;
     view_job(manager, &record, &view);
     view.job.spec = spec;
+    view.job.nodes = nodes;
     spec->unit = record.unit;
     const job *active = jobs_find(manager, record.id);
     if (active) {
@@ -196,35 +185,51 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
         hydra_message_free(details.build_failures[i]);
     }
     hydra_message_free(spec);
+    free(nodes);
 }
 
 /* ---- A list ---- */
 
+static bool choose_state(const Hydra__V1__ListJobsRequest *request, Hydra__V1__Job__State *state,
+                         hydra_status *status) {
+    *state = request->only_active ? HYDRA__V1__JOB__STATE__ACTIVE : request->state;
+    if ((unsigned)request->state > HYDRA__V1__JOB__STATE__CANCELLED) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "there is no such state of a job");
+    }
+    return request->state == HYDRA__V1__JOB__STATE__STATE_UNSPECIFIED || request->state == *state ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "ask for the active jobs or for those in another state, not both");
+}
+
+static void reply_with_page(manager *manager, hydra_v1_computation_list_jobs_call *call,
+                            const job_page *page) {
+    job_view *views = allocate(JOB_PAGE_SIZE, sizeof *views);
+    Hydra__V1__Job *jobs[JOB_PAGE_SIZE];
+    for (size_t i = 0; i < page->count; i++) {
+        view_job(manager, &page->jobs[i], &views[i]);
+        jobs[i] = &views[i].job;
+    }
+    Hydra__V1__ListJobsResponse reply = HYDRA__V1__LIST_JOBS_RESPONSE__INIT;
+    reply.jobs = jobs;
+    reply.n_jobs = page->count;
+    reply.has_older = page->has_older;
+    hydra_v1_computation_list_jobs_reply(call, &reply);
+    free(views);
+}
+
 void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,
                       const Hydra__V1__ListJobsRequest *request, void *state) {
     manager *manager = state;
-    job_filter filter = {
-        .before_id = request->before_id > 0 ? request->before_id : INT64_MAX,
-        .owner = access_is_administrator(manager, call->base) ? 0 : access_user(call->base),
-        .only_active = request->only_active,
-    };
-    job_view *views = allocate(LONGEST_LISTING, sizeof *views);
-    Hydra__V1__Job *jobs[LONGEST_LISTING];
-    Hydra__V1__ListJobsResponse reply = HYDRA__V1__LIST_JOBS_RESPONSE__INIT;
-    reply.jobs = jobs;
+    record_filter filter = {.before_id = request->before_id};
+    Hydra__V1__Job__State wanted;
     hydra_status status;
-    job_record record;
-    while ((reply.has_older = store_newest_job(manager->store, filter, &record, &status)) &&
-           reply.n_jobs < LONGEST_LISTING) {
-        view_job(manager, &record, &views[reply.n_jobs]);
-        jobs[reply.n_jobs] = &views[reply.n_jobs].job;
-        reply.n_jobs++;
-        filter.before_id = record.id;
-    }
-    if (reply.has_older || status.code == HYDRA_NOT_FOUND) {
-        hydra_v1_computation_list_jobs_reply(call, &reply);
+    job_page *page = allocate(1, sizeof *page);
+    if (choose_state(request, &wanted, &status) &&
+        narrow_filter(manager, call->base, request->user, request->project, &filter, &status) &&
+        store_list_jobs(manager->store, &filter, wanted, page, &status)) {
+        reply_with_page(manager, call, page);
     } else {
         fail_call(call->base, &status);
     }
-    free(views);
+    free(page);
 }

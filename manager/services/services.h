@@ -19,6 +19,7 @@ void storage_serve(manager *manager);
 void copying_serve(manager *manager);
 void placement_serve(manager *manager);
 void reservations_serve(manager *manager);
+void accounting_serve(manager *manager);
 
 /* ---- For handlers ---- */
 

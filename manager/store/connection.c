@@ -154,6 +154,36 @@ void column_text(sqlite3_stmt *row, int column, char *text, size_t size) {
     snprintf(text, size, "%s", stored ? stored : "");
 }
 
+bool connection_read_integer(connection *connection, const char *sql, const sql_value *values,
+                             int64_t *integer, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(connection, sql, values, status);
+    if (row) {
+        *integer = sqlite3_column_int64(row, 0);
+        sqlite3_reset(row);
+    }
+    return row != NULL;
+}
+
+bool connection_visit(connection *connection, const char *sql, const sql_value *values,
+                      row_visitor *visit, void *context, hydra_status *status) {
+    sqlite3_stmt *row;
+    bool ok = start(connection, sql, values, &row, status);
+    if (row) {
+        int result = SQLITE_ROW;
+        for (; result == SQLITE_ROW; result = sqlite3_step(row)) {
+            visit(row, context);
+        }
+        ok = result == SQLITE_DONE || fail(connection, status);
+        sqlite3_reset(row);
+    }
+    return ok;
+}
+
+char *column_borrow(sqlite3_stmt *row, int column) {
+    char *text = (char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
 char *column_copy(sqlite3_stmt *row, int column) {
     const void *data = sqlite3_column_blob(row, column);
     return copy_bytes(data, (size_t)sqlite3_column_bytes(row, column));

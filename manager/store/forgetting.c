@@ -43,11 +43,13 @@ bool store_sweep(store *store, store_callback *done, void *context) {
     change_add(change, DELETE_SOME("results"), SQL_VALUES(job));
     change_add(change, DELETE_SOME("entries"), SQL_VALUES(job));
     change_add(change, DELETE_SOME("setbacks"), SQL_VALUES(job));
+    change_add(change, DELETE_SOME("spent_attempts"), SQL_VALUES(job));
     change_add(change, DELETE_SOME("job_archives"), SQL_VALUES(job));
     change_add(change,
                "DELETE FROM jobs WHERE id = ?1 AND NOT ?2 "
                "AND NOT EXISTS (SELECT 1 FROM results WHERE job = ?1) "
                "AND NOT EXISTS (SELECT 1 FROM entries WHERE job = ?1) "
+               "AND NOT EXISTS (SELECT 1 FROM spent_attempts WHERE job = ?1) "
                "AND NOT EXISTS (SELECT 1 FROM setbacks WHERE job = ?1)",
                SQL_VALUES(job, sql_integer(has_files)));
     writer_submit(store->writer, change);

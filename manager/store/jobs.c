@@ -1,12 +1,15 @@
 /* Jobs: adding, stopping, retrying and finding them. */
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
-#include "manager/store/private.h"
+#include "manager/store/ledger.h"
 
 #define SELECT_JOB                                                                                 \
     "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
-    "stop_reason, cut_short, project, by_administrator FROM jobs WHERE NOT forgotten "
+    "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
+    "time_limit_ms, is_charged, charged, open_wall_ms, "                                           \
+    "(SELECT name FROM users WHERE users.id = jobs.owner), "                                       \
+    "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
 enum job_column {
     ID,
@@ -28,6 +31,15 @@ enum job_column {
     CUT_SHORT,
     PROJECT,
     BY_ADMINISTRATOR,
+    TOTAL_CPU_MS,
+    PEAK_MEMORY_BYTES,
+    CPUS,
+    TIME_LIMIT_MS,
+    IS_CHARGED,
+    CHARGED,
+    OPEN_WALL_MS,
+    USER_NAME,
+    PROJECT_NAME,
 };
 
 Hydra__V1__Job__State job_record_state(const job_record *job) {
@@ -40,6 +52,31 @@ Hydra__V1__Job__State job_record_state(const job_record *job) {
     return job->stop == STOPPED_BY_FAILURE || (job->failed_count > 0 && !job->forgives_failures)
                ? HYDRA__V1__JOB__STATE__FAILED
                : HYDRA__V1__JOB__STATE__SUCCEEDED;
+}
+
+Hydra__V1__Job job_record_describe(job_record *record) {
+    Hydra__V1__Job job = HYDRA__V1__JOB__INIT;
+    job.id = record->id;
+    job.state = job_record_state(record);
+    job.owner = record->owner;
+    job.created_ms = record->created_ms;
+    job.ended_ms = record->ended_ms;
+    job.sealed = record->sealed;
+    job.is_sandboxed = !record->is_by_administrator;
+    job.generation = record->generation;
+    job.task_count = record->task_count;
+    job.finished_count = record->finished_count;
+    job.failed_count = record->failed_count;
+    job.total_wall_ms = record->total_wall_ms;
+    job.total_cpu_ms = record->total_cpu_ms;
+    job.peak_memory_bytes = record->peak_memory_bytes;
+    job.cpus = record->cpus;
+    job.charged_microunits = record->charged_microunits;
+    job.user = record->user_name;
+    job.project = record->project_name;
+    job.command = record->summary;
+    job.notice = record->stop_reason;
+    return job;
 }
 
 /* ---- Changes ---- */
@@ -58,14 +95,18 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
     change_add(
         change,
         "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
-        "task_count, released_through, forgives_failures, project, by_administrator) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "task_count, released_through, forgives_failures, project, by_administrator, cpus, "
+        "time_limit_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms()),
                    sql_text(job->summary), sql_text(spec->unit),
                    has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
                    sql_integer(job->sealed), sql_integer(job->task_count),
                    sql_integer(job->released_through), sql_integer(spec->client_timeout_ms > 0),
-                   sql_integer(job->project), sql_integer(job->is_by_administrator)));
+                   sql_integer(job->project), sql_integer(job->is_by_administrator),
+                   sql_integer(job->cpus), sql_integer(job->time_limit_ms)));
+    if (job->project != 0) {
+        change_hold_for_run(change, NEWEST_JOB);
+    }
     add_archive_of_new_job(change, spec->unit);
     for (size_t i = 0; i < spec->n_inputs; i++) {
         add_archive_of_new_job(change, spec->inputs[i]);
@@ -105,33 +146,42 @@ static void add_entry(change *change, const Hydra__V1__AddTasksRequest *tasks, s
 
 void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, store_callback *done,
                      void *context) {
+    int64_t task_count = tasks->first_task + (int64_t)tasks->n_entries - 1;
     change *change = change_create(done, context);
+    change_hold_for_tasks(change, tasks->job_id, task_count);
     for (size_t i = 0; i < tasks->n_entries; i++) {
         add_entry(change, tasks, i);
     }
-    change_add(change,
-               "UPDATE jobs SET task_count = max(task_count, ?), sealed = ? "
-               "WHERE id = ? AND NOT sealed",
-               SQL_VALUES(sql_integer(tasks->first_task + (int64_t)tasks->n_entries - 1),
-                          sql_integer(tasks->seal), sql_integer(tasks->job_id)));
+    change_add(
+        change,
+        "UPDATE jobs SET task_count = max(task_count, ?), sealed = ? "
+        "WHERE id = ? AND NOT sealed",
+        SQL_VALUES(sql_integer(task_count), sql_integer(tasks->seal), sql_integer(tasks->job_id)));
     change_end_job_if_done(change, tasks->job_id);
+    change_settle_if_ended(change, store, tasks->job_id, "");
     writer_submit(store->writer, change);
 }
 
-void store_cancel_job(store *store, int64_t id, store_callback *done, void *context) {
-    store_write(
-        store, "UPDATE jobs SET stop = ?, " END_EARLY " WHERE id = ? AND ended_ms IS NULL",
-        SQL_VALUES(sql_integer(STOPPED_BY_CANCEL), sql_integer(wall_clock_ms()), sql_integer(id)),
-        done, context);
+static void end_early(store *store, int64_t id, job_stop stop, const char *running,
+                      store_callback *done, void *context) {
+    change *change = change_create(done, context);
+    change_add(change, "UPDATE jobs SET stop = ?, " END_EARLY " WHERE id = ? AND ended_ms IS NULL",
+               SQL_VALUES(sql_integer(stop), sql_integer(wall_clock_ms()), sql_integer(id)));
+    change_settle_if_ended(change, store, id, running);
+    writer_submit(store->writer, change);
+}
+
+void store_cancel_job(store *store, int64_t id, const char *running, store_callback *done,
+                      void *context) {
+    end_early(store, id, STOPPED_BY_CANCEL, running, done, context);
 }
 
 void store_end_job(store *store, int64_t id, store_callback *done, void *context) {
-    store_write(store, "UPDATE jobs SET " END_EARLY " WHERE id = ? AND ended_ms IS NULL",
-                SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(id)), done, context);
+    end_early(store, id, NOT_STOPPED, "", done, context);
 }
 
-void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
-                    void *context) {
+void store_stop_job(store *store, const job_record *job, const char *reason, const char *running,
+                    store_callback *done, void *context) {
     change *change = change_create(done, context);
     change_retry_until_done(change);
     change_add(change,
@@ -140,6 +190,7 @@ void store_stop_job(store *store, const job_record *job, const char *reason, sto
                SQL_VALUES(sql_integer(STOPPED_BY_FAILURE), sql_text(reason),
                           sql_integer(wall_clock_ms()), sql_integer(job->id),
                           sql_integer(job->generation)));
+    change_settle_if_ended(change, store, job->id, running);
     writer_submit(store->writer, change);
 }
 
@@ -162,6 +213,10 @@ static void drop_failures(change *change, sql_value job) {
     change_add(change,
                "UPDATE setbacks SET failures = 0, losses = 0 "
                "WHERE job = (SELECT id FROM jobs WHERE id = ? AND ended_ms IS NOT NULL)",
+               SQL_VALUES(job));
+    change_add(change,
+               "INSERT INTO spent_attempts (job, id, is_final) SELECT job, attempt_id, 1 "
+               "FROM results WHERE job = ? AND failed ON CONFLICT DO UPDATE SET is_final = 1",
                SQL_VALUES(job));
     change_add(change, "DELETE FROM results WHERE job = ? AND failed", SQL_VALUES(job));
     change_add(change, "DELETE FROM build_failures WHERE job = ?", SQL_VALUES(job));
@@ -195,17 +250,19 @@ void store_retry_job(store *store, int64_t id, const char *unit, const char *req
     change_add(change,
                "UPDATE jobs SET finished_count = finished_count - failed_count, failed_count = 0, "
                "stop = 0, stop_reason = NULL, ended_ms = NULL, generation = generation + 1, "
-               "unit = coalesce(?, unit) WHERE id = ? AND NOT forgotten",
+               "is_settled = 0, unit = coalesce(?, unit) WHERE id = ? AND NOT forgotten",
                SQL_VALUES(sql_text(unit), job));
     change_end_job_if_done(change, id);
+    change_hold_for_run(change, id);
+    change_settle_if_ended(change, store, id, "");
     writer_submit(store->writer, change);
 }
 
 /* ---- Reads ---- */
 
-static bool query_job(store *store, const char *sql, const sql_value *values, job_record *job,
-                      hydra_status *status) {
-    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
+static bool query_job(connection *connection, const char *sql, const sql_value *values,
+                      job_record *job, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(connection, sql, values, status);
     if (!row) {
         return false;
     }
@@ -225,6 +282,15 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     job->finished_count = sqlite3_column_int64(row, FINISHED_COUNT);
     job->failed_count = sqlite3_column_int64(row, FAILED_COUNT);
     job->total_wall_ms = sqlite3_column_int64(row, TOTAL_WALL_MS);
+    job->total_cpu_ms = sqlite3_column_int64(row, TOTAL_CPU_MS);
+    job->peak_memory_bytes = sqlite3_column_int64(row, PEAK_MEMORY_BYTES);
+    job->cpus = sqlite3_column_int(row, CPUS);
+    job->time_limit_ms = sqlite3_column_int64(row, TIME_LIMIT_MS);
+    job->is_charged = sqlite3_column_int(row, IS_CHARGED);
+    job->charged_microunits = sqlite3_column_int64(row, CHARGED);
+    job->open_wall_ms = sqlite3_column_int64(row, OPEN_WALL_MS);
+    column_text(row, USER_NAME, job->user_name, sizeof job->user_name);
+    column_text(row, PROJECT_NAME, job->project_name, sizeof job->project_name);
     column_text(row, UNIT, job->unit, sizeof job->unit);
     column_text(row, SUMMARY, job->summary, sizeof job->summary);
     column_text(row, STOP_REASON, job->stop_reason, sizeof job->stop_reason);
@@ -232,28 +298,28 @@ static bool query_job(store *store, const char *sql, const sql_value *values, jo
     return true;
 }
 
+bool read_job(connection *connection, int64_t id, job_record *job, hydra_status *status) {
+    return query_job(connection, SELECT_JOB "AND id = ?", SQL_VALUES(sql_integer(id)), job, status);
+}
+
 bool store_get_job(store *store, int64_t id, job_record *job, hydra_status *status) {
-    return query_job(store, SELECT_JOB "AND id = ?", SQL_VALUES(sql_integer(id)), job, status);
+    return read_job(store->reader, id, job, status);
 }
 
 bool store_find_job(store *store, request_key request, job_record *job, hydra_status *status) {
-    return query_job(store, SELECT_JOB "AND owner = ? AND request_id = ?",
+    return query_job(store->reader, SELECT_JOB "AND owner = ? AND request_id = ?",
                      SQL_VALUES(sql_integer(request.caller), sql_text(request.id)), job, status);
 }
 
 bool store_next_active_job(store *store, int64_t after_id, job_record *job, hydra_status *status) {
-    return query_job(store, SELECT_JOB "AND ended_ms IS NULL AND id > ? ORDER BY id LIMIT 1",
+    return query_job(store->reader,
+                     SELECT_JOB "AND ended_ms IS NULL AND id > ? ORDER BY id LIMIT 1",
                      SQL_VALUES(sql_integer(after_id)), job, status);
 }
 
-bool store_newest_job(store *store, job_filter filter, job_record *job, hydra_status *status) {
-    const char *sql =
-        filter.only_active ? SELECT_JOB
-            "AND id < ? AND ? IN (0, owner) AND ended_ms IS NULL ORDER BY id DESC LIMIT 1"
-                           : SELECT_JOB "AND id < ? AND ? IN (0, owner) ORDER BY id DESC LIMIT 1";
-    return query_job(store, sql,
-                     SQL_VALUES(sql_integer(filter.before_id), sql_integer(filter.owner)), job,
-                     status);
+bool store_newest_job(store *store, int64_t owner, job_record *job, hydra_status *status) {
+    return query_job(store->reader, SELECT_JOB "AND owner = ? ORDER BY id DESC LIMIT 1",
+                     SQL_VALUES(sql_integer(owner)), job, status);
 }
 
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status) {

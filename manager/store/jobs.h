@@ -31,6 +31,15 @@ typedef struct job_record {
     int64_t finished_count;
     int64_t failed_count;
     int64_t total_wall_ms;
+    int64_t total_cpu_ms;
+    int64_t peak_memory_bytes;
+    int32_t cpus; /* of each task */
+    int64_t time_limit_ms;
+    bool is_charged; /* its project had an account when it was submitted, or last retried */
+    int64_t charged_microunits;
+    int64_t open_wall_ms; /* of the attempts that are over, and have not been settled */
+    char user_name[HYDRA_NODE_NAME_SIZE];
+    char project_name[HYDRA_NODE_NAME_SIZE];
     char unit[JOB_UNIT_SIZE];
     char summary[JOB_SUMMARY_SIZE];
     char stop_reason[JOB_SUMMARY_SIZE];
@@ -38,7 +47,16 @@ typedef struct job_record {
 
 Hydra__V1__Job__State job_record_state(const job_record *job);
 
+/* It borrows from the record. */
+Hydra__V1__Job job_record_describe(job_record *record);
+
 /* ---- Changes ---- */
+
+/*
+ * A change that gives a job more to do also holds units for that, and is HYDRA_FAILED_PRECONDITION
+ * if it lacks them. One that ends a job also settles it. Its `running` lists the attempts that it
+ * cuts short, as JSON: [[ID, WALL_MS], ...]. That may be empty.
+ */
 
 /* The caller is its owner. `job` gives the rest, except for its id and what it has been through. */
 void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec *spec,
@@ -47,14 +65,15 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
 /* Neither changes a job that has ended, and a sealed job takes no more tasks. */
 void store_add_tasks(store *store, const Hydra__V1__AddTasksRequest *tasks, store_callback *done,
                      void *context);
-void store_cancel_job(store *store, int64_t id, store_callback *done, void *context);
+void store_cancel_job(store *store, int64_t id, const char *running, store_callback *done,
+                      void *context);
 
 /* For a job that has no use for the tasks that have not run. Its results decide its state. */
 void store_end_job(store *store, int64_t id, store_callback *done, void *context);
 
 /* These two are tried until they are done. A stop is for that generation of the job alone. */
-void store_stop_job(store *store, const job_record *job, const char *reason, store_callback *done,
-                    void *context);
+void store_stop_job(store *store, const job_record *job, const char *reason, const char *running,
+                    store_callback *done, void *context);
 void store_release_tasks(store *store, int64_t id, int64_t through, store_callback *done,
                          void *context);
 
@@ -81,13 +100,31 @@ bool store_get_job(store *store, int64_t id, job_record *job, hydra_status *stat
 bool store_find_job(store *store, request_key request, job_record *job, hydra_status *status);
 bool store_next_active_job(store *store, int64_t after_id, job_record *job, hydra_status *status);
 
-typedef struct job_filter {
+/* What is 0 leaves nothing out. */
+typedef struct record_filter {
+    int64_t viewer; /* a user who is no administrator: only what they may see */
+    int64_t user;
+    int64_t project;
+    int64_t from_ms;
+    int64_t until_ms;
     int64_t before_id;
-    int64_t owner; /* 0 for anyone */
-    bool only_active;
-} job_filter;
+} record_filter;
 
-bool store_newest_job(store *store, job_filter filter, job_record *job, hydra_status *status);
+#define JOB_PAGE_SIZE 100
+
+typedef struct job_page {
+    job_record jobs[JOB_PAGE_SIZE];
+    size_t count;
+    bool has_older;
+} job_page;
+
+/* Newest first. */
+bool store_list_jobs(store *store, const record_filter *filter, Hydra__V1__Job__State state,
+                     job_page *page, hydra_status *status);
+bool store_newest_job(store *store, int64_t owner, job_record *job, hydra_status *status);
+
+/* The node set of the job's recorded results, for free(). */
+char *store_get_job_nodes(store *store, int64_t id, hydra_status *status);
 
 /* For hydra_message_free(). Its unit is the first that the job had. */
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status);

@@ -42,7 +42,17 @@ bool connection_run(connection *connection, const char *sql, const sql_value *va
 sqlite3_stmt *connection_query(connection *connection, const char *sql, const sql_value *values,
                                hydra_status *status);
 
-/* SQL's NULL gives empty text. */
+/* Reads a query's one integer. */
+bool connection_read_integer(connection *connection, const char *sql, const sql_value *values,
+                             int64_t *integer, hydra_status *status);
+
+/* Visits each of the query's rows. Having none is no failure. */
+typedef void row_visitor(sqlite3_stmt *row, void *context);
+bool connection_visit(connection *connection, const char *sql, const sql_value *values,
+                      row_visitor *visit, void *context, hydra_status *status);
+
+/* SQL's NULL gives empty text. What is borrowed lasts until the next row. */
+char *column_borrow(sqlite3_stmt *row, int column);
 void column_text(sqlite3_stmt *row, int column, char *text, size_t size);
 
 /* Copies of a column: for free(), and for hydra_message_free(). */
@@ -66,6 +76,13 @@ typedef struct change change;
 /* With no `done`, a failure is logged. */
 change *change_create(store_callback *done, void *context);
 void change_add(change *change, const char *sql, const sql_value *values);
+
+/*
+ * A step that must read before it writes. It runs on the writer's thread with a copy of `data`, and
+ * sees every earlier change. If it fails, so does its whole change.
+ */
+typedef bool database_work(connection *connection, const void *data, hydra_status *status);
+void change_add_work(change *change, database_work *work, const void *data, size_t size_bytes);
 
 /* Runs on the writer's thread, and may block. */
 typedef bool file_work(const char *first_name, const char *second_name, hydra_status *status);
@@ -93,6 +110,7 @@ void writer_destroy(writer *writer);
 struct store {
     path output_directory;
     path partial_directory;
+    path hook_file;
     connection *reader;
     writer *writer;
     int pending_retry_count;
@@ -127,6 +145,8 @@ bool store_drop_job_output(const store *store, int64_t job, change *change);
 
 /* What to SET in a job that is stopped. Its parameter is the time. */
 #define END_EARLY "cut_short = cut_short OR NOT sealed, sealed = 1, ended_ms = ?"
+
+bool read_job(connection *connection, int64_t id, job_record *job, hydra_status *status);
 
 /* Marks the job as ended if it is sealed and every task has a result. */
 void change_end_job_if_done(change *change, int64_t job);

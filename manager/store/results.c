@@ -2,7 +2,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
-#include "manager/store/private.h"
+#include "manager/store/ledger.h"
 
 #define SELECT_RESULT                                                                              \
     "SELECT task, sequence, attempt, attempt_id, node, outcome, "                                  \
@@ -44,6 +44,28 @@ static void insert_result(change *change, const task_result *result, bool failed
                    inline_value(output, OUTPUT_FILES), sql_integer(output->job)));
 }
 
+/* changes() is 1 if the statement before recorded the result, and 0 if not. */
+static void count_result(change *change, const task_result *result, bool failed) {
+    const Hydra__V1__Outcome *outcome = result->outcome;
+    sql_value job = sql_integer(result->output.job);
+    change_add(
+        change,
+        "UPDATE jobs SET finished_count = finished_count + 1, last_sequence = last_sequence + 1, "
+        "failed_count = failed_count + ?2, total_wall_ms = total_wall_ms + ?3, "
+        "total_cpu_ms = total_cpu_ms + ?4, peak_memory_bytes = max(peak_memory_bytes, ?5), "
+        "open_tasks = open_tasks + 1, (open_wall_ms, open_cpu_ms) = ("
+        "    SELECT open_wall_ms + max(0, ?6 - coalesce(max(wall_ms), 0)), "
+        "        open_cpu_ms + max(0, ?7 - coalesce(max(cpu_ms), 0)) "
+        "    FROM spent_attempts WHERE job = ?1 AND id = ?8) "
+        "WHERE id = ?1 AND changes() = 1",
+        SQL_VALUES(job, sql_integer(failed), sql_integer(outcome->wall_ms),
+                   sql_integer(outcome->cpu_ms), sql_integer(outcome->peak_memory_bytes),
+                   sql_integer(result->spent.wall_ms), sql_integer(result->spent.cpu_ms),
+                   sql_integer((int64_t)result->output.attempt_id)));
+    change_add(change, "INSERT OR IGNORE INTO job_nodes SELECT ?, ? WHERE changes() = 1",
+               SQL_VALUES(job, sql_text(result->node)));
+}
+
 static void stop_job_if_too_many_failed(change *change, int64_t job) {
     change_add(change,
                "UPDATE jobs SET stop = ?, " END_EARLY ", stop_reason = "
@@ -61,17 +83,12 @@ void store_add_result(store *store, const task_result *result, store_callback *d
     change_retry_until_done(change);
     store_keep_output(store, &result->output, change);
     insert_result(change, result, failed);
-    /* changes() is 1 if the statement above recorded the result, and 0 if not. */
-    change_add(
-        change,
-        "UPDATE jobs SET finished_count = finished_count + 1, last_sequence = last_sequence + 1, "
-        "failed_count = failed_count + ?, total_wall_ms = total_wall_ms + ? "
-        "WHERE id = ? AND changes() = 1",
-        SQL_VALUES(sql_integer(failed), sql_integer(result->outcome->wall_ms), sql_integer(job)));
+    count_result(change, result, failed);
     change_end_job_if_done(change, job);
     if (failed) {
         stop_job_if_too_many_failed(change, job);
     }
+    change_settle_if_ended(change, store, job, result->running ? result->running : "");
     writer_submit(store->writer, change);
 }
 

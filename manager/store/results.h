@@ -47,12 +47,28 @@ void task_output_free(task_output *output);
 void store_sweep_attempts(store *store, bool (*is_wanted)(uint64_t attempt_id, void *context),
                           void *context);
 
+/* What an attempt counts for in its job's usage and charge. */
+typedef struct spending {
+    int64_t wall_ms;
+    int64_t cpu_ms;
+} spending;
+
+/* For an attempt that will not be its task's result. However often it is noted, it counts once. */
+void store_note_spending(store *store, int64_t job, uint64_t attempt_id, spending spent);
+
+/* Nothing that is noted for the attempt after this counts. */
+void store_excuse_attempt(store *store, int64_t job, uint64_t attempt_id);
+
 typedef struct task_result {
     task_output output;
     int64_t sequence;
     int32_t attempt;
     Hydra__V1__Outcome *outcome;
     char *node;
+
+    /* Only for adding one. `running` is as in jobs.h, for a failure that may stop its job. */
+    spending spent;
+    const char *running; /* or NULL */
 } task_result;
 
 /*

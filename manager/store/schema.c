@@ -109,6 +109,7 @@ const char *const schema_migrations[] = {
     /*
      * `stop` is a job_stop. A job is active while `ended_ms` is NULL. No task after
      * `released_through` has ever started. A forgotten job is hidden until its rows are swept.
+     * The `open_` columns count what it has used since it was last settled.
      */
     "CREATE TABLE jobs ("
     "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -133,9 +134,21 @@ const char *const schema_migrations[] = {
     "    finished_count INTEGER NOT NULL DEFAULT 0,"
     "    failed_count INTEGER NOT NULL DEFAULT 0,"
     "    total_wall_ms INTEGER NOT NULL DEFAULT 0,"
+    "    total_cpu_ms INTEGER NOT NULL DEFAULT 0,"
+    "    peak_memory_bytes INTEGER NOT NULL DEFAULT 0,"
+    "    cpus INTEGER NOT NULL DEFAULT 1,"
+    "    time_limit_ms INTEGER NOT NULL DEFAULT 0,"
+    "    is_charged INTEGER NOT NULL DEFAULT 0,"
+    "    is_settled INTEGER NOT NULL DEFAULT 0,"
+    "    charged INTEGER NOT NULL DEFAULT 0,"
+    "    open_tasks INTEGER NOT NULL DEFAULT 0,"
+    "    open_wall_ms INTEGER NOT NULL DEFAULT 0,"
+    "    open_cpu_ms INTEGER NOT NULL DEFAULT 0,"
     "    last_sequence INTEGER NOT NULL DEFAULT 0,"
     "    UNIQUE (owner, request_id));"
     "CREATE INDEX jobs_by_end ON jobs (ended_ms);"
+    "CREATE INDEX jobs_by_owner ON jobs (owner);"
+    "CREATE INDEX jobs_by_project ON jobs (project) WHERE project > 0;"
     "CREATE INDEX forgotten_jobs ON jobs (id) WHERE forgotten;"
 
     /* `spec` is a hydra.v1.JobSpec, but the job's unit is the one in `jobs`. */
@@ -151,6 +164,10 @@ const char *const schema_migrations[] = {
     "    digest TEXT NOT NULL,"
     "    PRIMARY KEY (job, digest));"
     "CREATE INDEX archive_users ON job_archives (digest);"
+    "CREATE TABLE job_nodes ("
+    "    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "    node TEXT NOT NULL,"
+    "    PRIMARY KEY (job, node)) WITHOUT ROWID;"
     "CREATE TABLE build_failures ("
     "    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
     "    node TEXT NOT NULL,"
@@ -174,6 +191,89 @@ const char *const schema_migrations[] = {
     "    failures INTEGER NOT NULL,"
     "    losses INTEGER NOT NULL,"
     "    PRIMARY KEY (job, task));"
+
+    /*
+     * The time counted so far for attempts that are no task's result, so that one which a node
+     * shows again is not counted twice. A final one is excused, or was a result before a retry.
+     */
+    "CREATE TABLE spent_attempts ("
+    "    job INTEGER NOT NULL,"
+    "    id INTEGER NOT NULL,"
+    "    wall_ms INTEGER NOT NULL DEFAULT 0,"
+    "    cpu_ms INTEGER NOT NULL DEFAULT 0,"
+    "    is_final INTEGER NOT NULL DEFAULT 0,"
+    "    PRIMARY KEY (job, id));"
+    "CREATE TRIGGER count_attempt AFTER INSERT ON spent_attempts BEGIN"
+    "    UPDATE jobs SET open_wall_ms = open_wall_ms + NEW.wall_ms,"
+    "        open_cpu_ms = open_cpu_ms + NEW.cpu_ms WHERE id = NEW.job; END;"
+    "CREATE TRIGGER count_attempt_again AFTER UPDATE ON spent_attempts BEGIN"
+    "    UPDATE jobs SET open_wall_ms = open_wall_ms + NEW.wall_ms - OLD.wall_ms,"
+    "        open_cpu_ms = open_cpu_ms + NEW.cpu_ms - OLD.cpu_ms WHERE id = NEW.job; END;"
+
+    /* One row for each time that a job has ended. They outlive it. */
+    "CREATE TABLE usage ("
+    "    job INTEGER NOT NULL,"
+    "    generation INTEGER NOT NULL,"
+    "    time_ms INTEGER NOT NULL,"
+    "    user INTEGER NOT NULL,"
+    "    project INTEGER NOT NULL,"
+    "    tasks INTEGER NOT NULL,"
+    "    held_cpu_ms INTEGER NOT NULL,"
+    "    used_cpu_ms INTEGER NOT NULL,"
+    "    charged INTEGER NOT NULL,"
+    "    PRIMARY KEY (job, generation)) WITHOUT ROWID;"
+
+    /* What the hook has yet to be told. `job` is a hydra.v1.Job. */
+    "CREATE TABLE completions ("
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "    job BLOB NOT NULL,"
+    "    failures INTEGER NOT NULL DEFAULT 0,"
+    "    due_ms INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX completions_by_time ON completions (due_ms);"
+
+    /* Amounts are as in money.h. Only the ledger's trigger changes `balance` and `held`. */
+    "CREATE TABLE costs ("
+    "    name TEXT PRIMARY KEY,"
+    "    description TEXT,"
+    "    normal_rate INTEGER NOT NULL,"
+    "    overrun_rate INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE accounts ("
+    "    project INTEGER PRIMARY KEY REFERENCES projects,"
+    "    cost TEXT REFERENCES costs,"
+    "    allows_overrun INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE purses ("
+    "    project INTEGER NOT NULL REFERENCES accounts,"
+    "    user INTEGER NOT NULL,"
+    "    percent INTEGER NOT NULL,"
+    "    balance INTEGER NOT NULL DEFAULT 0,"
+    "    held INTEGER NOT NULL DEFAULT 0 CHECK (held >= 0),"
+    "    PRIMARY KEY (project, user)) STRICT;"
+    "CREATE TABLE deposits (maker INTEGER NOT NULL, request_id TEXT, UNIQUE (maker, request_id));"
+
+    /* `kind` is a hydra.v1.LedgerEntry.Kind: 2 and 3 are a hold and its release. */
+    "CREATE TABLE ledger ("
+    "    id INTEGER PRIMARY KEY,"
+    "    time_ms INTEGER NOT NULL,"
+    "    kind INTEGER NOT NULL,"
+    "    project INTEGER NOT NULL,"
+    "    user INTEGER NOT NULL,"
+    "    job INTEGER NOT NULL,"
+    "    microunits INTEGER NOT NULL,"
+    "    note TEXT,"
+    "    FOREIGN KEY (project, user) REFERENCES purses) STRICT;"
+    "CREATE INDEX ledger_by_project ON ledger (project);"
+    "CREATE INDEX ledger_by_job ON ledger (job);"
+    "CREATE TRIGGER follow_ledger AFTER INSERT ON ledger BEGIN"
+    "    UPDATE purses SET balance = balance + iif(NEW.kind IN (2, 3), 0, NEW.microunits),"
+    "        held = held - iif(NEW.kind IN (2, 3), NEW.microunits, 0)"
+    "        WHERE project = NEW.project AND user = NEW.user; END;"
+    "CREATE TRIGGER refuse_update BEFORE UPDATE ON ledger BEGIN"
+    "    SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
+    "CREATE TRIGGER refuse_delete BEFORE DELETE ON ledger BEGIN"
+    "    SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
+    "CREATE TRIGGER refuse_replace BEFORE INSERT ON ledger"
+    "    WHEN EXISTS (SELECT 1 FROM ledger WHERE id = NEW.id) BEGIN"
+    "    SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
 
     /* `outcome` is a hydra.v1.Outcome. A stream that is NULL but has a size is in a file. */
     "CREATE TABLE results ("

@@ -22,6 +22,7 @@ static bool open_parts(store *store, const char *directory, hydra_loop *loop,
                        hydra_status *status) {
     path file;
     if (!hy_path_format(&file, status, "%s/" STORE_DATABASE_FILE, directory) ||
+        !hy_path_format(&store->hook_file, status, "%s/" STORE_HOOK_FILE, directory) ||
         !store_open_output(store, directory, status)) {
         return false;
     }
@@ -70,12 +71,7 @@ bool store_is_failing(store *store, hydra_status *cause) {
 
 bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
                         hydra_status *status) {
-    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
-    if (row) {
-        *integer = sqlite3_column_int64(row, 0);
-        sqlite3_reset(row);
-    }
-    return row != NULL;
+    return connection_read_integer(store->reader, sql, values, integer, status);
 }
 
 void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,

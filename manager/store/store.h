@@ -17,6 +17,7 @@
 #include "hydra/v1/placement.pb-c.h"
 
 #define STORE_DATABASE_FILE "state.db"
+#define STORE_HOOK_FILE "completion-hook" /* completions are kept only while it is there */
 #define REQUEST_ID_MAX_BYTES 128
 
 typedef struct store store;

@@ -16,6 +16,7 @@
 
 typedef struct step {
     const char *sql;
+    database_work *work; /* instead of `sql`: its one value is its data */
     sql_value *values;
 } step;
 
@@ -89,7 +90,12 @@ static sql_value *copy_values(const sql_value *values) {
 
 void change_add(change *change, const char *sql, const sql_value *values) {
     change->steps = grow(change->steps, change->step_count, sizeof(step));
-    change->steps[change->step_count++] = (step){sql, copy_values(values)};
+    change->steps[change->step_count++] = (step){.sql = sql, .values = copy_values(values)};
+}
+
+void change_add_work(change *change, database_work *work, const void *data, size_t size_bytes) {
+    change_add(change, NULL, SQL_VALUES(sql_blob(data, size_bytes)));
+    change->steps[change->step_count - 1].work = work;
 }
 
 static void add_errand(change *change, file_work *work, const char *first_name,
@@ -167,8 +173,11 @@ static bool apply(connection *connection, change *change) {
     }
     bool ok = true;
     for (size_t i = 0; ok && i < change->step_count; i++) {
-        ok = connection_run(connection, change->steps[i].sql, change->steps[i].values, status);
+        const step *each = &change->steps[i];
+        ok = each->work ? each->work(connection, each->values->data, status)
+                        : connection_run(connection, each->sql, each->values, status);
     }
+    status->code = ok ? HYDRA_OK : status->code; /* work may have looked for what is not there */
     change->id = ok ? connection_last_id(connection) : 0;
     if (!ok) {
         connection_run(connection, "ROLLBACK TO change", NULL, NULL);

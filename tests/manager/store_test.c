@@ -250,7 +250,7 @@ static void a_forgotten_job_is_swept_away_whole(void **state) {
 static void a_cancelled_job_records_nothing_more(void **state) {
     fixture *fixture = *state;
     int64_t id = add_job(fixture);
-    store_cancel_job(fixture->store, id, note, fixture);
+    store_cancel_job(fixture->store, id, "", note, fixture);
     add_result(fixture, id, 1, 0, text_as_bytes("late"));
     await(fixture, 2);
     job_record job;
@@ -269,7 +269,7 @@ static void a_result_that_cannot_be_written_is_tried_again(void **state) {
         other, "CREATE TRIGGER jam BEFORE UPDATE ON jobs BEGIN SELECT RAISE(ROLLBACK, 'jam'); END",
         NULL));
     add_result(fixture, id, 1, 0, text_as_bytes("kept"));
-    store_cancel_job(fixture->store, id, note, fixture);
+    store_cancel_job(fixture->store, id, "", note, fixture);
     await(fixture, 1);
     assert_int_not_equal(fixture->codes[0], HYDRA_OK);
 

@@ -24,15 +24,17 @@ FOR_USERS = FOR_ANYONE | set("""
     ListResults ReadResult GetSettings FindArchives PutArchives LeadRun
     GetRules RankNodes ExplainJob InviteFallback
     Reserve CancelReservation ListReservations
+    ListCosts SetTerms ListAccounts ListLedger GetUsage Export
     GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
     LocatePortal PutPiece PackFiles ListMethods DescribeSymbol
 """.split())
 READ_BY_ADMINISTRATORS = set("""
-    ListCredentials ListDetached ListAudit
+    ListCredentials ListDetached ListAudit GetSiteRules
 """.split())
 ADMINISTRATIVE = set("""
     IssueToken RevokeCredential SetDrained RemoveNodes Exec ExecWithInput TendDetached Copy
     ChangeSettings ChangeRules ChangeReservationLimits SaveUser SaveGroup RemoveGroup
+    SaveCost RemoveCost Deposit ChangeSiteRules
 """.split())
 FOR_ADMINISTRATORS = FOR_USERS | READ_BY_ADMINISTRATORS | ADMINISTRATIVE
 

@@ -1,0 +1,32 @@
+/* Running one of the site's own programs beside the manager's loop, which never waits for it. */
+#ifndef HYDRA_MANAGER_ACCOUNTING_SITE_PROGRAM_H
+#define HYDRA_MANAGER_ACCOUNTING_SITE_PROGRAM_H
+
+#include <event2/event.h>
+#include <hydra/status.h>
+
+typedef struct site_program site_program;
+
+typedef struct site_order {
+    const char *file;
+    const char *input;            /* all of its standard input */
+    const char *const *variables; /* NAME=VALUE, over the manager's own; NULL ends them */
+    int64_t time_limit_ms;
+
+    /*
+     * Runs once it and its process group have ended, after which it is no longer the caller's. The
+     * verdict is HYDRA_OK for exit status 0; HYDRA_FAILED_PRECONDITION for another, with the start
+     * of what it printed; or HYDRA_ABORTED if it was killed or ran out of time.
+     */
+    void (*done)(const hydra_status *verdict, void *context);
+    void *context;
+} site_order;
+
+/* If it returns NULL, `done` never runs. */
+site_program *site_program_start(struct event_base *base, const site_order *order,
+                                 hydra_status *status);
+
+/* Kills it, with no callback. Accepts NULL. */
+void site_program_abandon(site_program *program);
+
+#endif

@@ -1,0 +1,192 @@
+/* Accounting.Export. It reads one page at a time, as fast as the caller takes them. */
+#include "cluster/program/memory.h"
+#include "manager/accounting/csv.h"
+#include "manager/services/accounting.h"
+
+/* Where the next page begins. */
+typedef struct cursor {
+    record_filter filter;
+    bool has_more;
+} cursor;
+
+/* Writes one page, and moves the cursor past it. */
+typedef bool page_writer(store *store, cursor *cursor, csv *csv, hydra_status *status);
+
+static const char *name_in(const ProtobufCEnumDescriptor *type, unsigned number) {
+    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(type, (int)number);
+    return value ? value->name : "";
+}
+
+/* ---- The tables ---- */
+
+static bool write_job(store *store, const job_record *job, csv *csv, hydra_status *status) {
+    char *nodes = store_get_job_nodes(store, job->id, status);
+    if (!nodes) {
+        return false;
+    }
+    csv_integer(csv, job->id);
+    csv_text(csv, job->user_name);
+    csv_text(csv, job->project_name);
+    csv_text(csv, job->summary);
+    csv_text(csv, name_in(&hydra__v1__job__state__descriptor, job_record_state(job)));
+    csv_time(csv, job->created_ms);
+    csv_time(csv, job->ended_ms);
+    csv_integer(csv, job->task_count);
+    csv_integer(csv, job->failed_count);
+    csv_integer(csv, job->cpus);
+    csv_text(csv, nodes);
+    csv_seconds(csv, job->total_wall_ms);
+    csv_seconds(csv, job->total_cpu_ms);
+    csv_integer(csv, job->peak_memory_bytes);
+    csv_units(csv, job->charged_microunits);
+    csv_end_row(csv);
+    free(nodes);
+    return true;
+}
+
+static bool write_jobs(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+    job_page *page = allocate(1, sizeof *page);
+    bool ok = store_list_jobs(store, &cursor->filter, HYDRA__V1__JOB__STATE__STATE_UNSPECIFIED,
+                              page, status);
+    for (size_t i = 0; ok && i < page->count; i++) {
+        ok = write_job(store, &page->jobs[i], csv, status);
+        cursor->filter.before_id = page->jobs[i].id;
+    }
+    cursor->has_more = page->has_older;
+    free(page);
+    return ok;
+}
+
+static bool write_usage(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list rows = {0};
+    bool ok = store_list_usage(store, &cursor->filter, &rows, status);
+    for (size_t i = 0; i < rows.count; i++) {
+        const Hydra__V1__Usage__Row *row = rows.items[i];
+        csv_text(csv, row->user);
+        csv_text(csv, row->project);
+        csv_integer(csv, row->jobs);
+        csv_integer(csv, row->tasks);
+        csv_seconds(csv, row->held_cpu_ms);
+        csv_seconds(csv, row->used_cpu_ms);
+        csv_units(csv, row->charged_microunits);
+        csv_end_row(csv);
+    }
+    cursor->has_more = false;
+    message_list_free(&rows);
+    return ok;
+}
+
+static bool write_ledger(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list entries = {0};
+    bool ok = store_list_ledger(store, &cursor->filter, &entries, &cursor->has_more, status);
+    for (size_t i = 0; i < entries.count; i++) {
+        const Hydra__V1__LedgerEntry *entry = entries.items[i];
+        csv_integer(csv, entry->id);
+        csv_time(csv, entry->time_ms);
+        csv_text(csv, name_in(&hydra__v1__ledger_entry__kind__descriptor, entry->kind));
+        csv_text(csv, entry->project);
+        csv_text(csv, entry->user);
+        csv_integer(csv, entry->job);
+        csv_units(csv, entry->microunits);
+        csv_text(csv, entry->note);
+        csv_end_row(csv);
+        cursor->filter.before_id = entry->id;
+    }
+    message_list_free(&entries);
+    return ok;
+}
+
+static const struct {
+    const char *headings;
+    page_writer *write;
+} tables[] = {
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__JOBS] =
+        {"id,user,project,name,state,submitted,ended,tasks,failed,cpus,nodes,wall_seconds,"
+         "cpu_seconds,peak_memory_bytes,charged_units",
+         write_jobs},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE] =
+        {"user,project,jobs,tasks,held_cpu_seconds,used_cpu_seconds,charged_units", write_usage},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__LEDGER] = {"id,time,kind,project,user,job,units,note",
+                                                  write_ledger},
+};
+
+/* ---- The call ---- */
+
+typedef struct export {
+    store *store;
+    const char *headings; /* NULL once they are sent */
+    page_writer *write;
+    cursor cursor;
+}
+export;
+
+/* The page is for free(), even if this fails. */
+static bool write_page(const export *export, cursor *cursor, ProtobufCBinaryData *page,
+                       hydra_status *status) {
+    char *text;
+    csv csv = {.stream = must(open_memstream(&text, &page->len))};
+    if (export->headings) {
+        fputs(export->headings, csv.stream);
+        csv_end_row(&csv);
+    }
+    bool ok = export->write(export->store, cursor, &csv, status);
+    if (fclose(csv.stream) != 0) {
+        out_of_memory();
+    }
+    page->data = (uint8_t *)text;
+    return ok;
+}
+
+static void send_pages(hydra_v1_accounting_export_call *call, void *context) {
+    export *export = context;
+    while (export->cursor.has_more) {
+        cursor next = export->cursor;
+        Hydra__V1__ExportPiece piece = HYDRA__V1__EXPORT_PIECE__INIT;
+        hydra_status status;
+        bool ok = write_page(export, &next, &piece.data, &status);
+        bool is_sent = ok && hydra_v1_accounting_export_send(call, &piece) == HYDRA_SENT;
+        free(piece.data.data);
+        if (!ok) {
+            fail_call(call->base, &status);
+        }
+        if (!is_sent) {
+            return;
+        }
+        export->headings = NULL;
+        export->cursor = next;
+    }
+    hydra_call_finish(call->base);
+}
+
+static void on_cancelled(hydra_v1_accounting_export_call *call, const hydra_status *reason,
+                         void *context) {
+    (void)context;
+    fail_call(call->base, reason);
+}
+
+static void on_done(hydra_v1_accounting_export_call *call, void *context) {
+    (void)call;
+    free(context);
+}
+
+void handle_export(hydra_v1_accounting_export_call *call, const Hydra__V1__ExportRequest *request,
+                   void *state) {
+    static const hydra_v1_accounting_export_events events = {
+        .writable = send_pages, .cancelled = on_cancelled, .done = on_done};
+    manager *manager = state;
+    record_filter filter;
+    hydra_status status;
+    if ((size_t)request->table >= COUNT_OF(tables) || !tables[request->table].write) {
+        hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT, "name a table: JOBS, USAGE or LEDGER");
+    } else if (!read_usage_filter(manager, call->base, request->filter, &filter, &status)) {
+        fail_call(call->base, &status);
+    } else {
+        export *export = allocate(1, sizeof *export);
+        *export = (struct export){manager->store,
+                                  tables[request->table].headings,
+                                  tables[request->table].write,
+                                  {filter, true}};
+        hydra_v1_accounting_export_listen(call, &events, export);
+        send_pages(call, export);
+    }
+}
