@@ -10,14 +10,13 @@
 #define TIMEOUT_MS 30000
 #define FIRST_METHOD 3
 
-static void call(hydra_channel *channel, const char *name, const hydra_metadata *metadata) {
-    hydra_method method = {name, &hydra_raw_message_descriptor, &hydra_raw_message_descriptor,
-                           HYDRA_STREAMS_REPLIES};
+static void call(hydra_channel *channel, const hydra_method *method,
+                 const hydra_metadata *metadata) {
     hydra_raw_message request = HYDRA_RAW_MESSAGE_INIT;
     hydra_call_options options = {.timeout_ms = TIMEOUT_MS, .metadata = metadata};
     hydra_status status;
     hydra_call *stream =
-        hydra_stub_open(channel, &method, &request.base, NULL, &options, sizeof options, &status);
+        hydra_stub_open(channel, method, &request.base, NULL, &options, sizeof options, &status);
     if (hydra_stub_receive(stream)) { /* a watch would never end */
         puts(hydra_code_name(HYDRA_OK));
         hydra_call_destroy(stream);
@@ -52,12 +51,18 @@ int main(int argc, char **argv) {
     }
     hydra_metadata *metadata = hydra_metadata_create();
     const char *authorization = getenv("CALL_AUTHORIZATION");
-    bool ok = metadata && (!authorization || hydra_metadata_add(metadata, "authorization",
-                                                                authorization) == HYDRA_OK);
+    /* A method must outlive its call, which may last until the channel is destroyed. */
+    hydra_method *methods = calloc((size_t)argc, sizeof *methods);
+    bool ok = methods && metadata &&
+              (!authorization ||
+               hydra_metadata_add(metadata, "authorization", authorization) == HYDRA_OK);
     for (int i = FIRST_METHOD; ok && i < argc; i++) {
-        call(channel, argv[i], metadata);
+        methods[i] = (hydra_method){argv[i], &hydra_raw_message_descriptor,
+                                    &hydra_raw_message_descriptor, HYDRA_STREAMS_REPLIES};
+        call(channel, &methods[i], metadata);
     }
     hydra_metadata_destroy(metadata);
     hydra_channel_destroy(channel);
+    free(methods);
     return ok ? 0 : 1;
 }
