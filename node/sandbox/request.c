@@ -19,7 +19,7 @@ static const char *const safe_variables[] = {
     "LC_*",
     "TZ=*",
     "HYDRA_NODE=*",
-    PREFIX_VARIABLE "=*",
+    (PREFIX_VARIABLE "=*"),
     "CUDA_DEVICE_ORDER=*",
     "OCL_ICD_VENDORS=*",
     "POCL_DEVICES=*",

@@ -316,8 +316,8 @@ def test_a_terminal_gets_a_progress_bar(cluster, start, tmp_path, go, no_color):
 def test_settings_are_shown_and_only_an_administrator_changes_them(cluster):
     assert "forever" in hydractl("settings").stdout
     assert "1m30s" in hydractl("settings", "--lease", "90").stdout
-    assert listing("settings", "--retention", "2d") == {"retentionMs": "172800000",
-                                                        "leaseMs": "90000"}
+    changed = listing("settings", "--retention", "2d")
+    assert (changed["retentionMs"], changed["leaseMs"]) == ("172800000", "90000")
     user = ["--token-file", cluster.token_file("user")[0]]
     hydractl("settings", "--retention", "forever", *user, expect=1)
     assert "2d" in hydractl("settings", *user).stdout

@@ -259,6 +259,17 @@ def test_builds_are_per_user_and_no_task_can_alter_one(site):
     assert "deploy.sh exited with status 3" in stderr and "broken" in stderr
 
 
+def test_the_python_template_and_hydras_prefix_work(make_site):
+    site = make_site("root")
+    make_tree(site.data, {"share/hydra/proto": "", "share/keyrings/login": ""})
+    run(["chmod", "-R", "a+rX", site.data / "share"])
+    site.start_node(HYDRA_PREFIX=str(site.data), PATH="/usr/bin")
+    hydractl("unit", "new", "python", site.directory / "unit")
+    script = "venv/bin/python -c 'import sys; print(sys.prefix)'; ls $HYDRA_PREFIX/share"
+    result = site.shell(script, "--unit", site.directory / "unit")
+    assert result.stdout == "/hydra/task/venv\nhydra\n"
+
+
 # ---- As outside ----
 
 def first_outcome():
@@ -277,7 +288,8 @@ def test_endings_are_reported_as_outside(site):
     assert "timed out" in site.task("--time-limit", "0.05", "--", "sleep", "600", expect=1).stderr
 
 
-def test_cancel_asks_first_and_ends_everything(site):
+@pytest.mark.parametrize("ending", ["cancel", "node's death"])
+def test_an_ending_asks_first_and_ends_everything(site, ending):
     hydractl("sandbox", "--write", site.data)
     os.mkfifo(site.data / "alive")
     (site.data / "alive").chmod(0o666)
@@ -285,7 +297,11 @@ def test_cancel_asks_first_and_ends_everything(site):
              "setsid sleep 600 & echo ready; wait", cwd=site.data)
     reader = site.spawn(["cat", site.data / "alive"], stdout=subprocess.PIPE, text=True)
     assert reader.stdout.readline() == "ready\n"
-    hydractl(*site.ada, "job", "cancel", "last")
+    if ending == "cancel":
+        hydractl(*site.ada, "job", "cancel", "last")
+    else:
+        site.node.kill()
+        site.node = None
     assert reader.communicate(timeout=DEADLINE_SECONDS)[0] == "asked\n"
 
 
