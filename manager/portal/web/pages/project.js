@@ -105,7 +105,11 @@ function termsForm(page, project, account, { costs, groups }) {
     const disabled = !page.user.isAdministrator;
     const percent = (/** @type {number} */ value) =>
         input({ type: "number", min: 0, max: 100, value, required: true });
-    const cost = select(disabled ? [account?.cost ?? ""] : costs, account?.cost, { disabled });
+    const cost = select(
+        [["", "A unit an hour"], ...(disabled && account?.cost ? [account.cost] : costs)],
+        account?.cost,
+        { disabled },
+    );
     const shared = percent(account ? (account.sharedPercent ?? 0) : 100);
     const allowsOverrun = checkbox(account?.allowsOverrun);
     shared.disabled = allowsOverrun.disabled = disabled;
@@ -116,7 +120,7 @@ function termsForm(page, project, account, { costs, groups }) {
 
     async function onSubmit() {
         const administered = {
-            cost: cost.value || undefined,
+            cost: cost.value,
             sharedPercent: shared.valueAsNumber,
             allowsOverrun: allowsOverrun.checked,
         };

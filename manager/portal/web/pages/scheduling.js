@@ -1,33 +1,18 @@
 // Administration: how nodes are ranked, what may be reserved, and the cluster's other settings.
 import { element } from "../lib/dom.js";
-import { formatDuration, formatEnum, formatSize, parseDuration, parseSize } from "../lib/format.js";
-import { field, fields, form, input, select, textArea } from "../lib/forms.js";
+import { formatEnum, formatSize, parseSize } from "../lib/format.js";
+import { field, fields, input, select, textArea } from "../lib/forms.js";
 import { call } from "../lib/rpc.js";
-import { card, columns, heading, toast } from "../lib/widgets.js";
+import { durationInput, settingsForm } from "../lib/settings.js";
+import { card, columns, heading } from "../lib/widgets.js";
 import { classCard } from "./classes.js";
+import { sandboxForm, siteForm } from "./site.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {{profile: string, weights?: {parameter: string, weight: number}[]}} Policy */
 /** @typedef {{name: string, leastMemoryBytes?: string}} Subgroup */
 
 const PROFILES = ["BALANCED", "POWER", "PERFORMANCE", "FIRST_FREE"];
-
-/**
- * A form that sends one request.
- * @param {Page} page
- * @param {string} submit
- * @param {string} method
- * @param {() => object} makeRequest
- * @param {import("../lib/dom.js").Content[]} content
- */
-function settingsForm(page, submit, method, makeRequest, ...content) {
-    async function onSubmit() {
-        await call(method, makeRequest());
-        toast("Saved.");
-        await page.refresh();
-    }
-    return form({ submit, onSubmit }, ...content);
-}
 
 /**
  * @param {Page} page
@@ -116,21 +101,6 @@ function subgroupForm(page, subgroups) {
 }
 
 /**
- * An input for a length of time, whose `read` gives nothing unless it has been changed.
- * @param {string} durationMs
- * @param {import("../lib/dom.js").Attributes} attributes
- */
-function durationInput(durationMs, attributes = { required: true }) {
-    const control = input({
-        value: +durationMs > 0 ? formatDuration(durationMs) : "",
-        ...attributes,
-    });
-    const read = () =>
-        control.value === control.defaultValue ? undefined : parseDuration(control.value);
-    return { control, read };
-}
-
-/**
  * @param {Page} page
  * @param {Record<string, string>} limits
  */
@@ -184,11 +154,12 @@ function jobsForm(page, settings) {
 
 /** @param {Page} page */
 export async function render(page) {
-    const [rules, { policy }, { limits }, settings] = await Promise.all([
+    const [rules, { policy }, { limits }, settings, site] = await Promise.all([
         call("Placement/GetRules", {}, page.signal),
         call("Placement/RankNodes", {}, page.signal),
         call("Reservations/ListReservations", {}, page.signal),
         call("Computation/GetSettings", {}, page.signal),
+        call("Accounting/GetSiteRules", {}, page.signal),
     ]);
     return [
         heading("Scheduling", "A change applies to every task that has not started."),
@@ -198,6 +169,10 @@ export async function render(page) {
             card("What one user may reserve", limitsForm(page, limits)),
             card("Memory subgroups", subgroupForm(page, rules.subgroups)),
             card("Jobs", jobsForm(page, settings)),
+        ),
+        columns(
+            card("What users' tasks can reach", sandboxForm(page, settings.sandbox ?? {})),
+            card("Site rules", siteForm(page, site)),
         ),
     ];
 }

@@ -172,7 +172,9 @@ function auditTable(page) {
         {
             title: "Outcome",
             cell: ({ outcome }) =>
-                outcome === "OK" ? badge("Done", "good") : badge(formatEnum(outcome), "warning"),
+                outcome === "OK"
+                    ? badge("Done", "good")
+                    : badge(formatEnum(outcome ?? "UNFINISHED"), "warning"),
         },
     ];
     return logTable(
