@@ -8,6 +8,7 @@
 #include "manager/placing/rules.h"
 #include "manager/reserving/reservations.h"
 #include "manager/scheduler/requirements.h"
+#include "manager/store/people.h"
 
 typedef struct offer {
     node *node;
@@ -48,10 +49,11 @@ static int64_t count_left(const reservation *reservation, const node *node, cale
 }
 
 /* Nodes that are kept for a class are used only if they are named. */
-static bool is_candidate(const node *node, const hydra_nodeset *chosen) {
-    return is_in_service(node) && (hydra_nodeset_count(chosen) > 0
-                                       ? hydra_nodeset_contains(chosen, node->name)
-                                       : rules_admit(node->manager->rules, NO_CLASS, node, NULL));
+static bool is_candidate(const node *node, const hydra_nodeset *chosen, bool needs_sandbox) {
+    return is_in_service(node) && (!needs_sandbox || node->report->can_sandbox) &&
+           (hydra_nodeset_count(chosen) > 0
+                ? hydra_nodeset_contains(chosen, node->name)
+                : rules_admit(node->manager->rules, NO_CLASS, node, NULL));
 }
 
 static offer *gather_offers(const reservation *reservation, const hydra_nodeset *chosen,
@@ -59,10 +61,13 @@ static offer *gather_offers(const reservation *reservation, const hydra_nodeset 
     const manager *manager = reservation->manager;
     offer *offers = allocate(manager->node_count, sizeof *offers);
     int64_t now_ms = wall_clock_ms();
+    user_record user;
+    bool needs_sandbox =
+        !store_get_user(manager->store, reservation->user, &user, NULL) || !user.is_administrator;
     *count = 0;
     for (size_t i = 0; i < manager->node_count; i++) {
         node *node = manager->nodes[i];
-        if (is_candidate(node, chosen)) {
+        if (is_candidate(node, chosen, needs_sandbox)) {
             offers[(*count)++] =
                 (offer){node, count_left(reservation, node, node_reserved(node, reservation)),
                         count_left(reservation, node, node_booked(node, reservation, now_ms))};
