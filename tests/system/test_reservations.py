@@ -90,7 +90,7 @@ def test_a_reservation_ends_by_itself_and_its_tasks_run_on(cluster, tmp_path):
     job = submit(tmp_path, "--reservation", 2, "--shell", HANG)
     task = int(wait_for_lines(tmp_path / "hung", 1)[0])
     hydractl("reservation", "cancel", 2)
-    reserve("--cpus", 1, "--start", "+1s", "--duration", "1s")
+    reserve("--cpus", 1, "--duration", "4s")
     wait_for(lambda: len(reservations()) == 1, "the short one to end")
     assert listing("job", "info", job)["running"][0]["attempt"] == 1
     assert "has ended" in hydractl("submit", "--reservation", 3, *WHERE, expect=1).stderr

@@ -222,6 +222,14 @@ function remove(page, { name }) {
     );
 }
 
+/** @param {Condition} condition */
+function describeValue(condition) {
+    const text = valueText(condition);
+    return condition.words
+        ? text
+        : text.replace(/^-/, "up to ").replace(/-$/, " or more").replace("-", " to ");
+}
+
 /** @param {JobClass} jobClass */
 function describeNodes({ nodes = "All", labels, subgroup, exclusive }) {
     const parts = [nodes, labels && `labelled ${labels.join(", ")}`, subgroup && `in ${subgroup}`];
@@ -237,7 +245,7 @@ export function classCard(page, rules) {
     const conditions = (isOptional) => (/** @type {JobClass} */ jobClass) =>
         jobClass.conditions
             .filter((each) => !!each.isOptional === isOptional)
-            .map((each) => `${KINDS[each.characteristic].title} ${valueText(each)}`)
+            .map((each) => `${KINDS[each.characteristic].title} ${describeValue(each)}`)
             .join("; ");
     /** @param {JobClass} each */
     const actions = (each) => [

@@ -69,9 +69,7 @@ function accessForm(page, project) {
         toast(`Saved ${project.name}.`);
         await page.refresh();
     }
-    const groups = project.groups
-        ? ` The groups ${project.groups.join(", ")} have access too.`
-        : "";
+    const groups = project.groups ? ` Groups with access: ${project.groups.join(", ")}.` : "";
     return form(
         { submit: "Save project", onSubmit },
         field("Description", description),

@@ -1,6 +1,6 @@
 // What users and projects have used and been charged, and what they have left.
 import { fromBase64 } from "../lib/bytes.js";
-import { DAY_MS, formatNumber, HOUR_MS } from "../lib/format.js";
+import { ABSENT, DAY_MS, formatNumber, HOUR_MS } from "../lib/format.js";
 import { select } from "../lib/forms.js";
 import { navigate } from "../lib/page.js";
 import { call, stream } from "../lib/rpc.js";
@@ -109,7 +109,7 @@ function balances(accounts, user) {
             { title: "Over-run", cell: (each) => (each.allowsOverrun ? "Allowed" : "Forbidden") },
             {
                 title: "Yours",
-                cell: (each) => balance(own(each)?.balanceMicrounits),
+                cell: (each) => (own(each) ? balance(own(each)?.balanceMicrounits) : ABSENT),
                 isNumber: true,
             },
             { title: "Shared", cell: (each) => balance(each.sharedMicrounits), isNumber: true },
