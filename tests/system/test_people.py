@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from clusters import HYDRACTL, call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program, wait_for
+from support import DEADLINE_SECONDS, program, run, wait_for
+from test_skeletons import client as skeleton_client
 
 NO_TASKS = {"spec": {"process": {"arguments": ["dHJ1ZQ=="]}}}
 
@@ -71,7 +72,7 @@ def test_an_owner_grants_access_and_sees_but_does_not_control_the_projects_jobs(
     job = {"jobId": submit(ada)}
     assert call("Computation/GetJob", job, *grace)[0]["state"] == "ACTIVE"
     assert "no job 1" in call("Computation/GetJob", job, *bob, expect=1)
-    assert job_ids(bob) == []
+    assert (job_ids(grace), job_ids(bob)) == (["1"], [])
     for method in "CancelJob", "RetryJob", "ForgetJob", "AddTasks":
         assert "is not yours" in call(f"Computation/{method}", job, *grace, expect=1)
 
@@ -91,12 +92,18 @@ def test_a_group_gives_access_and_a_job_needs_one_open_project(person):
     hydractl("project", "set", "b", "--add", "ada")
     assert "--project" in submit(ada, expect=1)
     assert hydractl("map", "--project", "b", "echo", input="x\n").stdout == "x\n"
-    assert call("Computation/GetJob", {"jobId": 1})[0]["spec"]["project"] == "b"
+    assert call("Computation/GetJob", {"jobId": 1})[0]["project"] == "b"
     hydractl("project", "set", "b", "--close")
     assert "closed" in submit(ada, "b", expect=1)
     submit(ada)
     hydractl("group", "remove", "students")
     assert "closed" in submit(ada, expect=1)
+
+
+def test_a_skeleton_run_names_its_project(cluster):
+    hydractl("project", "add", "vision")
+    assert run(skeleton_client("project=vision"), input="x\n").stdout == "0 x/1\n"
+    assert call("Computation/GetJob", {"jobId": 1})[0]["project"] == "vision"
 
 
 def test_a_change_is_made_whole_or_not_at_all_and_survives_a_kill(cluster):

@@ -182,6 +182,8 @@ static void set_option(hydra_run_options *options, const char *word) {
         options->failure = print_failure;
     } else if (after(word, "unit=")) {
         options->unit = value;
+    } else if (after(word, "project=")) {
+        options->project = value;
     } else if (after(word, "input=")) {
         inputs[0] = value;
         options->inputs = inputs;
