@@ -135,7 +135,8 @@ static bool resolve(const char *text, const written *given, int64_t *time_ms,
     struct tm universal = given->fields;
     time_t seconds = timegm(&universal) - (time_t)given->offset_minutes * SECONDS_PER_MINUTE;
     if (!are_same(&universal, &given->fields)) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "there is no such time as %s", text);
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "there is no such time as %s",
+                                text);
     }
     int count = given->has_offset ? 1 : find_local(&given->fields, &seconds);
     *time_ms = seconds * MS_PER_SECOND + given->milliseconds;
