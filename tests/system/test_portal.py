@@ -67,7 +67,7 @@ def test_a_job_with_files_is_submitted_watched_and_fetched(browser, tmp_path):
         assert archive.extractfile(f"out/{long_name}").read() == b"kept\n"
     browser.click("Close")
     browser.click("Output")
-    assert downloaded(browser, "job-1-task-1.out").read_text().endswith("-\nended\n")
+    assert downloaded(browser, "job-1-task-1-output.txt").read_text().endswith("-\nended\n")
     browser.click("All jobs")
     browser.wait_for("Newest first")
     browser.wait_for(MARKUP)

@@ -105,7 +105,13 @@ export function lineChart(title, lines, format) {
         "svg",
         { ...frame, role: "img", "aria-label": `${title} over time` },
         shape("path", { class: "grid", d: grid }),
-        lines.map((line, i) => shape("path", { d: outline(line, place), style: colourOf(i) })),
+        lines.map((line, i) =>
+            shape("path", {
+                class: line.values.length === 1 && "dot",
+                d: outline(line, place),
+                style: colourOf(i),
+            }),
+        ),
         cursor,
     );
     plot.addEventListener("pointerleave", () => showValues());

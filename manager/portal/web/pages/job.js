@@ -116,6 +116,7 @@ function detailsCard({ spec = {}, ...job }) {
             "Only on",
             [requirements.nodes, ...(requirements.labels ?? [])].filter(Boolean).join(", "),
         ],
+        ["Sandbox", job.isSandboxed && "Yes"],
         ["Ran on", job.nodes],
         ["Ended", job.endedMs && formatTime(job.endedMs)],
         ["Charged", job.chargedMicrounits && `${formatNumber(charged, 6)} units`],

@@ -173,17 +173,17 @@ export class ResultList {
     #downloads(result) {
         const { taskId = "0" } = result;
         const stem = `job-${this.#jobId}-task-${taskId}`;
-        /** @type {(name: string, extension: string) => Promise<void>} */
-        const save = async (name, extension) =>
-            download(stem + extension, await this.#read(result, name));
+        /** @type {(name: string, ending: string) => Promise<void>} */
+        const save = async (name, ending) =>
+            download(stem + ending, await this.#read(result, name));
         const showFiles = async () => {
             const tar = await new Blob(await this.#read(result, "FILES_AS_TAR")).arrayBuffer();
             offerFiles(stem, `Files of task ${taskId}`, new Uint8Array(tar));
         };
         return row(
-            result.outputBytes && button("Output", () => save("OUTPUT", ".out"), "small"),
+            result.outputBytes && button("Output", () => save("OUTPUT", "-output.txt"), "small"),
             result.errorOutputBytes &&
-                button("Errors", () => save("ERROR_OUTPUT", ".err"), "small"),
+                button("Errors", () => save("ERROR_OUTPUT", "-errors.txt"), "small"),
             result.filesBytes && button("Files", showFiles, "small"),
         );
     }

@@ -24,6 +24,7 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
  * @property {string} [peakMemoryBytes]
  * @property {string} [chargedMicrounits]
  * @property {string} [nodes]
+ * @property {boolean} [isSandboxed]
  * @property {JobSpec} [spec]
  * @property {{taskId?: string, node: string, attempt: number, startedMs: string}[]} [running]
  * @property {{node: string, reason: string, log?: string}[]} [buildFailures]
