@@ -141,7 +141,8 @@ static need *create(const need *key, const Hydra__V1__Requirements *requirements
                             .admits = admits,
                             .context = made,
                             .is_fickle = made->sole_user != NULL,
-                            .narrow = narrow};
+                            .narrow = narrow,
+                            .reservation = made->reservation};
     made->lane = lane_create(made->share->party, &options);
     must(tsearch(made, &dispatch->needs, compare_needs));
     return made;

@@ -46,16 +46,45 @@ static bool must_yield(const lane *lane, const machine *machine, int place) {
     return place < own_place || own->running_cpus > 0;
 }
 
+static int64_t excess(int64_t amount, int64_t other) {
+    return amount > other ? amount - other : 0;
+}
+
+/*
+ * On a reserved node each lane has its own view. A claim holds only what is free in the claimant's,
+ * and first of all what `lane` could not use anyway. No two reservations share a CPU.
+ */
+static void hold_back_in_view(const lane *lane, const capacity *view, const struct lane *claimant,
+                              const machine *machine, resources *left) {
+    capacity narrowed;
+    const capacity *theirs = lane_view(claimant, machine, &narrowed);
+    resources rest = *left;
+    rest.cpus = theirs->free.cpus;
+    rest.memory_bytes = theirs->free.memory_bytes;
+    hold_back(&claimant->options.demand, theirs, &rest);
+    int64_t cpus = excess(theirs->free.cpus, excess(rest.cpus, 0));
+    int64_t memory_bytes = excess(theirs->free.memory_bytes, excess(rest.memory_bytes, 0));
+
+    bool are_rivals = lane->options.reservation == claimant->options.reservation;
+    const resources *pool = are_rivals ? &theirs->free : &machine->capacity.free;
+    left->cpus -= are_rivals ? excess(cpus, excess(pool->cpus, view->free.cpus)) : 0;
+    left->memory_bytes -= excess(memory_bytes, excess(pool->memory_bytes, view->free.memory_bytes));
+    left->disk_bytes = rest.disk_bytes;
+    left->devices = rest.devices;
+}
+
 resources claims_leave_for(const lane *lane, const machine *machine, const capacity *view) {
-    resources left = machine->capacity.free;
+    resources left = view->free;
     for (int i = 0; i < machine->claimant_count; i++) {
-        if (machine->claimants[i] != lane && must_yield(lane, machine, i)) {
-            hold_back(&machine->claimants[i]->options.demand, &machine->capacity, &left);
+        const struct lane *claimant = machine->claimants[i];
+        if (claimant == lane || !must_yield(lane, machine, i)) {
+            continue;
         }
-    }
-    left.cpus = view->free.cpus < left.cpus ? view->free.cpus : left.cpus;
-    if (view->free.memory_bytes < left.memory_bytes) {
-        left.memory_bytes = view->free.memory_bytes;
+        if (machine->capacity.is_reserved) {
+            hold_back_in_view(lane, view, claimant, machine, &left);
+        } else {
+            hold_back(&claimant->options.demand, view, &left);
+        }
     }
     return left;
 }
@@ -63,7 +92,8 @@ resources claims_leave_for(const lane *lane, const machine *machine, const capac
 const scheduler_job *scheduler_claimant(const scheduler *scheduler, size_t node, const lane *lane) {
     const machine *machine = scheduler->machines[node];
     const demand *demand = &lane->options.demand;
-    resources left = claims_leave_for(lane, machine, &machine->capacity);
+    capacity narrowed;
+    resources left = claims_leave_for(lane, machine, lane_view(lane, machine, &narrowed));
     if (find_shortage(demand, &machine->capacity, &left) == NO_SHORTAGE) {
         return NULL;
     }

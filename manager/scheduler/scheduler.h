@@ -55,6 +55,7 @@ typedef struct lane_options {
     bool is_fickle;
     /* Cuts down the capacity of a node that `is_reserved`. It may be NULL if none ever is. */
     void (*narrow)(size_t node, const void *context, capacity *capacity);
+    const void *reservation; /* the one that its tasks run in, or NULL; it is only compared */
 } lane_options;
 
 lane *lane_create(party *party, const lane_options *options);

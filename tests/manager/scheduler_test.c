@@ -84,7 +84,7 @@ static model_job *add_weighted_job(model *model, demand demand, int64_t tasks, w
     job->demand = demand;
     job->waiting = tasks;
     job->lane = lane_create(model->parties[model->next_party],
-                            &(lane_options){demand, weights, admits, job, false, NULL});
+                            &(lane_options){demand, weights, admits, job, false, NULL, NULL});
     requeue(job);
     return job;
 }

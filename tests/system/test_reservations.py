@@ -1,5 +1,7 @@
 """Reservations, backfill and fair share, with real tasks."""
 
+import os
+import signal
 from datetime import date, datetime, timedelta
 
 from clusters import call, hydractl, listing, wait_for_lines, wait_until_gone
@@ -82,6 +84,39 @@ def test_what_is_not_reserved_of_a_node_stays_in_use(lab, tmp_path):
     refused = hydractl("reserve", "--cpus", 1, "--mem", "3G", "--start", "+90m", "--duration", "1h",
                        expect=1)
     assert "with 3G of memory each" in refused.stderr
+
+
+def test_a_full_reservations_queue_keeps_nobody_from_the_rest_of_the_node(lab, tmp_path):
+    lab.add("only", {}, "--cpus", "3")
+    full, idle = (reserve("--cpus", 1, "--duration", "1h") for _ in range(2))
+    submit(tmp_path, "--reservation", full, "--shell", HANG)
+    wait_for_lines(tmp_path / "hung", 1)
+    submit(tmp_path, "--reservation", full, "--shell", HANG)
+    submit(tmp_path, "--shell", HANG)
+    submit(tmp_path, "--reservation", idle, "--shell", HANG)
+    wait_for_lines(tmp_path / "hung", 3)
+
+
+def test_a_job_that_cannot_backfill_does_not_hold_up_one_that_can(lab, tmp_path):
+    lab.add("only", {}, "--cpus", "2")
+    reserve("--cpus", 1, "--start", "+1h", "--duration", "1h")
+    submit(tmp_path, "--shell", HANG)
+    wait_for_lines(tmp_path / "hung", 1)
+    submit(tmp_path, "--shell", HANG)
+    submit(tmp_path, "--time-limit", "10m", "--shell", HANG)
+    wait_for_lines(tmp_path / "hung", 2)
+
+
+def test_narrow_tasks_do_not_starve_a_wide_one_beside_an_idle_reservation(lab, tmp_path):
+    lab.add("only", {}, "--cpus", "4")
+    reserve("--cpus", 2, "--duration", "1h")
+    submit(tmp_path, "--array", "1-9", "--shell", HANG)
+    narrow = wait_for_lines(tmp_path / "hung", 2)
+    wide = submit(tmp_path, "--cpus", 2, "--priority", 1, *WHERE)
+    os.kill(int(narrow[0]), signal.SIGTERM)
+    wait_for(lambda: listing("job", "info", 1)["finishedCount"] == "1", "a task to end")
+    os.kill(int(narrow[1]), signal.SIGTERM)
+    wait_for(lambda: listing("job", "info", wide)["finishedCount"] == "1", "the wide task")
 
 
 def test_a_reservation_ends_by_itself_and_its_tasks_run_on(cluster, tmp_path):
