@@ -24,8 +24,34 @@ calendar node_reserved(const node *node, const reservation *except) {
     return made;
 }
 
+/* What is left of the slice once the reservation's own tasks have had theirs. */
+static resources left_of(const slice *slice) {
+    resources left = {.cpus = slice->cpus, .memory_bytes = slice->memory_bytes};
+    for (const attempt *each = LIST_FIRST(&slice->node->lease.attempts); each;
+         each = LIST_NEXT(each, node_link)) {
+        const job *job = each->task->job;
+        if (!each->outcome && job->reservation == slice->reservation) {
+            left.cpus -= job->demand.cpus;
+            left.memory_bytes -= job->demand.memory_bytes;
+        }
+    }
+    return left;
+}
+
+/* The memory that the reservation's tasks hold beyond its slice. */
+static int64_t borrowed_bytes(const slice *slice) {
+    int64_t left_bytes = left_of(slice).memory_bytes;
+    return left_bytes < 0 ? -left_bytes : 0;
+}
+
 calendar node_booked(const node *node, const reservation *except, int64_t now_ms) {
     calendar made = node_reserved(node, except);
+    for (const slice *each = LIST_FIRST(&node->slices); each; each = LIST_NEXT(each, node_link)) {
+        const reservation *holder = each->reservation;
+        if (holder != except && holder->has_begun) {
+            calendar_add(&made, (booking){holder->period, 0, borrowed_bytes(each)});
+        }
+    }
     for (const attempt *each = LIST_FIRST(&node->lease.attempts); each;
          each = LIST_NEXT(each, node_link)) {
         const job *job = each->task->job;
@@ -50,20 +76,6 @@ static resources peak_of(calendar calendar, period period) {
     resources peak = calendar_peak(&calendar, period);
     calendar_free(&calendar);
     return peak;
-}
-
-/* What is left of the slice once the reservation's own tasks have had theirs. */
-static resources left_of(const slice *slice) {
-    resources left = {.cpus = slice->cpus, .memory_bytes = slice->memory_bytes};
-    for (const attempt *each = LIST_FIRST(&slice->node->lease.attempts); each;
-         each = LIST_NEXT(each, node_link)) {
-        const job *job = each->task->job;
-        if (!each->outcome && job->reservation == slice->reservation) {
-            left.cpus -= job->demand.cpus;
-            left.memory_bytes -= job->demand.memory_bytes;
-        }
-    }
-    return left;
 }
 
 /* A reserved task has only its slice's CPUs, but may add memory that nobody has reserved. */
@@ -94,13 +106,18 @@ void reservations_narrow(const node *node, const reservation *own, int64_t time_
 
 /* ---- Tasks that have overstayed ---- */
 
+static bool intrudes(const job *job, const node *node, shortage shortage) {
+    const slice *slice = reservation_slice(job->reservation, node);
+    return shortage == SHORT_OF_CPUS
+               ? !slice
+               : job->demand.memory_bytes > 0 && (!slice || borrowed_bytes(slice) > 0);
+}
+
 /* A node's attempts are newest first, so this is the one with the least work to lose. */
 static attempt *find_intruder(const node *node, shortage shortage) {
     for (attempt *each = LIST_FIRST(&node->lease.attempts); each;
          each = LIST_NEXT(each, node_link)) {
-        const job *job = each->task->job;
-        if (!each->outcome && !reservation_slice(job->reservation, node) &&
-            (shortage == SHORT_OF_CPUS || job->demand.memory_bytes > 0)) {
+        if (!each->outcome && intrudes(each->task->job, node, shortage)) {
             return each;
         }
     }

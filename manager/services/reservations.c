@@ -42,7 +42,9 @@ static bool may_displace(const reservation *reservation) {
     for (size_t i = 0; i < reservation->slice_count && !may; i++) {
         const node *node = reservation->slices[i].node;
         calendar booked = node_booked(node, NULL, now_ms);
-        may = calendar_peak(&booked, reservation->period).cpus > node->cpus;
+        resources peak = calendar_peak(&booked, reservation->period);
+        may = peak.cpus > node->cpus ||
+              peak.memory_bytes > node->standing.capacity.total.memory_bytes;
         calendar_free(&booked);
     }
     return may;

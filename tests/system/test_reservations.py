@@ -119,6 +119,22 @@ def test_narrow_tasks_do_not_starve_a_wide_one_beside_an_idle_reservation(lab, t
     wait_for(lambda: listing("job", "info", wide)["finishedCount"] == "1", "the wide task")
 
 
+def test_reserved_memory_is_taken_back_from_another_reservations_task(lab, tmp_path):
+    lab.add("only", {"proc/meminfo": "MemTotal: 8388608 kB\nMemAvailable: 8388608 kB\n"},
+            "--cpus", "4")
+    borrower = reserve("--cpus", 1, "--duration", "1h")
+    submit(tmp_path, "--reservation", borrower, "--mem", "4G", "--shell", HANG)
+    task = int(wait_for_lines(tmp_path / "hung", 1)[0])
+    owner = reserve("--cpus", 1, "--mem", "6G", "--duration", "1h")
+    job = submit(tmp_path, "--reservation", owner, "--mem", "6G", *WHERE)
+    wait_for(lambda: listing("job", "info", job)["finishedCount"] == "1", "the reserved task")
+    wait_until_gone([task])
+    hydractl("reservation", "cancel", owner)
+    wait_for_lines(tmp_path / "hung", 2)
+    made = hydractl("reserve", "--cpus", 1, "--mem", "6G", "--duration", "1h", "--json")
+    assert "already running" in made.stdout
+
+
 def test_a_reservation_ends_by_itself_and_its_tasks_run_on(cluster, tmp_path):
     reserve("--cpus", 3, "--start", "+1h", "--duration", "1h")
     reserve("--cpus", 1, "--duration", "50m")
