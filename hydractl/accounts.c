@@ -1,5 +1,4 @@
 /* hydractl account list, set, deposit and ledger. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,12 +6,10 @@
 #include "cluster/secret.h"
 #include "hydra/v1/accounting.hydra.h"
 #include "hydractl/amounts.h"
+#include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
-
-#define WHOLE_PERCENT 100
-#define DECIMAL 10
 
 /* ---- account list ---- */
 
@@ -88,10 +85,10 @@ const command account_list_command = {
 static bool add_share(const invocation *invocation, const char *text,
                       Hydra__V1__SetTermsRequest *terms) {
     const char *sign = strchr(text, '=');
-    char *end = NULL;
-    long percent = sign && isdigit((unsigned char)sign[1]) ? strtol(sign + 1, &end, DECIMAL) : 0;
-    if (!end || (*end && strcmp(end, "%") != 0) || percent > WHOLE_PERCENT) {
-        report_usage(invocation, "--share needs a user and a whole percentage, as in ada=75");
+    int64_t percent;
+    if (!sign || sign == text || !percent_parse(sign + 1, &percent)) {
+        report_usage(invocation,
+                     "--share needs a user and a whole percentage, as in ada=75, not \"%s\"", text);
         return false;
     }
     Hydra__V1__Share *share = allocate(1, sizeof *share);
@@ -106,12 +103,13 @@ static bool add_share(const invocation *invocation, const char *text,
 static bool read_terms(const invocation *invocation, Hydra__V1__SetTermsRequest *terms) {
     int64_t shared_percent = 0;
     bool allows_overrun = false;
-    bool ok = flag_integer(invocation, "shared", 0, WHOLE_PERCENT, &shared_percent) &&
+    bool ok = flag_percent(invocation, "shared", &shared_percent) &&
               flag_yes_or_no(invocation, "overrun", &allows_overrun);
-    int position = 0;
-    for (const char *share; ok && (share = flag_next(invocation, "share", &position));) {
-        ok = add_share(invocation, share, terms);
+    words shares = flag_words(invocation, "share");
+    for (size_t i = 0; ok && i < shares.count; i++) {
+        ok = add_share(invocation, shares.items[i], terms);
     }
+    words_free(&shares);
     if (flag_given(invocation, "shared")) {
         hydra__v1__set_terms_request__set_shared_percent(terms, (int32_t)shared_percent);
     }
@@ -158,12 +156,13 @@ const command account_set_command = {
                    "set the percentages, and an administrator everything.",
     .example = "hydractl account set genomes --shared 40 --share ada=75 --share bo=25\n"
                "hydractl account set genomes --cost students --overrun yes",
-    .flags = (const flag[]){{"shared", 0, "PERCENT", "100 shares all, and 0 nothing"},
-                            {"share", 0, "USER=PERCENT", "one member's share; give them all"},
-                            {"cost", 0, "NAME", "its cost structure, or '' for rates of 1"},
-                            {"overrun", 0, "yes|no", "whether jobs may put it in debt"},
-                            JSON_FLAG,
-                            {0}},
+    .flags =
+        (const flag[]){{"shared", 0, "PERCENT", "100 shares all, and 0 nothing"},
+                       {"share", 0, "USER=PERCENT", "every member's share, as in ada=75,bo=25"},
+                       {"cost", 0, "NAME", "its cost structure, or '' for rates of 1"},
+                       {"overrun", 0, "yes|no", "whether jobs may put it in debt"},
+                       JSON_FLAG,
+                       {0}},
     .min_arguments = 1,
     .max_arguments = 1,
     .run = run_set,

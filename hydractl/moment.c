@@ -14,6 +14,12 @@
 #define MINUTES_PER_HOUR 60
 #define HOURS_PER_DAY 24
 
+/* What a time with no date means. */
+typedef enum usual_day {
+    NEXT_TO_COME,
+    TODAY
+} usual_day;
+
 typedef struct written {
     struct tm fields;
     int milliseconds;
@@ -117,13 +123,13 @@ static int find_local(const struct tm *fields, time_t *seconds) {
     return count;
 }
 
-static void choose_next_day(struct tm *fields, int64_t now_ms) {
+static void choose_day(struct tm *fields, int64_t now_ms, usual_day usual) {
     time_t now = now_ms / MS_PER_SECOND;
     struct tm day = {0};
     localtime_r(&now, &day);
     int minutes_ahead =
         (fields->tm_hour - day.tm_hour) * MINUTES_PER_HOUR + fields->tm_min - day.tm_min;
-    day.tm_mday += minutes_ahead < 0;
+    day.tm_mday += usual == NEXT_TO_COME && minutes_ahead < 0;
     timegm(&day);
     fields->tm_year = day.tm_year;
     fields->tm_mon = day.tm_mon;
@@ -147,7 +153,8 @@ static bool resolve(const char *text, const written *given, int64_t *time_ms,
                             text, count == 0 ? "never" : "twice");
 }
 
-bool moment_parse(const char *text, int64_t now_ms, int64_t *time_ms, hydra_status *status) {
+static bool parse(const char *text, int64_t now_ms, usual_day usual, int64_t *time_ms,
+                  hydra_status *status) {
     int64_t shift_ms = 0;
     if (!strcmp(text, "now") ||
         ((text[0] == '+' || text[0] == '-') && duration_parse(text + 1, &shift_ms))) {
@@ -157,23 +164,37 @@ bool moment_parse(const char *text, int64_t now_ms, int64_t *time_ms, hydra_stat
     written given = {0};
     if (!read_text(text, &given)) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "\"%s\" is not a time: write now, +2h, 14:30, \"2027-01-31 09:00\" "
+                                "\"%s\" is not a time: write now, %s, 14:30, \"2027-01-31 09:00\" "
                                 "or 2027-01-31T09:00Z",
-                                text);
+                                text, usual == TODAY ? "-7d" : "+2h");
     }
     tzset();
     if (!given.has_date) {
-        choose_next_day(&given.fields, now_ms);
+        choose_day(&given.fields, now_ms, usual);
     }
     return resolve(text, &given, time_ms, status);
 }
 
-bool flag_moment(const invocation *invocation, const char *name, int64_t now_ms, int64_t *time_ms) {
+bool moment_parse(const char *text, int64_t now_ms, int64_t *time_ms, hydra_status *status) {
+    return parse(text, now_ms, NEXT_TO_COME, time_ms, status);
+}
+
+static bool read_flag(const invocation *invocation, const char *name, int64_t now_ms,
+                      usual_day usual, int64_t *time_ms) {
     const char *value = flag_value(invocation, name);
     hydra_status status;
-    if (value && !moment_parse(value, now_ms, time_ms, &status)) {
+    if (value && !parse(value, now_ms, usual, time_ms, &status)) {
         report_usage(invocation, "--%s: %s", name, status.message);
         return false;
     }
     return true;
+}
+
+bool flag_moment(const invocation *invocation, const char *name, int64_t now_ms, int64_t *time_ms) {
+    return read_flag(invocation, name, now_ms, NEXT_TO_COME, time_ms);
+}
+
+bool flag_past_moment(const invocation *invocation, const char *name, int64_t now_ms,
+                      int64_t *time_ms) {
+    return read_flag(invocation, name, now_ms, TODAY, time_ms);
 }

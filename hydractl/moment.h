@@ -14,4 +14,8 @@ bool moment_parse(const char *text, int64_t now_ms, int64_t *time_ms, hydra_stat
 /* As flag_integer(), for such a time. */
 bool flag_moment(const invocation *invocation, const char *name, int64_t now_ms, int64_t *time_ms);
 
+/* The same for looking back, where "09:00" is today's. */
+bool flag_past_moment(const invocation *invocation, const char *name, int64_t now_ms,
+                      int64_t *time_ms);
+
 #endif

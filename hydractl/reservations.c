@@ -1,5 +1,6 @@
 /* hydractl reserve, and reservation list, cancel and limits. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
@@ -7,6 +8,7 @@
 #include "cluster/program/size.h"
 #include "cluster/secret.h"
 #include "hydra/v1/reservations.hydra.h"
+#include "hydractl/amounts.h"
 #include "hydractl/duration.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
@@ -14,8 +16,6 @@
 #include "hydractl/placement_flags.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
-
-#define WHOLE_PERCENT 100
 
 static void write_reservations(FILE *stream, Hydra__V1__Reservation *const *list, size_t count) {
     table table = table_with_headings(
@@ -48,6 +48,17 @@ static void write_reservations(FILE *stream, Hydra__V1__Reservation *const *list
 
 /* ---- reserve ---- */
 
+/* Elsewhere a bare number is seconds, but nobody who reserves for "2" means that. */
+static bool flag_length(const invocation *invocation, const char *name, int64_t *length_ms) {
+    const char *text = flag_value(invocation, name);
+    if (text && text[0] && text[strspn(text, "0123456789.")] == '\0') {
+        report_usage(invocation, "--%s needs a unit, as in %sm, %sh or %sd", name, text, text,
+                     text);
+        return false;
+    }
+    return flag_duration(invocation, name, length_ms);
+}
+
 static bool read_period(const invocation *invocation, Hydra__V1__Reservation *wanted) {
     if (flag_given(invocation, "end") == flag_given(invocation, "duration")) {
         report_usage(invocation, "give either --end or --duration");
@@ -57,7 +68,7 @@ static bool read_period(const invocation *invocation, Hydra__V1__Reservation *wa
     int64_t duration_ms = 0;
     wanted->start_ms = now_ms;
     if (!flag_moment(invocation, "start", now_ms, &wanted->start_ms) ||
-        !flag_duration(invocation, "duration", &duration_ms)) {
+        !flag_length(invocation, "duration", &duration_ms)) {
         return false;
     }
     wanted->end_ms = wanted->start_ms + duration_ms;
@@ -227,9 +238,9 @@ static bool read_limits(const invocation *invocation, Hydra__V1__ReservationLimi
     if (flag_given(invocation, "per-user")) {
         hydra__v1__reservation_limits__set_most_per_user(changes, 0);
     }
-    return flag_integer(invocation, "percent", 0, WHOLE_PERCENT, &changes->most_cpu_percent) &&
-           flag_duration(invocation, "longest", &changes->longest_ms) &&
-           flag_duration(invocation, "ahead", &changes->most_lead_ms) &&
+    return flag_percent(invocation, "percent", &changes->most_cpu_percent) &&
+           flag_length(invocation, "longest", &changes->longest_ms) &&
+           flag_length(invocation, "ahead", &changes->most_lead_ms) &&
            flag_integer(invocation, "per-user", 0, INT32_MAX, &changes->most_per_user);
 }
 

@@ -17,7 +17,7 @@
     {"user", 0, "NAME", "only this user's"}, \
     {"project", 0, "NAME", "only this project's"}, \
     {"from", 0, "TIME", "from this time, as in -7d or 2027-01-31"}, \
-    {"until", 0, "TIME", "up to this time"}
+    {"until", 0, "TIME", "up to this time; a date means its start"}
 // clang-format on
 
 static bool read_filter(const invocation *invocation, Hydra__V1__GetUsageRequest *filter) {
@@ -25,8 +25,8 @@ static bool read_filter(const invocation *invocation, Hydra__V1__GetUsageRequest
     filter->user = flag_or_empty(invocation, "user");
     filter->project = flag_or_empty(invocation, "project");
     int64_t now_ms = wall_clock_ms();
-    return flag_moment(invocation, "from", now_ms, &filter->from_ms) &&
-           flag_moment(invocation, "until", now_ms, &filter->until_ms);
+    return flag_past_moment(invocation, "from", now_ms, &filter->from_ms) &&
+           flag_past_moment(invocation, "until", now_ms, &filter->until_ms);
 }
 
 /* ---- usage ---- */

@@ -223,3 +223,12 @@ def test_the_database_refuses_to_change_the_ledger(cluster, members):
                           "REPLACE INTO ledger SELECT * FROM ledger"):
             with pytest.raises(sqlite3.IntegrityError, match="append-only"):
                 database.execute(statement)
+
+
+def test_percentages_are_taken_as_they_are_shown(cluster):
+    add_project("optics", Member(cluster, "ada"), Member(cluster, "bo"))
+    open_account("optics", 100, "--shared", "40%", "--share", "ada=75%,bo=25")
+    for flag, wrong in [("--shared", "101%"), ("--shared", "0.4"), ("--share", "=100")]:
+        assert f'not "{wrong}"' in hydractl("account", "set", "optics", flag, wrong,
+                                            expect=2).stderr
+    assert balances("optics") == {"shared": 40, "ada": 45, "bo": 15}

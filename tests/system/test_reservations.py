@@ -217,3 +217,10 @@ def test_projects_get_cpus_by_their_fair_shares_whatever_users_prefer(lab):
 
     wait_for(lambda: sum(running()) == 8, "every CPU to be busy")
     assert running() == [2, 6]
+
+
+def test_a_length_needs_its_unit(cluster):
+    assert "2h" in hydractl("reserve", "--cpus", 1, "--duration", 2, expect=2).stderr
+    assert "14d" in hydractl("reservation", "limits", "--ahead", 14, expect=2).stderr
+    assert listing("reservation", "list")["reservations"] == []
+    assert listing("reservation", "limits", "--percent", "25%")["mostCpuPercent"] == "25"

@@ -1,6 +1,7 @@
 """Jobs' statistics, the list's filters, and CSV."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 from accounts import add_project, export, job_info
@@ -28,6 +29,14 @@ def test_a_job_shows_where_it_ran_and_what_it_used(cluster):
     assert (usage["heldCpuMs"], usage["usedCpuMs"]) == (job["totalWallMs"], job["totalCpuMs"])
     assert listing("usage", "--until", "-1d")["rows"] == []
     assert export("jobs", "--from", "+1d") == []
+
+
+def test_a_period_with_no_date_is_in_today(cluster, monkeypatch):
+    monkeypatch.setenv("TZ", f"NOON{time.gmtime().tm_hour - 12:+}")
+    hydractl("submit", "--wait", "--", "true")
+    assert len(listing("usage", "--from", "09:00", "--until", "17:00")["rows"]) == 1
+    assert export("jobs", "--until", "09:00") == []
+    assert "-7d" in hydractl("usage", "--from", "7d", expect=2).stderr
 
 
 def test_the_list_filters_by_state_and_name(cluster):
