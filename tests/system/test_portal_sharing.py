@@ -146,3 +146,43 @@ def test_scheduling_changes_reach_the_manager(browser):
     save("Save sandbox", lambda: "/srv/data" in hydractl("settings", "--json").stdout)
     browser.click("Require a project")
     save("Save rules", lambda: call("Accounting/GetSiteRules", {})[0]["requiresProject"])
+
+
+def test_a_member_of_several_projects_chooses_which_pays(browser, tmp_path):
+    add_people()
+    hydractl("project", "add", "radio", "--add", "bob")
+    log_in_as(browser, "bob", tmp_path)
+    browser.visit("/submit")
+    browser.fill("Script", "true")
+    browser.click("Submit")
+    assert len(browser.all("select:invalid")) == 1
+    browser.choose("Project", "radio")
+    browser.click("Submit")
+    browser.wait_for("Job 1")
+    assert [job["project"] for job in listing("job", "list")["jobs"]] == ["radio"]
+
+
+def test_an_owner_sets_the_shared_part_but_not_the_fair_share(browser, tmp_path):
+    add_people()
+    hydractl("account", "deposit", "optics", 100)
+    log_in_as(browser, "ada", tmp_path)
+    browser.visit("/projects/optics")
+    browser.fill("Shared, %", 40)
+    locked, free = (browser.all(f"main input[type=number]:{state}")[0]
+                    for state in ("disabled", "enabled"))
+    assert (locked.value_of_css_property("background-color")
+            != free.value_of_css_property("background-color"))
+    browser.fill("bob, %", 100)
+    browser.click("Save terms")
+    browser.wait_for("Saved the terms")
+    assert listing("account", "list")["accounts"][0]["sharedMicrounits"] == "40000000"
+
+
+def test_a_length_takes_the_units_that_hydractl_does(browser):
+    browser.visit("/submit")
+    browser.fill("Script", "true")
+    browser.fill("Time limit", "1w 10min")
+    browser.click("Submit")
+    browser.wait_for("Job 1")
+    limit_ms = listing("job", "info", 1)["spec"]["process"]["timeoutMs"]
+    assert int(limit_ms) == (7 * 24 * 60 + 10) * 60_000

@@ -14,6 +14,9 @@ const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 /** @type {Record<string, number>} */
 const TIME_UNITS = { d: DAY_MS, h: HOUR_MS, m: MINUTE_MS, s: SECOND_MS, ms: 1 };
 
+/** @type {Record<string, number>} */
+const TYPED_UNITS = { ...TIME_UNITS, w: 7 * DAY_MS, min: MINUTE_MS };
+
 /** @param {Numeric} value */
 export function formatNumber(value = 0, mostDecimals = 0) {
     return Number(value).toLocaleString(undefined, { maximumFractionDigits: mostDecimals });
@@ -98,11 +101,11 @@ export function parseSize(text) {
  * @param {string} text
  */
 export function parseDuration(text) {
-    const part = /(\d+(?:\.\d+)?) *(ms|[dhms])/g;
+    const part = /(\d+(?:\.\d+)?) *(ms|min|[wdhms])/g;
     if (text.replace(part, "").trim()) {
         throw new Error(`"${text}" is not a length of time: write one such as 90s, 10m or 1h30m`);
     }
-    const partsMs = [...text.matchAll(part)].map(([, count, unit]) => +count * TIME_UNITS[unit]);
+    const partsMs = [...text.matchAll(part)].map(([, count, unit]) => +count * TYPED_UNITS[unit]);
     return Math.round(partsMs.reduce((sum, each) => sum + each, 0));
 }
 

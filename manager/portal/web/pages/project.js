@@ -110,20 +110,17 @@ function termsForm(page, project, account, { costs, groups }) {
     );
     const shared = percent(account ? (account.sharedPercent ?? 0) : 100);
     const allowsOverrun = checkbox(account?.allowsOverrun);
-    shared.disabled = allowsOverrun.disabled = disabled;
+    allowsOverrun.disabled = disabled;
     const shares = sharers(project, account, groups).map((user) => ({
         user,
         control: percent(account?.members?.find((each) => each.user === user)?.percent ?? 0),
     }));
 
     async function onSubmit() {
-        const administered = {
-            cost: cost.value,
-            sharedPercent: shared.valueAsNumber,
-            allowsOverrun: allowsOverrun.checked,
-        };
+        const administered = { cost: cost.value, allowsOverrun: allowsOverrun.checked };
         await call("Accounting/SetTerms", {
             project: project.name,
+            sharedPercent: shared.valueAsNumber,
             shares: shares
                 .map(({ user, control }) => ({ user, percent: control.valueAsNumber }))
                 .filter((share) => share.percent > 0),

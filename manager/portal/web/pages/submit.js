@@ -145,6 +145,20 @@ function rarerSection() {
     return { content, read };
 }
 
+/**
+ * Of several projects none is chosen beforehand, since the job is charged to it.
+ * @param {string[]} names
+ * @param {boolean} [isAdministrator]
+ */
+function projectChooser(names, isAdministrator) {
+    if (isAdministrator || names.length === 0) {
+        return select([["", "None"], ...names]);
+    }
+    return select(names.length > 1 ? [["", "Choose one"], ...names] : names, "", {
+        required: true,
+    });
+}
+
 /** @param {Page} page */
 async function sharingSection(page) {
     /**
@@ -162,9 +176,7 @@ async function sharingSection(page) {
                 !isClosed && (user.isAdministrator || user.projects?.includes(name)),
         )
         .map(({ name }) => name);
-    const project = select(
-        user.isAdministrator || !usable.length ? [["", "None"], ...usable] : usable,
-    );
+    const project = projectChooser(usable, user.isAdministrator);
     /** @type {[string, string][]} */
     const own = reservations
         .filter((each) => each.user === user.name)
