@@ -91,7 +91,7 @@ static bool read_stored_token(token *token, hydra_status *status) {
     }
     return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
                             "there is no cluster to talk to: start one with \"hydractl up\", or "
-                            "store a token with \"hydractl login\"");
+                            "use \"hydractl login\", with a token or --user NAME");
 }
 
 bool hy_current_token(const hydra_cluster_options *options, token *token, hydra_status *status) {

@@ -168,7 +168,9 @@ const command account_set_command = {
     .run = run_set,
 };
 
-/* ---- account deposit ---- */
+/* ---- account deposit and withdraw ---- */
+
+extern const command account_withdraw_command;
 
 static exit_status deposit(const invocation *invocation, hydra_channel *channel) {
     char request_id[RANDOM_ID_SIZE];
@@ -179,6 +181,7 @@ static exit_status deposit(const invocation *invocation, hydra_channel *channel)
     if (!read_units(invocation, invocation->arguments[1], &request.microunits)) {
         return EXIT_USAGE;
     }
+    request.microunits *= invocation->command == &account_withdraw_command ? -1 : 1;
     hydra_status status;
     void *reply = hy_random_id(request_id, &status)
                       ? hydra_v1_accounting_deposit(channel, &request, &prompt_call, &status)
@@ -197,6 +200,17 @@ const command account_deposit_command = {
     .description = "A unit is a CPU-hour at a rate of 1. From its first deposit, the project's\n"
                    "new jobs are charged.",
     .example = "hydractl account deposit genomes 5000 --note 'spring term'",
+    .flags = (const flag[]){{"note", 0, "TEXT", "kept in the ledger"}, JSON_FLAG, {0}},
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .run = run_deposit,
+};
+
+const command account_withdraw_command = {
+    .name = "account withdraw",
+    .summary = "Take back units that a project has not spent or held",
+    .usage = "PROJECT UNITS [--note TEXT] [--json]",
+    .example = "hydractl account withdraw genomes 4500 --note 'meant 500'",
     .flags = (const flag[]){{"note", 0, "TEXT", "kept in the ledger"}, JSON_FLAG, {0}},
     .min_arguments = 2,
     .max_arguments = 2,

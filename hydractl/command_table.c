@@ -44,6 +44,7 @@ extern const command reservation_limits_command;
 extern const command account_list_command;
 extern const command account_set_command;
 extern const command account_deposit_command;
+extern const command account_withdraw_command;
 extern const command account_ledger_command;
 extern const command cost_list_command;
 extern const command cost_set_command;
@@ -121,6 +122,7 @@ const command *const command_table[] = {
     &account_list_command,
     &account_set_command,
     &account_deposit_command,
+    &account_withdraw_command,
     &account_ledger_command,
     &cost_list_command,
     &cost_set_command,

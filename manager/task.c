@@ -227,8 +227,12 @@ void task_on_outcome(attempt *attempt) {
     }
 }
 
-void task_displace(attempt *attempt) {
-    meter_excuse_attempt(attempt);
+void task_displace(attempt *attempt, int64_t user) {
+    if (user == attempt->task->job->record.owner) {
+        meter_count_attempt(attempt);
+    } else {
+        meter_excuse_attempt(attempt);
+    }
     give_up_after_running(attempt);
 }
 

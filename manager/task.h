@@ -36,8 +36,8 @@ typedef enum attempt_loss {
 /* For an attempt that will have no outcome. */
 void task_on_loss(struct attempt *attempt, attempt_loss loss);
 
-/* Ends an attempt that is in the way, through no fault of its own, and queues its task again. */
-void task_displace(struct attempt *attempt);
+/* Ends an attempt that is in a user's way, and queues its task again. Only their own is charged. */
+void task_displace(struct attempt *attempt, int64_t user);
 
 /* For a manager or job that is stopping, so that no attempt's number is used again. */
 void task_save_attempts(const task *task);

@@ -25,10 +25,9 @@ bool find_callers_project(manager *manager, const hydra_call *call, const char *
         return true;
     }
     return (found || status->code == HYDRA_NOT_FOUND) &&
-           hydra_status_set(status, HYDRA_NOT_FOUND,
-                            "you have no project %s: see \"hydractl project list\", or ask its "
-                            "owner for access",
-                            name);
+           hydra_status_set(
+               status, HYDRA_NOT_FOUND, "you have no project %s: see \"hydractl project list\"%s",
+               name, access_is_administrator(manager, call) ? "" : ", or ask its owner for access");
 }
 
 static bool refuse_closed(const project_record *project, hydra_status *status) {

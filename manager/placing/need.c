@@ -44,8 +44,7 @@ static bool has_traits(const need *need, const node *node, hydra_status *why) {
     return (node->only_job != 0 ||
             (is_chosen(need, node, why) && can_contain(need, node->report, why) &&
              report_has_labels(node->report, given->labels, given->n_labels, why) &&
-             (need->reservation ||
-              rules_admit(need->manager->rules, need->job_class, node, why)))) &&
+             rules_admit(need->manager->rules, need->job_class, node, why))) &&
            report_has_system(node->report, given, why);
 }
 

@@ -147,7 +147,7 @@ static bool make_room_for(job *job) {
         if (intruder) {
             log_info("reservation %" PRId64 " displaces a task of job %" PRId64 " from %s",
                      reservation->id, intruder->key.job, slice->node->name);
-            task_displace(intruder);
+            task_displace(intruder, reservation->user);
             return true;
         }
     }

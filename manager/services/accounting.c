@@ -201,8 +201,9 @@ static void deposit(hydra_v1_accounting_deposit_call *call,
     request_key key;
     hydra_status status;
     if (!find_callers_project(manager, call->base, request->project, &project, &status) ||
-        !check(request->microunits > 0 && request->microunits <= MOST_AMOUNT,
-               "a deposit is above 0, and at most 10^9 units", &status) ||
+        !check(request->microunits != 0 && request->microunits >= -MOST_AMOUNT &&
+                   request->microunits <= MOST_AMOUNT,
+               "a deposit or withdrawal is above 0, and at most 10^9 units", &status) ||
         !check(strlen(request->note) < LEDGER_NOTE_SIZE, "a note has at most 255 bytes", &status)) {
         fail_call(call->base, &status);
     } else if (accept_request_id(call->base, request->request_id, &key)) {

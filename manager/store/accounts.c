@@ -156,6 +156,17 @@ static bool check_room_for(int64_t amount, const purse_list *purses, hydra_statu
            hydra_status_set(status, HYDRA_OUT_OF_RANGE, "an account has at most 10^12 units");
 }
 
+static bool divide_amount(const purse_list *purses, int64_t amount, int64_t *parts,
+                          hydra_status *status) {
+    if (amount > 0) {
+        purses_divide_deposit(purses->items, purses->count, amount, parts);
+        return true;
+    }
+    return purses_divide_withdrawal(purses->items, purses->count, -amount, parts) ||
+           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                            "the project has less than that, besides what its jobs hold");
+}
+
 static bool post_deposit(connection *connection, const void *data, hydra_status *status) {
     const new_deposit *deposit = data;
     purse_list purses = {0};
@@ -163,10 +174,10 @@ static bool post_deposit(connection *connection, const void *data, hydra_status 
               check_room_for(deposit->amount, &purses, status);
     if (ok) {
         int64_t *parts = allocate(purses.count, sizeof *parts);
-        purses_divide_deposit(purses.items, purses.count, deposit->amount, parts);
         posting posting = {HYDRA__V1__LEDGER_ENTRY__KIND__DEPOSIT, deposit->project, 0,
                            deposit->note};
-        ok = post_to_each(connection, &posting, &purses, parts, status);
+        ok = divide_amount(&purses, deposit->amount, parts, status) &&
+             post_to_each(connection, &posting, &purses, parts, status);
         free(parts);
     }
     free(purses.items);

@@ -86,6 +86,25 @@ void purses_divide_deposit(const purse *purses, size_t count, int64_t amount, in
     parts[0] += repaid;
 }
 
+bool purses_divide_withdrawal(const purse *purses, size_t count, int64_t amount, int64_t *parts) {
+    divide(purses, count, amount, parts);
+    int64_t pool = 0;
+    int64_t missing = amount;
+    for (size_t i = 0; i < count; i++) {
+        int64_t unheld = purses[i].balance - purses[i].held;
+        pool += unheld;
+        parts[i] = -at_most(parts[i], at_least_zero(unheld));
+        missing += parts[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        int64_t more =
+            at_most(missing, at_least_zero(purses[i].balance - purses[i].held + parts[i]));
+        parts[i] -= more;
+        missing -= more;
+    }
+    return pool >= amount;
+}
+
 void purses_divide_again(const purse *purses, size_t count, int64_t *transfers) {
     int64_t pool = 0;
     for (size_t i = 0; i < count; i++) {

@@ -67,6 +67,9 @@ payment funds_charge(const funds *funds, const tariff *tariff, int64_t cpu_ms);
  */
 void purses_divide_deposit(const purse *purses, size_t count, int64_t amount, int64_t *parts);
 
+/* Parts below 0: by the percents where they can be. It fails if less than that is not held. */
+bool purses_divide_withdrawal(const purse *purses, size_t count, int64_t amount, int64_t *parts);
+
 /* The transfers, which add up to 0, after which all that is not held is divided by the percents. */
 void purses_divide_again(const purse *purses, size_t count, int64_t *transfers);
 

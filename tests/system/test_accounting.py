@@ -232,3 +232,28 @@ def test_percentages_are_taken_as_they_are_shown(cluster):
         assert f'not "{wrong}"' in hydractl("account", "set", "optics", flag, wrong,
                                             expect=2).stderr
     assert balances("optics") == {"shared": 40, "ada": 45, "bo": 15}
+
+
+def test_a_mistaken_deposit_can_be_withdrawn(members):
+    ada, _ = members
+    open_account("lab", 1000, "--shared", 40, "--share", "ada=75", "--share", "bo=25")
+    hydractl("account", "withdraw", "lab", 900)
+    assert balances("lab") == {"shared": 40, "ada": 45, "bo": 15}
+    ada.use(50)
+    assert "less than that" in hydractl("account", "withdraw", "lab", 51, expect=1).stderr
+    hydractl("account", "withdraw", "lab", 40)
+    assert balances("lab") == {"shared": 1, "ada": 0, "bo": 9}
+
+
+def test_a_displaced_attempt_is_free_unless_its_own_user_displaced_it(members):
+    open_account("lab", PLENTY)
+    ada, bo = members
+    for reserver, is_charged in [(bo, False), (ada, True)]:
+        hydractl("drain", "node[2-3]")
+        job = ada.run("submit", "--", "sleep", "600").stdout.strip()
+        wait_until_running(job)
+        made = reserver.run("reserve", "--cpus", 1, "--duration", "1h").stdout.strip()
+        reserver.run("submit", "--wait", "--reservation", made, "--time-limit", "1m", "--", "true")
+        hydractl("job", "cancel", job)
+        assert (charged(wait_until_ended(job)) > 0) == is_charged
+        hydractl("reservation", "cancel", made)

@@ -224,3 +224,11 @@ def test_a_length_needs_its_unit(cluster):
     assert "14d" in hydractl("reservation", "limits", "--ahead", 14, expect=2).stderr
     assert listing("reservation", "list")["reservations"] == []
     assert listing("reservation", "limits", "--percent", "25%")["mostCpuPercent"] == "25"
+
+
+def test_a_reservation_does_not_open_an_exclusive_class(cluster):
+    hydractl("class", "add", "long", "--mandatory", "time-limit=1h-", "-w", "node1", "--exclusive")
+    reserve("--cpus", 1, "--duration", "2h", "-w", "node1")
+    assert "kept for class long" in hydractl("submit", "--reservation", 1, *WHERE).stderr
+    assert hydractl("map", "--array", "1", "--reservation", 1, "--time-limit", "1h",
+                    *WHERE).stdout == "node1\n"
