@@ -54,7 +54,7 @@ class Site(Cluster):
                 [self.directory / "hydra-node", "--name", "node1", "--cpus", "2", "--token-file",
                  self.data / "lab/node.token", *flags],
                 env={**os.environ, "HYDRA_HOME": str(self.state), "SITE_SECRET": "hunter2",
-                     **variables},
+                     "HYDRA_PREFIX": "", **variables},
                 user=self.account, group=self.account, extra_groups=[], cwd="/", stderr=log)
         self.wait_for_state("node1", "UP")
         assert "PATH" in variables or "in a sandbox" in self.log("node1"), self.log("node1")
