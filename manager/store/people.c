@@ -59,14 +59,6 @@ bool store_next_user(store *store, int64_t after_id, user_record *user, hydra_st
                       SQL_VALUES(sql_integer(after_id)), user, status);
 }
 
-bool store_next_user_of(store *store, int64_t project, int64_t after_id, user_record *user,
-                        hydra_status *status) {
-    return query_user(store,
-                      SELECT_USER "WHERE id = (SELECT min(user) FROM project_users "
-                                  "WHERE project = ? AND user > ?)",
-                      SQL_VALUES(sql_integer(project), sql_integer(after_id)), user, status);
-}
-
 bool store_get_password(store *store, int64_t user, password_hash *hash, hydra_status *status) {
     sqlite3_stmt *row = connection_query(
         store->reader, "SELECT password FROM users WHERE id = ? AND length(password) = ?",

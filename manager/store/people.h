@@ -58,8 +58,6 @@ bool store_next_project(store *store, int64_t after_id, project_record *project,
 /* A project is used by its owner, its members and its groups' members: the view `project_users`. */
 bool store_next_project_of(store *store, int64_t user, int64_t after_id, project_record *project,
                            hydra_status *status);
-bool store_next_user_of(store *store, int64_t project, int64_t after_id, user_record *user,
-                        hydra_status *status);
 
 /* Both say no if the store cannot be read. */
 bool store_may_use_project(store *store, int64_t user, int64_t project);
