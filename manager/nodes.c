@@ -129,6 +129,10 @@ bool node_is_member(const node *node) {
     return !node->removed && node->only_job == 0;
 }
 
+int64_t node_closing_ms(const node *node) {
+    return node->ends_ms == 0 ? 0 : node->ends_ms - node->closing_stretch_ms;
+}
+
 Hydra__V1__Node node_describe(node *node) {
     Hydra__V1__Node description = HYDRA__V1__NODE__INIT;
     description.id = node->id;

@@ -17,6 +17,8 @@ typedef struct node {
     int64_t id;
     char name[HYDRA_NODE_NAME_SIZE];
     int64_t only_job; /* unless it is 0, this is no member but the machine of that job's client */
+    int64_t ends_ms;  /* for a borrowed node: since 1970, by the manager's clock; otherwise 0 */
+    int64_t closing_stretch_ms; /* how long before that it stops taking tasks */
     bool removed;
     bool is_drained; /* it gets no new tasks */
     char drain_reason[DRAIN_REASON_MAX_BYTES + 1];
@@ -59,6 +61,9 @@ node **nodes_by_name(const manager *manager, size_t *count);
 void nodes_detach_all(manager *manager, const char *reason);
 
 bool node_is_member(const node *node);
+
+/* From this time a borrowed node gets no new task, and its guests should leave. 0 for never. */
+int64_t node_closing_ms(const node *node);
 
 /* The node is up until the call ends. On failure the caller still has to finish the call. */
 bool node_attach(node *node, hydra_v1_management_attach_call *call,
