@@ -69,8 +69,10 @@ TEST_PACKAGES=(
     "${BENCH_PACKAGES[@]}"
     chromium
     chromium-driver
+    cpio
     curl
     dbus-daemon
+    e2fsprogs
     gcc-arm-none-eabi
     hostname
     iproute2
@@ -92,6 +94,8 @@ TEST_PACKAGES=(
     python3-pytest
     python3-selenium
     python3-venv
+    qemu-system-x86
+    qemu-utils
     util-linux
 )
 

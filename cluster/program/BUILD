@@ -3,7 +3,10 @@ cc_library(
     name = "program",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
-    linkopts = ["-levent_core"],
+    linkopts = [
+        "-levent_core",
+        "-linih",
+    ],
     visibility = [
         "//bench:__pkg__",
         "//cluster/multicast:__pkg__",
