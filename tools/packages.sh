@@ -54,9 +54,31 @@ BENCH_PACKAGES=(
     util-linux
 )
 
+# Only unpacked, and run inside namespaces.
+SLURM_PACKAGES=(
+    slurm-client
+    slurm-wlm-basic-plugins
+    slurmctld
+    slurmd
+)
+
+# What those link with, and what makes their hosts.
+SLURM_SUPPORT_PACKAGES=(
+    hostname
+    iproute2
+    libhwloc15
+    liblz4-1
+    libnuma1
+    libpam0g
+    libreadline8
+    mount
+    util-linux
+)
+
 # libwrap0 is for sshd, which is only unpacked.
 CLUSTER_BENCH_PACKAGES=(
     "${SAMPLE_PACKAGES[@]}"
+    "${SLURM_SUPPORT_PACKAGES[@]}"
     libwrap0
     openssh-client
     parallel
@@ -190,6 +212,15 @@ unpack_package() {
         note "cannot fetch $package, so whatever needs it will fail"
     fi
     rm -r "$download"
+}
+
+# Usage: unpack_missing PACKAGE...; the tests find them under $HYDRA_UNPACKED.
+unpack_missing() {
+    export HYDRA_UNPACKED=$CACHE
+    local package
+    for package in "$@"; do
+        [[ -d $CACHE/$package ]] || ! have apt-get || unpack_package "$package"
+    done
 }
 
 # Usage: put_daemon_on_path PROGRAM PACKAGE. Installing the package would start the daemon on the

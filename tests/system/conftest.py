@@ -11,6 +11,7 @@ from clusters import Cluster, hydractl
 from hosts import Network
 from labs import Lab
 from machines import Machine
+from slurm import Slurm
 from support import CHECKOUT, run, stop
 
 BUILD_SECONDS = 1800
@@ -97,6 +98,14 @@ def add_machine(tmp_path):
     """Adds hosts to a network of the test's own."""
     with Network() as network:
         yield lambda name, **options: Machine(network, name, tmp_path, **options)
+
+
+@pytest.fixture
+def slurm():
+    """Real Slurm with two nodes of two CPUs, beside a manager that has no node."""
+    with Slurm() as site:
+        site.start_manager()
+        yield site
 
 
 @pytest.fixture(scope="session")
