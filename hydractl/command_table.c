@@ -53,6 +53,9 @@ extern const command usage_command;
 extern const command export_command;
 extern const command site_command;
 extern const command unit_new_command;
+extern const command image_add_command;
+extern const command image_list_command;
+extern const command image_remove_command;
 extern const command token_command;
 extern const command token_list_command;
 extern const command token_revoke_command;
@@ -131,6 +134,9 @@ const command *const command_table[] = {
     &export_command,
     &site_command,
     &unit_new_command,
+    &image_add_command,
+    &image_list_command,
+    &image_remove_command,
     &token_command,
     &token_list_command,
     &token_revoke_command,

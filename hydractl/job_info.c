@@ -74,8 +74,11 @@ static void print_spec(const Hydra__V1__JobSpec *spec) {
     print_words("Command", spec->shell ? "--shell " : "", process->arguments, process->n_arguments);
     if (spec->unit[0]) {
         print_field("Unit", "%s", spec->unit);
-    } else if (spec->n_inputs == 0) {
+    } else if (spec->n_inputs == 0 && !spec->image) {
         print_words("From", "", &process->directory, 1);
+    }
+    if (spec->image) {
+        print_field("Image", "%s (%s)", spec->image->name, spec->image->architecture);
     }
     print_words("Outputs", "", spec->outputs, spec->n_outputs);
     for (size_t i = 0; i < spec->n_after; i++) {
@@ -106,6 +109,10 @@ static void print_statistics(const Hydra__V1__Job *job) {
                     duration_roughly(job->total_wall_ms / job->finished_count).text);
         print_field("CPU time", "%s", duration_roughly(job->total_cpu_ms).text);
     }
+    if (job->kvm_count + job->emulated_count > 0) {
+        print_field("Guests", "%" PRId64 " with KVM, %" PRId64 " in software emulation",
+                    job->kvm_count, job->emulated_count);
+    }
     if (job->peak_memory_bytes > 0) {
         print_field("Memory", "%s at most in one task", size_roughly(job->peak_memory_bytes).text);
     }
@@ -115,6 +122,13 @@ static void print_statistics(const Hydra__V1__Job *job) {
     if (job->finished_count > 0) {
         print_field("Output", "hydractl job cat %" PRId64, job->id);
     }
+}
+
+static const char *describe_acceleration(Hydra__V1__Acceleration acceleration) {
+    if (acceleration == HYDRA__V1__ACCELERATION__KVM) {
+        return ", with KVM";
+    }
+    return acceleration == HYDRA__V1__ACCELERATION__EMULATION ? ", in software emulation" : "";
 }
 
 static void print_counts(const Hydra__V1__Job *job) {
@@ -131,9 +145,9 @@ static void print_counts(const Hydra__V1__Job *job) {
     }
     for (size_t i = 0; i < job->n_running; i++) {
         const Hydra__V1__RunningTask *task = job->running[i];
-        print_field(i == 0 ? "Running" : "", "task %" PRId64 " on %s, attempt %d, for %s",
+        print_field(i == 0 ? "Running" : "", "task %" PRId64 " on %s, attempt %d, for %s%s",
                     task->task_id, task->node, task->attempt,
-                    duration_roughly(wall_clock_ms() - task->started_ms).text);
+                    duration_roughly(wall_clock_ms() - task->started_ms).text, describe_acceleration(task->acceleration));
     }
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cluster/archive/format.h"
+#include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
@@ -73,6 +74,21 @@ static bool read_outputs(const invocation *invocation, job_plan *plan, hydra_sta
         plan->spec.n_outputs = plan->outputs.count;
     }
     return true;
+}
+
+static bool read_image(const invocation *invocation, job_plan *plan, hydra_status *status) {
+    const char *name = flag_value(invocation, "vm");
+    if (!name) {
+        return true;
+    }
+    hydra__v1__image__init(&plan->image);
+    plan->image.name = (char *)name;
+    plan->spec.image = &plan->image;
+    return hy_name_check(name, NULL) ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "--vm needs the name of an image in the library, not \"%s\": see "
+                            "\"hydractl image list\" and \"hydractl image add\"",
+                            name);
 }
 
 /* ---- Where its tasks come from ---- */
@@ -223,7 +239,7 @@ exit_status job_plan_read(job_plan *plan, const invocation *invocation, bool rea
     }
     hydra_status status;
     if (!read_prerequisites(invocation, spec, &status) ||
-        !read_outputs(invocation, plan, &status) ||
+        !read_outputs(invocation, plan, &status) || !read_image(invocation, plan, &status) ||
         !choose_tasks(invocation, plan, reads_by_default, &status)) {
         return report_usage(invocation, "%s", status.message);
     }
@@ -245,6 +261,10 @@ void job_plan_free(job_plan *plan) {
     free(plan->spec.after);
     placement_free(&plan->spec);
     hydra_message_free(plan->spec.process);
+}
+
+bool job_plan_runs_in_place(const job_plan *plan) {
+    return !plan->unit && plan->shared_inputs.count + plan->own_inputs.count == 0 && !plan->spec.image;
 }
 
 bool job_plan_adds_tasks(const job_plan *plan) {

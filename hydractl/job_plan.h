@@ -19,6 +19,7 @@
     {"unit", 0, "DIR", "send this directory or archive, and run its deploy.sh"},                   \
     {"input", 0, "PATH", "send this file or directory; it can repeat"},                            \
     {"output", 0, "GLOB", "keep these files for \"job fetch\"; it can repeat"},                    \
+    {"vm", 0, "IMAGE", "run each task in a virtual machine; see \"image list\""},                 \
     {"name", 0, "NAME", "what listings call the job"},                                             \
     {"after", 0, "JOB", "start once this job has succeeded; it can repeat"},                       \
     {"priority", 0, "N", "from -1000 to 1000; higher goes first"},                                 \
@@ -33,6 +34,7 @@
 
 typedef struct job_plan {
     Hydra__V1__JobSpec spec; /* it has no archives yet, and 0 in `after` stands for "last" */
+    Hydra__V1__Image image;
     const char *unit;        /* a path, or NULL */
     word_list shared_inputs;
     word_list own_inputs; /* those with placeholders */
@@ -47,6 +49,9 @@ typedef struct job_plan {
  */
 exit_status job_plan_read(job_plan *plan, const invocation *invocation, bool reads_by_default);
 void job_plan_free(job_plan *plan);
+
+/* Whether its tasks run in the submitter's directory, on the nodes that have that. */
+bool job_plan_runs_in_place(const job_plan *plan);
 
 /* Whether its tasks are added after it is submitted. */
 bool job_plan_adds_tasks(const job_plan *plan);

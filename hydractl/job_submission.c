@@ -48,7 +48,7 @@ static bool resolve_last(const job_session *session, Hydra__V1__JobSpec *spec,
 }
 
 static void warn_of_unlisted_directory(const job_session *session, const job_plan *plan) {
-    if (plan->unit || plan->shared_inputs.count + plan->own_inputs.count > 0) {
+    if (!job_plan_runs_in_place(plan)) {
         return;
     }
     Hydra__V1__GetSettingsRequest request = HYDRA__V1__GET_SETTINGS_REQUEST__INIT;

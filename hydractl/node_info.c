@@ -132,6 +132,10 @@ static void add_report(table *table, const Hydra__V1__Report *report) {
     for (size_t i = 0; i < report->n_devices; i++) {
         add_device(table, report->devices[i]);
     }
+    for (size_t i = 0; i < report->n_emulators; i++) {
+        ADD_ROW(table, "Guests", "%s, %s", report->emulators[i]->architecture,
+                report->emulators[i]->has_kvm ? "with KVM" : "in software emulation");
+    }
     for (size_t i = 0; i < report->n_labels; i++) {
         ADD_ROW(table, "Label", "%s", report->labels[i]);
     }

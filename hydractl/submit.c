@@ -53,7 +53,7 @@ static const Hydra__V1__Node *find_remote_node(const Hydra__V1__ListNodesRespons
 }
 
 static void warn_of_remote_nodes(const job_session *session, const job_plan *plan) {
-    if (plan->unit || plan->shared_inputs.count + plan->own_inputs.count > 0) {
+    if (!job_plan_runs_in_place(plan)) {
         return;
     }
     Hydra__V1__ListNodesRequest request = HYDRA__V1__LIST_NODES_REQUEST__INIT;

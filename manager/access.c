@@ -109,6 +109,10 @@ static const struct {
     {"hydra.v1.Storage/JoinMulticast", NODE},
     {"hydra.v1.Copying/Copy", ADMINISTRATOR},
 
+    {"hydra.v1.Images/AddImage", PEOPLE | AUDITED},
+    {"hydra.v1.Images/ListImages", PEOPLE},
+    {"hydra.v1.Images/RemoveImage", PEOPLE | AUDITED},
+
     {"hydra.v1.Skeletons/LeadRun", PEOPLE | AUDITED_FOR_OTHERS},
     {"hydra.v1.Items/ExchangeItems", NODE},
 

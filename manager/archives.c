@@ -77,7 +77,7 @@ bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_ar
                    hydra_status *status) {
     static const Hydra__V1__ArchiveName nobodys = HYDRA__V1__ARCHIVE_NAME__INIT;
     name = name ? name : &nobodys;
-    if (!node || !attempts_run_for(node, name->owner)) {
+    if (!node || !attempts_may_read(node, name->owner, name->digest)) {
         return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
                                 "this node is running no task of user %" PRId64, name->owner);
     }
@@ -118,6 +118,15 @@ static void sweep_one(manager *manager, int directory, const char *name) {
         unlinkat(directory, name, 0);
     }
     pthread_mutex_unlock(&manager->archives->names);
+}
+
+void archives_delete_if_unused(manager *manager, int64_t owner, const char *digest) {
+    path file;
+    bool is_used = true;
+    if (locate(manager, owner, digest, &file, NULL) &&
+        store_archive_is_used(manager->store, owner, digest, &is_used, NULL) && !is_used) {
+        unlink(file.text);
+    }
 }
 
 static void on_sweep_time(evutil_socket_t fd, short events, void *context) {

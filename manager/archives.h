@@ -1,6 +1,6 @@
 /*
- * The units and input files that people have put in Storage, by owner and digest. Each is a file
- * beside the database, whose time says when it was last wanted.
+ * The units, input files and images that people have put in Storage, by owner and digest. Each is a
+ * file beside the database, whose time says when it was last wanted.
  */
 #ifndef HYDRA_MANAGER_ARCHIVES_H
 #define HYDRA_MANAGER_ARCHIVES_H
@@ -11,7 +11,7 @@
 
 struct node;
 
-/* Drops unfinished uploads, and from now on sweeps away what no job uses. */
+/* Drops unfinished uploads, and from now on sweeps away what no job or image uses. */
 void archives_start(manager *manager);
 void archives_stop(manager *manager);
 
@@ -20,6 +20,9 @@ void archives_stop(manager *manager);
  * digest is malformed or the owner has no such archive.
  */
 bool archives_claim(manager *manager, int64_t owner, const char *digest, hydra_status *status);
+
+/* Does not wait for the sweep. */
+void archives_delete_if_unused(manager *manager, int64_t owner, const char *digest);
 
 /* An archive that is open for reading. */
 typedef struct open_archive {
@@ -33,7 +36,7 @@ typedef struct open_archive {
 bool archives_open_own(const manager *manager, int64_t owner, const char *digest,
                        open_archive *archive, hydra_status *status);
 
-/* Fails unless the node, which may be NULL, is running a task of the archive's owner. */
+/* Fails unless the node, which may be NULL, runs a task of its owner's or a guest of this image. */
 bool archives_open(const struct node *node, const Hydra__V1__ArchiveName *name,
                    open_archive *archive, hydra_status *status);
 

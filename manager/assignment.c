@@ -66,6 +66,22 @@ static bool fill_in_placeholders(assignment *made, const Hydra__V1__JobSpec *spe
     return ok;
 }
 
+/* The guest's size is its limit, and the submitter's directory means nothing inside it. */
+static void describe_guest(assignment *made, const job *job) {
+    const Hydra__V1__Image *image = job->spec->image;
+    hydra__v1__archive_name__init(&made->image);
+    made->image.owner = image->owner;
+    made->image.digest = image->digest;
+    hydra__v1__guest__init(&made->guest);
+    made->guest.image = &made->image;
+    made->guest.architecture = image->architecture;
+    made->guest.cpus = (int32_t)job->demand.cpus;
+    made->guest.memory_bytes = job->demand.memory_bytes;
+    made->message.guest = &made->guest;
+    made->message.memory_bytes = 0;
+    made->process.directory = (ProtobufCBinaryData){0};
+}
+
 bool assignment_make(assignment *made, job *job, const node *node, const Hydra__V1__AttemptKey *key,
                      const task_entry *entry, hydra_status *status) {
     const Hydra__V1__JobSpec *spec = job->spec;
@@ -89,6 +105,9 @@ bool assignment_make(assignment *made, job *job, const node *node, const Hydra__
     made->message.is_worker = spec->client_timeout_ms != 0;
     made->message.outputs = made->outputs.words;
     made->message.n_outputs = made->outputs.count;
+    if (spec->image) {
+        describe_guest(made, job);
+    }
     return process_check(&made->process, status);
 }
 

@@ -11,6 +11,8 @@ typedef struct assignment {
     Hydra__V1__Assignment message;
     Hydra__V1__Process process;
     Hydra__V1__Supplies supplies;
+    Hydra__V1__Guest guest;
+    Hydra__V1__ArchiveName image;
     word_list arguments;
     word_list environment;
     word_list outputs;

@@ -10,8 +10,10 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "manager/images.h"
 #include "manager/jobs.h"
 #include "manager/placing/shares.h"
+#include "manager/scheduler/requirements.h"
 #include "manager/services/services.h"
 
 #define OUTCOME_MAX_BYTES 4096
@@ -217,6 +219,17 @@ void attempt_resume(attempt *attempt) {
     }
 }
 
+Hydra__V1__Acceleration attempt_acceleration(const attempt *attempt) {
+    const Hydra__V1__Image *image = attempt->task->job->spec->image;
+    const Hydra__V1__Report *report = attempt->node->report;
+    const Hydra__V1__Emulator *emulator =
+        image && report ? report_find_emulator(report, image->architecture) : NULL;
+    if (!emulator) {
+        return HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED;
+    }
+    return emulator->has_kvm ? HYDRA__V1__ACCELERATION__KVM : HYDRA__V1__ACCELERATION__EMULATION;
+}
+
 /* ---- A node's attempts ---- */
 
 bool attempts_run_job(const node *node, int64_t job) {
@@ -227,9 +240,9 @@ bool attempts_run_job(const node *node, int64_t job) {
     return each != NULL;
 }
 
-bool attempts_run_for(const node *node, int64_t owner) {
+bool attempts_may_read(const node *node, int64_t owner, const char *digest) {
     const attempt *each = LIST_FIRST(&node->lease.attempts);
-    while (each && each->task->job->record.owner != owner) {
+    while (each && each->task->job->record.owner != owner && !spec_has_image(each->task->job->spec, owner, digest)) {
         each = LIST_NEXT(each, node_link);
     }
     return each != NULL;

@@ -34,6 +34,9 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment);
 /* Harmless if it has a call or an outcome, or if its node is down. */
 void attempt_resume(attempt *attempt);
 
+/* How its node runs such guests. Unspecified if it is not a guest's. */
+Hydra__V1__Acceleration attempt_acceleration(const attempt *attempt);
+
 /* Gives it a copy of the outcome, and frees its resources. */
 void attempt_conclude(attempt *attempt, const Hydra__V1__Outcome *outcome);
 
@@ -45,7 +48,7 @@ bool attempt_key_is_genuine(const Hydra__V1__AttemptKey *key, const node *node);
 
 /* What a node's attempts include. */
 bool attempts_run_job(const node *node, int64_t job);
-bool attempts_run_for(const node *node, int64_t owner);
+bool attempts_may_read(const node *node, int64_t owner, const char *digest);
 bool attempts_include_suspect(const node *node);
 
 #endif

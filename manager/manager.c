@@ -139,6 +139,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     computation_serve(manager);
     monitoring_serve(manager);
     storage_serve(manager);
+    images_serve(manager);
     copying_serve(manager);
     placement_serve(manager);
     reservations_serve(manager);

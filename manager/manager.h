@@ -19,6 +19,7 @@ typedef struct manager {
     struct audit *audit;
     struct archives *archives;
     struct multicast *multicast;
+    int arriving_image_count; /* being written to the store */
 
     hydra_server *server;
     hydra_tls *tls;

@@ -111,6 +111,17 @@ static bool check_devices(const Hydra__V1__Report *report, hydra_status *status)
     return ok;
 }
 
+static bool check_emulators(const Hydra__V1__Report *report, hydra_status *status) {
+    bool ok = check_range("count of emulators", (double)report->n_emulators, 0,
+                          REPORT_MAX_EMULATORS, status);
+    for (size_t i = 0; ok && i < report->n_emulators; i++) {
+        ok = check_range("length of an emulator's architecture",
+                         (double)strlen(report->emulators[i]->architecture), 1, LABEL_MAX_BYTES,
+                         status);
+    }
+    return ok;
+}
+
 bool report_check(const Hydra__V1__Report *report, hydra_status *status) {
     if (!report || hydra__v1__report__get_packed_size(report) > REPORT_MAX_BYTES) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
@@ -121,7 +132,7 @@ bool report_check(const Hydra__V1__Report *report, hydra_status *status) {
            check_traffic("disk_traffic", report->disk_traffic, status) &&
            check_traffic("network_traffic", report->network_traffic, status) &&
            check_sensors(report, status) && check_offer(report, status) &&
-           check_labels(report, status) && check_devices(report, status);
+           check_labels(report, status) && check_devices(report, status) && check_emulators(report, status);
 }
 
 int report_count_gpus(const Hydra__V1__Report *report) {

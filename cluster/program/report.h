@@ -9,6 +9,7 @@
 #define REPORT_MAX_BYTES (48 * 1024)
 #define REPORT_MAX_LABELS 64
 #define REPORT_MAX_DEVICES 64
+#define REPORT_MAX_EMULATORS 16
 #define LABEL_MAX_BYTES 63
 
 /* For any size, rate or load. */

@@ -13,12 +13,20 @@
 
 /* ---- Reports ---- */
 
+static bool has_emulators_of(const Hydra__V1__Report *report, const Hydra__V1__Report *other) {
+    bool has_all = true;
+    for (size_t i = 0; has_all && i < other->n_emulators; i++) {
+        has_all = report_find_emulator(report, other->emulators[i]->architecture) != NULL;
+    }
+    return has_all;
+}
+
 static bool has_same_traits(const Hydra__V1__Report *a, const Hydra__V1__Report *b) {
     return !strcmp(a->architecture, b->architecture) && !strcmp(a->os, b->os) &&
            !strcmp(a->kernel, b->kernel) && a->can_sandbox == b->can_sandbox &&
            capacity_of(a).total.memory_bytes == capacity_of(b).total.memory_bytes &&
            report_has_labels(a, b->labels, b->n_labels, NULL) &&
-           report_has_labels(b, a->labels, a->n_labels, NULL);
+           report_has_labels(b, a->labels, a->n_labels, NULL) && has_emulators_of(a, b) && has_emulators_of(b, a);
 }
 
 void standing_on_report(node *node, const Hydra__V1__Report *report) {

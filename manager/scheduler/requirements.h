@@ -25,6 +25,9 @@ bool node_set_check(const char *pattern, hydra_status *status);
 /* It knows that amd64 is x86_64, and the like. */
 bool architectures_are_same(const char *first, const char *second);
 
+/* NULL if the node cannot run such guests. */
+const Hydra__V1__Emulator *report_find_emulator(const Hydra__V1__Report *report, const char *architecture);
+
 /* All the machine's memory, disk and devices, and no CPU. Nothing is free. */
 capacity capacity_of(const Hydra__V1__Report *report);
 

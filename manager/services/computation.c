@@ -9,6 +9,7 @@
 #include "manager/accounting/meter.h"
 #include "manager/archives.h"
 #include "manager/array.h"
+#include "manager/images.h"
 #include "manager/jobs.h"
 #include "manager/people/lookup.h"
 #include "manager/scheduler/requirements.h"
@@ -22,7 +23,7 @@ typedef struct pending {
     hydra_call *call;
     request_key key;
     int64_t job;
-    const Hydra__V1__JobSpec *spec; /* of a submission */
+    completed_spec *submitted; /* or NULL */
 } pending;
 
 static pending *keep(pending value) {
@@ -43,6 +44,7 @@ static void answer(pending *pending, const hydra_status *written, bool is_new) {
     } else {
         fail_call(pending->call, &status);
     }
+    free(pending->submitted);
     free(pending);
 }
 
@@ -120,11 +122,12 @@ static bool draft_job(manager *manager, const hydra_call *call, const Hydra__V1_
 /* The job is checked again, since anything may have changed while the filter ran. */
 static void on_filtered(const hydra_status *verdict, void *context) {
     pending *pending = context;
+    const Hydra__V1__JobSpec *spec = &pending->submitted->spec;
     hydra_status status = *verdict;
     job_record job;
     if (verdict->code == HYDRA_OK && !hydra_call_is_cancelled(pending->call, &status) &&
-        draft_job(pending->manager, pending->call, pending->spec, &job, &status)) {
-        store_add_job(pending->manager->store, &job, pending->spec, pending->key, on_submitted,
+        draft_job(pending->manager, pending->call, spec, &job, &status)) {
+        store_add_job(pending->manager->store, &job, spec, pending->key, on_submitted,
                       pending);
     } else {
         answer(pending, &status, false);
@@ -138,14 +141,20 @@ static void submit_job(hydra_v1_computation_submit_job_call *call,
     request_key key;
     job_record job;
     job_record earlier;
-    if (!draft_job(manager, call->base, request->spec, &job, &status)) {
+    completed_spec *submitted = allocate(1, sizeof *submitted);
+    const Hydra__V1__JobSpec *spec = &submitted->spec;
+    if (!images_complete_spec(manager, access_user(call->base), request->spec, submitted, &status) ||
+        !draft_job(manager, call->base, spec, &job, &status)) {
         fail_call(call->base, &status);
-    } else if (accept_request_id(call->base, request->request_id, &key)) {
-        pending *pending = keep((struct pending){manager, call->base, key, 0, request->spec});
+        free(submitted);
+    } else if (!accept_request_id(call->base, request->request_id, &key)) {
+        free(submitted);
+    } else {
+        pending *pending = keep((struct pending){manager, call->base, key, 0, submitted});
         if (filter_is_installed(manager) && !store_find_job(manager->store, key, &earlier, NULL)) {
-            filter_ask(manager, call->base, &job, request->spec, on_filtered, pending);
+            filter_ask(manager, call->base, &job, spec, on_filtered, pending);
         } else {
-            store_add_job(manager->store, &job, request->spec, key, on_submitted, pending);
+            store_add_job(manager->store, &job, spec, key, on_submitted, pending);
         }
     }
 }

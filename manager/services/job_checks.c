@@ -106,9 +106,6 @@ static bool check_reservation(manager *manager, const hydra_call *call, int64_t 
 
 bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__JobSpec *spec,
                     hydra_status *status) {
-    if (!spec) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "spec is missing");
-    }
     if (!process_check(spec->process, status)) {
         return false;
     }

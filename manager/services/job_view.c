@@ -8,6 +8,7 @@
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/reserving/reservations.h"
+#include "manager/scheduler/requirements.h"
 #include "manager/services/accounting.h"
 #include "manager/services/jobs.h"
 
@@ -27,6 +28,17 @@ static bool is_reserved_against(const job *job, const node *node) {
         reservations_narrow(node, NULL, job->spec->process->timeout_ms, &capacity);
     }
     return find_shortage(&job->demand, &capacity, &capacity.total) != NO_SHORTAGE;
+}
+
+static bool is_qemu_missing(const job *job) {
+    const manager *manager = job->manager;
+    const Hydra__V1__Image *image = job->spec->image;
+    bool is_missing = image != NULL;
+    for (size_t i = 0; is_missing && i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        is_missing = !node->channel || !report_find_emulator(node->report, image->architecture);
+    }
+    return is_missing;
 }
 
 /* What keeps every node from a job that has tasks to start, if anything does. */
@@ -59,6 +71,11 @@ static void explain_nodes(job *job, hydra_status *notice) {
         hydra_status_set(notice, HYDRA_OK,
                          "waiting for reservations to end, unless it has a --time-limit that ends "
                          "before they begin; see \"hydractl reservation list\"");
+    } else if (unfit && is_qemu_missing(job)) {
+        hydra_status_set(notice, HYDRA_OK,
+                         "waiting for a node: none that is up has QEMU for %s guests; install it "
+                         "on one, and restart hydra-node there",
+                         job->spec->image->architecture);
     } else if (unfit && !need_is_met_by(job, unfit, &why)) {
         hydra_status_set(notice, HYDRA_OK,
                          "waiting for a node: none that is up can run it (%s %s); see \"hydractl "
@@ -130,6 +147,7 @@ static void add_running(const job *job, Hydra__V1__Job *shown, job_details *deta
             running->node = attempt->node->name;
             running->attempt = attempt->key.number;
             running->started_ms = attempt->started_ms;
+            running->acceleration = attempt_acceleration(attempt);
             shown->running[shown->n_running++] = running;
         }
     }

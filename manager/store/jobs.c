@@ -7,7 +7,7 @@
     "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
-    "time_limit_ms, is_charged, charged, open_wall_ms, "                                           \
+    "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "                                           \
     "(SELECT name FROM users WHERE users.id = jobs.owner), "                                       \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
@@ -38,6 +38,9 @@ enum job_column {
     IS_CHARGED,
     CHARGED,
     OPEN_WALL_MS,
+    IMAGE,
+    KVM_COUNT,
+    EMULATED_COUNT,
     USER_NAME,
     PROJECT_NAME,
 };
@@ -72,6 +75,9 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     job.peak_memory_bytes = record->peak_memory_bytes;
     job.cpus = record->cpus;
     job.charged_microunits = record->charged_microunits;
+    job.image = record->image;
+    job.kvm_count = record->kvm_count;
+    job.emulated_count = record->emulated_count;
     job.user = record->user_name;
     job.project = record->project_name;
     job.command = record->summary;
@@ -107,6 +113,9 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
     if (job->project != 0) {
         change_hold_for_run(change, NEWEST_JOB);
     }
+    if (spec->image) {
+ change_give_image_to_new_job(change, spec->image);
+}
     add_archive_of_new_job(change, spec->unit);
     for (size_t i = 0; i < spec->n_inputs; i++) {
         add_archive_of_new_job(change, spec->inputs[i]);
@@ -289,6 +298,9 @@ static bool query_job(connection *connection, const char *sql, const sql_value *
     job->is_charged = sqlite3_column_int(row, IS_CHARGED);
     job->charged_microunits = sqlite3_column_int64(row, CHARGED);
     job->open_wall_ms = sqlite3_column_int64(row, OPEN_WALL_MS);
+    job->kvm_count = sqlite3_column_int64(row, KVM_COUNT);
+    job->emulated_count = sqlite3_column_int64(row, EMULATED_COUNT);
+    column_text(row, IMAGE, job->image, sizeof job->image);
     column_text(row, USER_NAME, job->user_name, sizeof job->user_name);
     column_text(row, PROJECT_NAME, job->project_name, sizeof job->project_name);
     column_text(row, UNIT, job->unit, sizeof job->unit);
@@ -331,13 +343,19 @@ Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *s
     return spec;
 }
 
+/* It is active, or a retry would give it something to do. */
+#define MAY_RUN_TASKS "NOT forgotten AND (ended_ms IS NULL OR finished_count - failed_count < task_count)"
+
 bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
                            hydra_status *status) {
     int64_t exists = 0;
     bool ok =
         store_read_integer(store,
                            "SELECT EXISTS (SELECT 1 FROM job_archives CROSS JOIN jobs ON id = job "
-                           "WHERE digest = ? AND owner = ?)",
+                           "WHERE digest = ?1 AND owner = ?2) "
+ "OR EXISTS (SELECT 1 FROM images WHERE digest = ?1 AND owner = ?2) "
+ "OR EXISTS (SELECT 1 FROM jobs WHERE image_digest = ?1 AND image_owner = ?2 "
+ "AND " MAY_RUN_TASKS ")",
                            SQL_VALUES(sql_text(digest), sql_integer(owner)), &exists, status);
     *is_used = exists;
     return ok;

@@ -38,6 +38,9 @@ typedef struct job_record {
     bool is_charged; /* its project had an account when it was submitted, or last retried */
     int64_t charged_microunits;
     int64_t open_wall_ms; /* of the attempts that are over, and have not been settled */
+    int64_t kvm_count;    /* of its results */
+    int64_t emulated_count;
+    char image[HYDRA_NODE_NAME_SIZE];
     char user_name[HYDRA_NODE_NAME_SIZE];
     char project_name[HYDRA_NODE_NAME_SIZE];
     char unit[JOB_UNIT_SIZE];

@@ -141,6 +141,11 @@ void store_drop_output(const store *store, const task_output *output, change *ch
 /* Makes `change` remove some of the job's files. Returns whether it has any. */
 bool store_drop_job_output(const store *store, int64_t job, change *change);
 
+/* ---- images.c ---- */
+
+/* It makes the change HYDRA_NOT_FOUND if the image has been removed meanwhile. */
+void change_give_image_to_new_job(change *change, const Hydra__V1__Image *image);
+
 /* ---- jobs.c and results.c ---- */
 
 /* What to SET in a job that is stopped. Its parameter is the time. */

@@ -66,6 +66,17 @@ static void count_result(change *change, const task_result *result, bool failed)
                SQL_VALUES(job, sql_text(result->node)));
 }
 
+/* The same goes for changes() here, and it is left as it was. */
+static void count_guest(change *change, const task_result *result) {
+    Hydra__V1__Acceleration acceleration = result->outcome->acceleration;
+    change_add(change,
+               "UPDATE jobs SET kvm_count = kvm_count + ?, emulated_count = emulated_count + ? "
+               "WHERE id = ? AND changes() = 1",
+               SQL_VALUES(sql_integer(acceleration == HYDRA__V1__ACCELERATION__KVM),
+                          sql_integer(acceleration == HYDRA__V1__ACCELERATION__EMULATION),
+                          sql_integer(result->output.job)));
+}
+
 static void stop_job_if_too_many_failed(change *change, int64_t job) {
     change_add(change,
                "UPDATE jobs SET stop = ?, " END_EARLY ", stop_reason = "
@@ -83,6 +94,9 @@ void store_add_result(store *store, const task_result *result, store_callback *d
     change_retry_until_done(change);
     store_keep_output(store, &result->output, change);
     insert_result(change, result, failed);
+    if (result->outcome->acceleration != HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED) {
+        count_guest(change, result);
+    }
     count_result(change, result, failed);
     change_end_job_if_done(change, job);
     if (failed) {

@@ -103,6 +103,19 @@ const char *const schema_migrations[] = {
     "    reservation BLOB NOT NULL,"
     "    UNIQUE (maker, request_id));"
 
+    /* An image's archive is its owner's. */
+    "CREATE TABLE images ("
+    "    name TEXT NOT NULL,"
+    "    owner INTEGER NOT NULL REFERENCES users,"
+    "    is_shared INTEGER NOT NULL,"
+    "    digest TEXT NOT NULL,"
+    "    size_bytes INTEGER NOT NULL,"
+    "    architecture TEXT NOT NULL,"
+    "    created_ms INTEGER NOT NULL,"
+    "    PRIMARY KEY (name, owner));"
+    "CREATE UNIQUE INDEX shared_images ON images (name) WHERE is_shared;"
+    "CREATE INDEX images_by_owner ON images (owner, digest);"
+
     /* The nodes that may hold attempts, and so are waited for after a restart. */
     "CREATE TABLE leases (node INTEGER PRIMARY KEY);"
 
@@ -145,10 +158,16 @@ const char *const schema_migrations[] = {
     "    open_wall_ms INTEGER NOT NULL DEFAULT 0,"
     "    open_cpu_ms INTEGER NOT NULL DEFAULT 0,"
     "    last_sequence INTEGER NOT NULL DEFAULT 0,"
+    "    image TEXT,"
+    "    image_owner INTEGER,"
+    "    image_digest TEXT,"
+    "    kvm_count INTEGER NOT NULL DEFAULT 0,"
+    "    emulated_count INTEGER NOT NULL DEFAULT 0,"
     "    UNIQUE (owner, request_id));"
     "CREATE INDEX jobs_by_end ON jobs (ended_ms);"
     "CREATE INDEX jobs_by_owner ON jobs (owner);"
     "CREATE INDEX jobs_by_project ON jobs (project) WHERE project > 0;"
+    "CREATE INDEX jobs_by_image ON jobs (image_digest) WHERE image_digest IS NOT NULL;"
     "CREATE INDEX forgotten_jobs ON jobs (id) WHERE forgotten;"
 
     /* `spec` is a hydra.v1.JobSpec, but the job's unit is the one in `jobs`. */

@@ -139,7 +139,7 @@ bool store_next_lease(store *store, int64_t after_node, int64_t *node, hydra_sta
 /* Whether writes that must not be lost are failing, as on a full disk; and if so why. */
 bool store_is_failing(store *store, hydra_status *cause);
 
-/* Whether any of the owner's jobs needs the archive. */
+/* Whether an image or a job needs the owner's archive. */
 bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
                            hydra_status *status);
 
