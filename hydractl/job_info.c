@@ -147,7 +147,8 @@ static void print_counts(const Hydra__V1__Job *job) {
         const Hydra__V1__RunningTask *task = job->running[i];
         print_field(i == 0 ? "Running" : "", "task %" PRId64 " on %s, attempt %d, for %s%s",
                     task->task_id, task->node, task->attempt,
-                    duration_roughly(wall_clock_ms() - task->started_ms).text, describe_acceleration(task->acceleration));
+                    duration_roughly(wall_clock_ms() - task->started_ms).text,
+                    describe_acceleration(task->acceleration));
     }
 }
 

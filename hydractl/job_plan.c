@@ -264,7 +264,8 @@ void job_plan_free(job_plan *plan) {
 }
 
 bool job_plan_runs_in_place(const job_plan *plan) {
-    return !plan->unit && plan->shared_inputs.count + plan->own_inputs.count == 0 && !plan->spec.image;
+    return !plan->unit && plan->shared_inputs.count + plan->own_inputs.count == 0 &&
+           !plan->spec.image;
 }
 
 bool job_plan_adds_tasks(const job_plan *plan) {

@@ -242,7 +242,8 @@ bool attempts_run_job(const node *node, int64_t job) {
 
 bool attempts_may_read(const node *node, int64_t owner, const char *digest) {
     const attempt *each = LIST_FIRST(&node->lease.attempts);
-    while (each && each->task->job->record.owner != owner && !spec_has_image(each->task->job->spec, owner, digest)) {
+    while (each && each->task->job->record.owner != owner &&
+           !spec_has_image(each->task->job->spec, owner, digest)) {
         each = LIST_NEXT(each, node_link);
     }
     return each != NULL;

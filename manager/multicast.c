@@ -90,7 +90,8 @@ static bool job_uses(const job *job, const open_archive *archive) {
     for (size_t i = 0; !uses && i < job->spec->n_inputs; i++) {
         uses = !strcmp(job->spec->inputs[i], archive->digest.text);
     }
-    return (uses && job->record.owner == archive->owner) || spec_has_image(job->spec, archive->owner, archive->digest.text);
+    return (uses && job->record.owner == archive->owner) ||
+           spec_has_image(job->spec, archive->owner, archive->digest.text);
 }
 
 static bool has_task_using(const node *node, const open_archive *archive) {

@@ -132,7 +132,8 @@ bool report_check(const Hydra__V1__Report *report, hydra_status *status) {
            check_traffic("disk_traffic", report->disk_traffic, status) &&
            check_traffic("network_traffic", report->network_traffic, status) &&
            check_sensors(report, status) && check_offer(report, status) &&
-           check_labels(report, status) && check_devices(report, status) && check_emulators(report, status);
+           check_labels(report, status) && check_devices(report, status) &&
+           check_emulators(report, status);
 }
 
 int report_count_gpus(const Hydra__V1__Report *report) {

@@ -26,7 +26,8 @@ static bool has_same_traits(const Hydra__V1__Report *a, const Hydra__V1__Report 
            !strcmp(a->kernel, b->kernel) && a->can_sandbox == b->can_sandbox &&
            capacity_of(a).total.memory_bytes == capacity_of(b).total.memory_bytes &&
            report_has_labels(a, b->labels, b->n_labels, NULL) &&
-           report_has_labels(b, a->labels, a->n_labels, NULL) && has_emulators_of(a, b) && has_emulators_of(b, a);
+           report_has_labels(b, a->labels, a->n_labels, NULL) && has_emulators_of(a, b) &&
+           has_emulators_of(b, a);
 }
 
 void standing_on_report(node *node, const Hydra__V1__Report *report) {

@@ -58,7 +58,8 @@ static bool check_choices(const Hydra__V1__Requirements *given, hydra_status *st
         fault = "the device must be cpu, gpu or any";
     } else if (given->gpus > 0 && given->device == DEVICE_CHOICE(CPU)) {
         fault = "a task cannot ask for both GPUs and a CPU device";
-    } else if (strlen(given->architecture) > WORD_MAX_BYTES || strlen(given->os) > WORD_MAX_BYTES || strlen(given->guest_architecture) > WORD_MAX_BYTES) {
+    } else if (strlen(given->architecture) > WORD_MAX_BYTES || strlen(given->os) > WORD_MAX_BYTES ||
+               strlen(given->guest_architecture) > WORD_MAX_BYTES) {
         fault = "the architecture and the operating system may each have 128 bytes";
     }
     return !fault || hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s", fault);
@@ -189,7 +190,8 @@ bool architectures_are_same(const char *first, const char *second) {
     return !strcasecmp(kernel_name_of(first), kernel_name_of(second));
 }
 
-const Hydra__V1__Emulator *report_find_emulator(const Hydra__V1__Report *report, const char *architecture) {
+const Hydra__V1__Emulator *report_find_emulator(const Hydra__V1__Report *report,
+                                                const char *architecture) {
     for (size_t i = 0; i < report->n_emulators; i++) {
         if (architectures_are_same(report->emulators[i]->architecture, architecture)) {
             return report->emulators[i];

@@ -26,7 +26,8 @@ bool node_set_check(const char *pattern, hydra_status *status);
 bool architectures_are_same(const char *first, const char *second);
 
 /* NULL if the node cannot run such guests. */
-const Hydra__V1__Emulator *report_find_emulator(const Hydra__V1__Report *report, const char *architecture);
+const Hydra__V1__Emulator *report_find_emulator(const Hydra__V1__Report *report,
+                                                const char *architecture);
 
 /* All the machine's memory, disk and devices, and no CPU. Nothing is free. */
 capacity capacity_of(const Hydra__V1__Report *report);

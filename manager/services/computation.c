@@ -127,8 +127,7 @@ static void on_filtered(const hydra_status *verdict, void *context) {
     job_record job;
     if (verdict->code == HYDRA_OK && !hydra_call_is_cancelled(pending->call, &status) &&
         draft_job(pending->manager, pending->call, spec, &job, &status)) {
-        store_add_job(pending->manager->store, &job, spec, pending->key, on_submitted,
-                      pending);
+        store_add_job(pending->manager->store, &job, spec, pending->key, on_submitted, pending);
     } else {
         answer(pending, &status, false);
     }
@@ -143,7 +142,8 @@ static void submit_job(hydra_v1_computation_submit_job_call *call,
     job_record earlier;
     completed_spec *submitted = allocate(1, sizeof *submitted);
     const Hydra__V1__JobSpec *spec = &submitted->spec;
-    if (!images_complete_spec(manager, access_user(call->base), request->spec, submitted, &status) ||
+    if (!images_complete_spec(manager, access_user(call->base), request->spec, submitted,
+                              &status) ||
         !draft_job(manager, call->base, spec, &job, &status)) {
         fail_call(call->base, &status);
         free(submitted);

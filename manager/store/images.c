@@ -88,7 +88,8 @@ static bool check_exists(connection *connection, const void *data, hydra_status 
     const image_record *image = data;
     int64_t count;
     return connection_read_integer(
-               connection, "SELECT count(*) FROM images WHERE digest = ? AND owner = ? AND name = ?",
+               connection,
+               "SELECT count(*) FROM images WHERE digest = ? AND owner = ? AND name = ?",
                IMAGE_VALUES(image), &count, status) &&
            (count > 0 || hydra_status_set(status, HYDRA_NOT_FOUND,
                                           "the image %s has just been removed", image->name));

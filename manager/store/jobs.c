@@ -7,7 +7,7 @@
     "SELECT id, owner, created_ms, ended_ms, sealed, stop, generation, forgives_failures, "        \
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
-    "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "                                           \
+    "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "         \
     "(SELECT name FROM users WHERE users.id = jobs.owner), "                                       \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
@@ -114,8 +114,8 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
         change_hold_for_run(change, NEWEST_JOB);
     }
     if (spec->image) {
- change_give_image_to_new_job(change, spec->image);
-}
+        change_give_image_to_new_job(change, spec->image);
+    }
     add_archive_of_new_job(change, spec->unit);
     for (size_t i = 0; i < spec->n_inputs; i++) {
         add_archive_of_new_job(change, spec->inputs[i]);
@@ -344,19 +344,20 @@ Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *s
 }
 
 /* It is active, or a retry would give it something to do. */
-#define MAY_RUN_TASKS "NOT forgotten AND (ended_ms IS NULL OR finished_count - failed_count < task_count)"
+#define MAY_RUN_TASKS                                                                              \
+    "NOT forgotten AND (ended_ms IS NULL OR finished_count - failed_count < task_count)"
 
 bool store_archive_is_used(store *store, int64_t owner, const char *digest, bool *is_used,
                            hydra_status *status) {
     int64_t exists = 0;
-    bool ok =
-        store_read_integer(store,
-                           "SELECT EXISTS (SELECT 1 FROM job_archives CROSS JOIN jobs ON id = job "
-                           "WHERE digest = ?1 AND owner = ?2) "
- "OR EXISTS (SELECT 1 FROM images WHERE digest = ?1 AND owner = ?2) "
- "OR EXISTS (SELECT 1 FROM jobs WHERE image_digest = ?1 AND image_owner = ?2 "
- "AND " MAY_RUN_TASKS ")",
-                           SQL_VALUES(sql_text(digest), sql_integer(owner)), &exists, status);
+    bool ok = store_read_integer(
+        store,
+        "SELECT EXISTS (SELECT 1 FROM job_archives CROSS JOIN jobs ON id = job "
+        "WHERE digest = ?1 AND owner = ?2) "
+        "OR EXISTS (SELECT 1 FROM images WHERE digest = ?1 AND owner = ?2) "
+        "OR EXISTS (SELECT 1 FROM jobs WHERE image_digest = ?1 AND image_owner = ?2 "
+        "AND " MAY_RUN_TASKS ")",
+        SQL_VALUES(sql_text(digest), sql_integer(owner)), &exists, status);
     *is_used = exists;
     return ok;
 }
