@@ -41,6 +41,10 @@ extern const command reserve_command;
 extern const command reservation_list_command;
 extern const command reservation_cancel_command;
 extern const command reservation_limits_command;
+extern const command guests_command;
+extern const command vcluster_create_command;
+extern const command vcluster_list_command;
+extern const command vcluster_remove_command;
 extern const command account_list_command;
 extern const command account_set_command;
 extern const command account_deposit_command;
@@ -122,6 +126,10 @@ const command *const command_table[] = {
     &reservation_list_command,
     &reservation_cancel_command,
     &reservation_limits_command,
+    &guests_command,
+    &vcluster_create_command,
+    &vcluster_list_command,
+    &vcluster_remove_command,
     &account_list_command,
     &account_set_command,
     &account_deposit_command,

@@ -26,6 +26,7 @@ cc_library(
         [
             "*.c",
             "accounting/*.c",
+            "guests/*.c",
             "people/*.c",
             "placing/*.c",
             "portal/*.c",
@@ -37,6 +38,7 @@ cc_library(
     hdrs = glob([
         "*.h",
         "accounting/*.h",
+        "guests/*.h",
         "people/*.h",
         "placing/*.h",
         "portal/*.h",

@@ -112,6 +112,10 @@ static const struct {
     {"hydra.v1.Images/AddImage", PEOPLE | AUDITED},
     {"hydra.v1.Images/ListImages", PEOPLE},
     {"hydra.v1.Images/RemoveImage", PEOPLE | AUDITED},
+    {"hydra.v1.Guests/ListGuests", PEOPLE},
+    {"hydra.v1.Guests/CreateVirtualCluster", PEOPLE},
+    {"hydra.v1.Guests/ListVirtualClusters", PEOPLE},
+    {"hydra.v1.Guests/RemoveVirtualCluster", PEOPLE | AUDITED},
 
     {"hydra.v1.Skeletons/LeadRun", PEOPLE | AUDITED_FOR_OTHERS},
     {"hydra.v1.Items/ExchangeItems", NODE},

@@ -14,7 +14,7 @@
 #include "cluster/archive/tree.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
-#include "manager/attempt.h"
+#include "manager/guests/guest.h"
 #include "manager/nodes.h"
 
 #define ARCHIVES_DIRECTORY "archives"
@@ -81,7 +81,9 @@ bool archives_open(const node *node, const Hydra__V1__ArchiveName *name, open_ar
         return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
                                 "this node is running no task of user %" PRId64, name->owner);
     }
-    return archives_open_own(node->manager, name->owner, name->digest, archive, status);
+    const task *moving = saves_find(node, name);
+    return moving ? save_open(moving, archive, status)
+                  : archives_open_own(node->manager, name->owner, name->digest, archive, status);
 }
 
 bool archives_are_same(const open_archive *a, const open_archive *b) {

@@ -7,7 +7,8 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/array.h"
-#include "manager/nodes.h"
+#include "manager/guests/clusters.h"
+#include "manager/guests/guest.h"
 
 /* Linux refuses to start a program that has a longer variable. */
 #define LONGEST_ENTRY_VARIABLE_BYTES (128 * 1024 - sizeof "HYDRA_ENTRY=")
@@ -66,8 +67,19 @@ static bool fill_in_placeholders(assignment *made, const Hydra__V1__JobSpec *spe
     return ok;
 }
 
+static void describe_guest_node(assignment *made, const task *task) {
+    virtual_cluster *cluster = task->job->virtual_cluster;
+    hydra__v1__guest_node__init(&made->node);
+    made->node.name = virtual_node_name(task->job->spec->virtual_cluster, task->number);
+    made->node.token = cluster->token;
+    made->node.labels = &cluster->label;
+    made->node.n_labels = 1;
+    made->guest.node = &made->node;
+}
+
 /* The guest's size is its limit, and the submitter's directory means nothing inside it. */
-static void describe_guest(assignment *made, const job *job) {
+static void describe_guest(assignment *made, const task *task) {
+    const job *job = task->job;
     const Hydra__V1__Image *image = job->spec->image;
     hydra__v1__archive_name__init(&made->image);
     made->image.owner = image->owner;
@@ -80,10 +92,22 @@ static void describe_guest(assignment *made, const job *job) {
     made->message.guest = &made->guest;
     made->message.memory_bytes = 0;
     made->process.directory = (ProtobufCBinaryData){0};
+    made->process.timeout_ms = task_time_limit_ms(task);
+    if (task->save) {
+        hydra__v1__archive_name__init(&made->saved);
+        made->saved.owner = job->record.owner;
+        made->saved.digest = task->save->digest.text;
+        made->guest.saved = &made->saved;
+    }
+    if (job->virtual_cluster) {
+        describe_guest_node(made, task);
+    }
 }
 
-bool assignment_make(assignment *made, job *job, const node *node, const Hydra__V1__AttemptKey *key,
-                     const task_entry *entry, hydra_status *status) {
+bool assignment_make(assignment *made, const task *task, const node *node,
+                     const Hydra__V1__AttemptKey *key, const task_entry *entry,
+                     hydra_status *status) {
+    job *job = task->job;
     const Hydra__V1__JobSpec *spec = job->spec;
     *made = (assignment){.message = HYDRA__V1__ASSIGNMENT__INIT,
                          .process = *spec->process,
@@ -99,14 +123,15 @@ bool assignment_make(assignment *made, job *job, const node *node, const Hydra__
     made->process.n_environment = made->environment.count;
     made->message.process = &made->process;
     made->message.memory_bytes = job->demand.memory_bytes;
-    /* A node that serves one job is its owner's own machine. */
-    bool is_trusted = job->record.is_by_administrator || node->only_job != 0;
+    /* A node that serves one job, or is a guest, is the job's owner's own machine. */
+    bool is_trusted =
+        job->record.is_by_administrator || node->only_job != 0 || node->guest.job != 0;
     made->message.sandbox = is_trusted ? NULL : job->manager->sandbox;
     made->message.is_worker = spec->client_timeout_ms != 0;
     made->message.outputs = made->outputs.words;
     made->message.n_outputs = made->outputs.count;
     if (spec->image) {
-        describe_guest(made, job);
+        describe_guest(made, task);
     }
     return process_check(&made->process, status);
 }
@@ -116,4 +141,5 @@ void assignment_free(assignment *made) {
     word_list_free(&made->environment);
     word_list_free(&made->outputs);
     free(made->supplies.inputs);
+    free(made->node.name);
 }

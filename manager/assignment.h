@@ -4,7 +4,7 @@
 
 #include "cluster/program/placeholders.h"
 #include "hydra/v1/attempt.pb-c.h"
-#include "manager/job.h"
+#include "manager/task.h"
 
 /* `message` points into the rest, into the job and into the entry. */
 typedef struct assignment {
@@ -13,13 +13,15 @@ typedef struct assignment {
     Hydra__V1__Supplies supplies;
     Hydra__V1__Guest guest;
     Hydra__V1__ArchiveName image;
+    Hydra__V1__ArchiveName saved;
+    Hydra__V1__GuestNode node;
     word_list arguments;
     word_list environment;
     word_list outputs;
 } assignment;
 
 /* It fails for a task that cannot be run. Free the assignment either way. */
-bool assignment_make(assignment *made, job *job, const struct node *node,
+bool assignment_make(assignment *made, const task *task, const node *node,
                      const Hydra__V1__AttemptKey *key, const task_entry *entry,
                      hydra_status *status);
 void assignment_free(assignment *made);

@@ -10,6 +10,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "manager/guests/guest.h"
 #include "manager/images.h"
 #include "manager/jobs.h"
 #include "manager/placing/shares.h"
@@ -19,10 +20,11 @@
 #define OUTCOME_MAX_BYTES 4096
 
 static digest prove(const Hydra__V1__AttemptKey *key, const node *node) {
-    char text[7 * sizeof "-9223372036854775808"];
+    char text[8 * sizeof "-9223372036854775808"];
     int size = snprintf(
-        text, sizeof text, "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64,
-        node->id, key->id, key->job, key->task, key->number, key->generation, key->started_ms);
+        text, sizeof text,
+        "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64 " %" PRIx64, node->id,
+        key->id, key->job, key->task, key->number, key->generation, key->started_ms, key->saved_id);
     return authority_vouch(&node->manager->authority, text, (size_t)size);
 }
 
@@ -80,6 +82,7 @@ attempt *attempt_create(task *task, node *node, const Hydra__V1__AttemptKey *key
     attempt->unseen_ms = wall_clock_ms() - key->started_ms;
     attempt->monotonic_start_ms = monotonic_ms();
     attempt->output = (task_output){.job = key->job, .task = key->task, .attempt_id = key->id};
+    attempt->guest = task->job->spec->image ? guest_create(attempt) : NULL;
     add_to_task(attempt, task);
     LIST_INSERT_HEAD(&node->lease.attempts, attempt, node_link);
     node->lease.attempt_count++;
@@ -110,6 +113,7 @@ void attempt_drop(attempt *attempt) {
     node->lease.attempt_count--;
     dispatch_note_node(node);
     free_devices(&attempt->key);
+    guest_destroy(attempt->guest);
     hydra_message_free(attempt->outcome);
     attempt->task = NULL;
     if (attempt->stream) {
@@ -133,6 +137,9 @@ static bool keep_output(attempt *attempt, const Hydra__V1__AttemptProgress *prog
             manager_note_problem(manager, status.message);
             return false;
         }
+    }
+    if (attempt->guest) {
+        guest_hash_piece(attempt->guest, progress->files);
     }
     return true;
 }
@@ -204,7 +211,12 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     Hydra__V1__RunAttemptRequest request = HYDRA__V1__RUN_ATTEMPT_REQUEST__INIT;
     request.key = &attempt->key;
     request.assignment = (Hydra__V1__Assignment *)assignment;
-    request.offsets_bytes = attempt->output.size_bytes;
+    int64_t offsets_bytes[OUTPUT_STREAM_COUNT];
+    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        offsets_bytes[stream] = attempt->output.size_bytes[stream] -
+                                (attempt->guest ? attempt->guest->earlier_bytes[stream] : 0);
+    }
+    request.offsets_bytes = offsets_bytes;
     request.n_offsets_bytes = OUTPUT_STREAM_COUNT;
     attempt->stream = hydra_v1_node_tasks_run_attempt_async(attempt->node->channel, &request, NULL,
                                                             &callbacks, attempt, NULL);

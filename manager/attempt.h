@@ -21,6 +21,7 @@ typedef struct attempt {
     int64_t monotonic_start_ms;
     int64_t unseen_ms; /* how long before that it began, if it was taken up from its node */
     task_output output;
+    struct guest *guest; /* NULL unless it runs in one */
     hydra_v1_node_tasks_run_attempt_stream *stream;
     Hydra__V1__Outcome *outcome; /* until it has one, it holds its resources */
 } attempt;

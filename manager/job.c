@@ -6,6 +6,8 @@
 #include "cluster/program/memory.h"
 #include "manager/accounting/meter.h"
 #include "manager/attempt.h"
+#include "manager/guests/clusters.h"
+#include "manager/guests/guest.h"
 #include "manager/jobs.h"
 #include "manager/placing/shares.h"
 #include "manager/reserving/reservations.h"
@@ -35,6 +37,7 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     TAILQ_INIT(&job->queued);
     TAILQ_INIT(&job->started);
     job->run = run_create(job, is_new);
+    job->virtual_cluster = virtual_cluster_create(job);
     return job;
 }
 
@@ -81,6 +84,8 @@ void job_end(job *job) {
     job->is_over = true;
     run_destroy(job->run);
     job->run = NULL;
+    virtual_cluster_destroy(job->virtual_cluster);
+    job->virtual_cluster = NULL;
     abandon_all(&job->queued);
     abandon_all(&job->started);
     dispatch_forget_job(job);
@@ -133,6 +138,7 @@ int64_t job_count_room(const job *job) {
     const Hydra__V1__JobSpec *spec = job->spec;
     if (job->is_stopping || has_too_many_failures(job) || job->awaited_job != 0 ||
         (job->reservation && !job->reservation->has_begun) ||
+        (job->virtual_cluster && !job->virtual_cluster->token) ||
         (spec->waits_for_seal && !job->record.sealed)) {
         return 0;
     }
@@ -230,6 +236,7 @@ void job_requeue(job *job, task *task) {
 void job_remove_task(job *job, task *task) {
     unlist(job, task);
     tdelete(task, &job->tasks_by_number, compare_numbers);
+    save_free(task->save);
     free(task);
 }
 
@@ -243,8 +250,16 @@ static task *load_old_task(job *job, int64_t number, int64_t *last_finished, hyd
         !store_get_setbacks(store, job->record.id, number, &setbacks, status)) {
         return NULL;
     }
+    saved_guest *save = NULL;
+    if (*last_finished < number && !save_load(job, number, &save, status)) {
+        return NULL;
+    }
     status->code = HYDRA_OK;
-    return *last_finished < number ? add_task(job, number, &setbacks) : NULL;
+    task *task = *last_finished < number ? add_task(job, number, &setbacks) : NULL;
+    if (task) {
+        task->save = save;
+    }
+    return task;
 }
 
 task *job_recall_task(job *job, int64_t number) {

@@ -42,7 +42,8 @@ typedef struct job {
     int64_t running_count; /* attempts that hold CPUs */
     int64_t unrecorded_failure_count;
 
-    struct run *run; /* NULL unless its tasks are a skeleton's workers */
+    struct run *run;                         /* NULL unless its tasks are a skeleton's workers */
+    struct virtual_cluster *virtual_cluster; /* NULL unless they are the nodes of one */
 
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
     size_t broken_node_count;

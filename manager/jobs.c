@@ -13,6 +13,7 @@
 #include "manager/placing/rules.h"
 #include "manager/retention.h"
 #include "manager/services/services.h"
+#include "manager/store/saves.h"
 #include "manager/task.h"
 
 /* The index of the job with this id, or of the place where it belongs. */
@@ -116,8 +117,11 @@ static void remove_job(manager *manager, job *removed) {
     int64_t id = removed->record.id;
     mark_fresh(removed);
     save_attempts(removed);
-    if (removed->spec->local_fallback) {
+    if (removed->spec->local_fallback || removed->virtual_cluster) {
         fallbacks_dismiss(manager);
+    }
+    if (removed->spec->image) {
+        store_drop_spent_saves(manager->store);
     }
     size_t place = find_place(manager, id);
     memmove(manager->jobs + place, manager->jobs + place + 1,

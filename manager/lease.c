@@ -1,11 +1,13 @@
 /* Nodes' leases. */
 #include "manager/lease.h"
 
+#include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
 #include "manager/absence.h"
 #include "manager/attempt.h"
+#include "manager/guests/guest.h"
 #include "manager/jobs.h"
 
 /* A node may take longer to notice that the manager is back than to reconnect. */
@@ -184,8 +186,11 @@ static void end_lease(node *node, attempt_loss loss) {
 static void on_expired(evutil_socket_t fd, short events, void *context) {
     (void)fd, (void)events;
     node *node = context;
-    if (!node->manager->stopping) {
-        end_lease(node, LOST_WITH_NODE);
+    int64_t excused_until_ms = node->lease.excused_until_ms;
+    if (monotonic_ms() < excused_until_ms) {
+        timer_start(node->lease.expiry, node->manager->lease_ms);
+    } else if (!node->manager->stopping) {
+        end_lease(node, excused_until_ms != 0 ? INTERRUPTED : LOST_WITH_NODE);
     }
 }
 
@@ -207,12 +212,16 @@ void lease_on_remove(node *node) {
 static void adopt(node *node, const Hydra__V1__AttemptKey *key) {
     job *job = attempt_key_is_genuine(key, node) ? jobs_find(node->manager, key->job) : NULL;
     task *task = job ? job_recall_task(job, key->task) : NULL;
-    if (task && !task->is_recording) {
-        attempt *attempt = attempt_create(task, node, key);
-        store_resume_output(node->manager->store, &attempt->output);
-        absence_note_return(attempt);
-    } else {
+    if (!task || task->is_recording || key->saved_id != save_id(task)) {
         lease_release_attempt(node, key->id, true);
+        return;
+    }
+    attempt *attempt = attempt_create(task, node, key);
+    store_resume_output(node->manager->store, &attempt->output);
+    absence_note_return(attempt);
+    hydra_status status;
+    if (attempt->guest && !guest_carry_on(attempt->guest, &status)) {
+        task_on_loss(attempt, INTERRUPTED);
     }
 }
 
@@ -230,6 +239,7 @@ void lease_on_attach(node *node, const Hydra__V1__AttachRequest *request, bool i
         store_add_lease(node->manager->store, node->id, on_saved, node);
     }
     lease->is_paused = false;
+    lease->excused_until_ms = 0;
     node->problem[0] = '\0';
     lose_unlisted(node, request, is_same_daemon ? NEVER_RAN : LOST_WITH_NODE);
     for (size_t i = 0; i < request->n_attempts; i++) {

@@ -19,6 +19,7 @@ typedef struct lease {
     bool is_on_disk; /* so a restarted manager would wait for the node */
     bool is_awaited; /* the node has not attached since the manager started */
     bool is_paused;
+    int64_t excused_until_ms; /* for a guest that is moving: its lease lasts until then */
     struct event *expiry;
     struct event *second_try;
 

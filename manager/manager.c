@@ -26,6 +26,7 @@
 #include "manager/retention.h"
 #include "manager/runs.h"
 #include "manager/services/services.h"
+#include "manager/store/saves.h"
 #include "manager/tokens.h"
 
 #define SHUTDOWN_GRACE_MS 1000
@@ -144,6 +145,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     placement_serve(manager);
     reservations_serve(manager);
     accounting_serve(manager);
+    guests_serve(manager);
     runs_serve(manager);
     portal_serve(manager);
     return hydra_server_start(manager->server, status);
@@ -234,6 +236,7 @@ static void clean_up(manager *manager) {
     filter_destroy(manager->filter);
     hook_destroy(manager->hook);
     event_destroy(manager->meter_timer);
+    event_destroy(manager->guest_timer);
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
     daemon_loop_close(&manager->loop);
@@ -249,6 +252,7 @@ bool manager_run(const manager_options *options) {
         announce(&manager);
         tokens_keep_local(&manager);
         fallbacks_dismiss(&manager);
+        store_drop_spent_saves(manager.store);
         event_base_dispatch(manager.loop.base);
     } else {
         log_error("%s", status.message);

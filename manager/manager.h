@@ -45,6 +45,9 @@ typedef struct manager {
     struct event *meter_timer;
     struct site_filter *filter;
     struct completion_hook *hook;
+    LIST_HEAD(, guest) guests;
+    struct event *guest_timer;
+    LIST_HEAD(, creation) creations; /* of virtual clusters */
     LIST_HEAD(, watcher) watchers;
     LIST_HEAD(, waiter) waiters;
 

@@ -4,11 +4,18 @@
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/name_list.h"
+#include "manager/jobs.h"
+
+static bool is_users_guest(const node *node) {
+    const job *job = node->guest.job != 0 ? jobs_find(node->manager, node->guest.job) : NULL;
+    return node->guest.job != 0 && !(job && job->record.is_by_administrator);
+}
 
 static bool add_every_node(const manager *manager, hydra_nodeset *names, hydra_status *status) {
     name_list list = {0};
     for (size_t i = 0; i < manager->node_count; i++) {
-        if (node_is_member(manager->nodes[i])) {
+        /* What is sent to a guest is in the hands of its owner. */
+        if (node_is_member(manager->nodes[i]) && !is_users_guest(manager->nodes[i])) {
             name_list_add(&list, manager->nodes[i]->name);
         }
     }

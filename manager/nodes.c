@@ -11,6 +11,7 @@
 #include "cluster/program/process.h"
 #include "cluster/program/report.h"
 #include "cluster/program/text.h"
+#include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/workers.h"
 
@@ -42,7 +43,9 @@ node *nodes_add(manager *manager, const credential *credential) {
     node = allocate(1, sizeof *node);
     node->manager = manager;
     node->id = credential->id;
-    node->only_job = credential->job;
+    if (credential->job != 0) {
+        virtual_clusters_recognise(node, credential->job);
+    }
     memcpy(node->name, credential->name, sizeof node->name);
 
     manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
@@ -147,6 +150,7 @@ Hydra__V1__Node node_describe(node *node) {
     description.drained = node->is_drained;
     description.drain_reason = node->drain_reason;
     description.problem = node->problem;
+    description.guest_of_job = node->guest.job;
     description.horsepower = node->channel ? node->horsepower : 0;
     return description;
 }
@@ -245,7 +249,8 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
     node->attachment = call;
     node->channel = channel;
     node->session++;
-    node->cpus = request->cpus;
+    node->cpus =
+        node->guest.job && node->guest.cpus < request->cpus ? node->guest.cpus : request->cpus;
     lease_on_attach(node, request, strcmp(node->instance, instance) == 0);
     memcpy(node->instance, instance, sizeof instance);
     escape_text(request->version, node->version, sizeof node->version);

@@ -11,6 +11,13 @@
 #define DRAIN_REASON_MAX_BYTES 200
 #define NODE_TEXT_SIZE 128
 
+/* Zeroed, the node is not a guest in a virtual cluster. */
+typedef struct guest_node {
+    int64_t job;
+    int64_t owner;
+    int cpus; /* the most that it may offer */
+} guest_node;
+
 /* It lives as long as the manager, so that calls in flight can point to it. */
 typedef struct node {
     manager *manager;
@@ -19,6 +26,7 @@ typedef struct node {
     int64_t only_job; /* unless it is 0, this is no member but the machine of that job's client */
     int64_t ends_ms;  /* for a borrowed node: since 1970, by the manager's clock; otherwise 0 */
     int64_t closing_stretch_ms; /* how long before that it stops taking tasks */
+    guest_node guest;
     bool removed;
     bool is_drained; /* it gets no new tasks */
     char drain_reason[DRAIN_REASON_MAX_BYTES + 1];

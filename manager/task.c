@@ -12,6 +12,7 @@
 #include "manager/array.h"
 #include "manager/assignment.h"
 #include "manager/attempt.h"
+#include "manager/guests/guest.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 
@@ -24,6 +25,14 @@ static int32_t max_losses(const task *task) {
 
 bool task_is_suspect(const task *task) {
     return task->setbacks.losses > 0 && task->setbacks.losses + 1 >= max_losses(task);
+}
+
+int64_t task_time_limit_ms(const task *task) {
+    int64_t limit_ms = task->job->record.time_limit_ms;
+    if (limit_ms == 0 || !task->save) {
+        return limit_ms;
+    }
+    return limit_ms > task->save->wall_ms ? limit_ms - task->save->wall_ms : 1;
 }
 
 static void drop_attempts(task *task, const attempt *spared) {
@@ -46,11 +55,14 @@ void task_abandon(task *task) {
 
 /* The write fails only if the manager is stopping, and the node then keeps the attempt. */
 static void on_recorded(const hydra_status *status, int64_t id, void *context) {
-    (void)status, (void)id;
+    (void)id;
     task *task = context;
     job *job = task->job;
     job->unrecorded_failure_count -= !outcome_succeeded(LIST_FIRST(&task->attempts)->outcome);
     task->is_recording = false;
+    if (status->code == HYDRA_OK) {
+        save_drop(task);
+    }
     task_abandon(task);
     jobs_note_change(job);
     job_release(job);
@@ -91,6 +103,9 @@ static void record(attempt *attempt) {
         .spent = meter_read(attempt),
         .running = running,
     };
+    if (attempt->guest) {
+        guest_complete_outcome(attempt->guest, attempt->outcome);
+    }
     store_add_result(job_retain(task->job)->manager->store, &result, on_recorded, task);
     free(running);
 }
@@ -153,6 +168,7 @@ static void on_failure(attempt *attempt) {
         }
         task->setbacks.failures++;
         task->setbacks.last_failure = attempt->key.number;
+        save_drop(task);
     }
     if (has_company(attempt)) {
         count_or_excuse(attempt);
@@ -160,6 +176,38 @@ static void on_failure(attempt *attempt) {
         meter_count_attempt(attempt);
     }
     give_up_after_running(attempt);
+}
+
+/* ---- A guest that is moving ---- */
+
+static void on_guest_kept(task *task) {
+    job *job = task->job;
+    task->is_recording = false;
+    if (job->is_over) {
+        save_drop(task);
+        task_abandon(task);
+    } else {
+        give_up(LIST_FIRST(&task->attempts));
+    }
+    job_release(job);
+}
+
+/* It carries on under the same attempt number. If a copy runs elsewhere, that carries on instead.
+ */
+static void on_guest_saved(attempt *attempt) {
+    task *task = attempt->task;
+    hydra_status status = {HYDRA_INVALID_ARGUMENT, "it has none"};
+    if (has_company(attempt)) {
+        count_or_excuse(attempt);
+        give_up_after_running(attempt);
+    } else if (attempt->guest && guest_keep(attempt->guest, on_guest_kept, &status)) {
+        meter_count_attempt(attempt);
+        task->is_recording = true;
+        job_retain(task->job);
+    } else {
+        log_warning("cannot keep the guest that %s saved: %s", attempt->node->name, status.message);
+        task_on_loss(attempt, INTERRUPTED);
+    }
 }
 
 /* ---- A unit that did not build ---- */
@@ -220,6 +268,8 @@ void task_on_outcome(attempt *attempt) {
     attempt->node->problem[0] = '\0';
     if (outcome->kind == HYDRA__V1__OUTCOME__KIND__BUILD_FAILED) {
         on_build_failure(attempt);
+    } else if (outcome->kind == HYDRA__V1__OUTCOME__KIND__SAVED) {
+        on_guest_saved(attempt);
     } else if (outcome_succeeded(outcome)) {
         record(attempt);
     } else {
@@ -289,6 +339,7 @@ bool task_start(task *task, node *node, device_set devices, hydra_status *status
     key.n_devices = name_devices(node, devices, device_ids);
     key.generation = job->record.generation;
     key.started_ms = wall_clock_ms();
+    key.saved_id = save_id(task);
     if (!hy_random(&key.id, sizeof key.id, status) ||
         !find_entry(job->manager->store, key.job, job->spec, key.task, &entry, status)) {
         return false;
@@ -297,7 +348,12 @@ bool task_start(task *task, node *node, device_set devices, hydra_status *status
     attempt *attempt = attempt_create(task, node, &key);
     assignment made;
     hydra_status fault;
-    if (assignment_make(&made, job, node, &key, &entry, &fault)) {
+    if (attempt->guest && !guest_carry_on(attempt->guest, status)) {
+        give_up(attempt);
+        task_entry_free(&entry);
+        return false;
+    }
+    if (assignment_make(&made, task, node, &key, &entry, &fault)) {
         attempt_start(attempt, &made.message);
     } else {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, fault.message);

@@ -13,7 +13,8 @@ typedef struct task {
     int64_t number;
     setbacks setbacks;
     bool is_queued;
-    bool is_recording; /* its only attempt is its result */
+    bool is_recording; /* its only attempt is being written down, as its result or its save */
+    struct saved_guest *save; /* NULL unless its guest has moved */
 
     int copy_count; /* attempts that were started because it was overdue */
 
@@ -21,8 +22,11 @@ typedef struct task {
     LIST_HEAD(, attempt) attempts;
 } task;
 
-/* Starts its next attempt. It fails only if the store cannot be read. */
+/* Starts its next attempt. It fails only if the store cannot be used. */
 bool task_start(task *task, node *node, device_set devices, hydra_status *status);
+
+/* For its next attempt: its job's, less what its guest has had on other nodes. 0 means none. */
+int64_t task_time_limit_ms(const task *task);
 
 /* Decides what an attempt's outcome means: a result, or another attempt. */
 void task_on_outcome(struct attempt *attempt);

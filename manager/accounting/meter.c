@@ -32,13 +32,14 @@ static bool is_nodes_fault(const Hydra__V1__Outcome *outcome) {
 
 spending meter_read(const attempt *attempt) {
     const Hydra__V1__Outcome *outcome = attempt->outcome;
-    bool is_on_clients_machine = attempt->node->only_job != 0;
-    if (is_on_clients_machine || is_nodes_fault(outcome)) {
+    /* A virtual cluster is charged for its guests, whatever runs in them. */
+    bool is_on_owners_machine = attempt->node->only_job != 0 || attempt->node->guest.job != 0;
+    if (is_on_owners_machine || is_nodes_fault(outcome)) {
         return (spending){0};
     }
     spending spent = outcome ? (spending){outcome->wall_ms, outcome->cpu_ms}
                              : (spending){.wall_ms = time_so_far_ms(attempt)};
-    int64_t limit_ms = attempt->task->job->record.time_limit_ms;
+    int64_t limit_ms = task_time_limit_ms(attempt->task);
     bool was_timed_out = outcome && outcome->kind == HYDRA__V1__OUTCOME__KIND__TIMED_OUT;
     if (limit_ms > 0 && (was_timed_out || spent.wall_ms > limit_ms)) {
         spent.wall_ms = limit_ms;

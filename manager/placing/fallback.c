@@ -14,7 +14,7 @@ static void cut_off_revoked(const hydra_status *status, int64_t id, void *contex
     for (size_t i = 0; i < manager->node_count && !manager->stopping; i++) {
         const node *node = manager->nodes[i];
         credential credential;
-        if (node->only_job != 0 && !node->removed &&
+        if ((node->only_job != 0 || node->guest.job != 0) && !node->removed &&
             store_get_credential(manager->store, node->id, &credential, NULL) &&
             credential.revoked) {
             credential_cut_off(manager, node->id);
@@ -24,6 +24,10 @@ static void cut_off_revoked(const hydra_status *status, int64_t id, void *contex
 
 void fallbacks_dismiss(manager *manager) {
     store_revoke_fallbacks(manager->store, 0, cut_off_revoked, manager);
+}
+
+void fallback_replace(manager *manager, int64_t node) {
+    store_revoke_credentials(manager->store, &node, 1, cut_off_revoked, manager);
 }
 
 void fallback_invite(manager *manager, int64_t job, int64_t caller, token_callback *done,

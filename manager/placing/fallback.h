@@ -15,4 +15,7 @@ void fallback_refresh(node *node);
 /* Removes those whose jobs have ended. */
 void fallbacks_dismiss(manager *manager);
 
+/* Removes a node that joined for a job, so that the next write may give its name to another. */
+void fallback_replace(manager *manager, int64_t node);
+
 #endif

@@ -28,7 +28,12 @@ static bool is_chosen(const need *need, const node *node, hydra_status *why) {
            hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is excluded by the job");
 }
 
-static bool can_contain(const need *need, const Hydra__V1__Report *report, hydra_status *why) {
+static bool can_contain(const need *need, const node *node, hydra_status *why) {
+    const Hydra__V1__Report *report = node->report;
+    if (node->guest.job != 0) {
+        return node->guest.owner == need->owner ||
+               hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is another user's guest");
+    }
     return !need->is_sandboxed || report->can_sandbox ||
            hydra_status_set(why, HYDRA_FAILED_PRECONDITION,
                             "has no sandbox, so it takes only administrators' tasks%s%s",
@@ -42,7 +47,7 @@ static bool has_traits(const need *need, const node *node, hydra_status *why) {
         return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "has never been up");
     }
     return (node->only_job != 0 ||
-            (is_chosen(need, node, why) && can_contain(need, node->report, why) &&
+            (is_chosen(need, node, why) && can_contain(need, node, why) &&
              report_has_labels(node->report, given->labels, given->n_labels, why) &&
              rules_admit(need->manager->rules, need->job_class, node, why))) &&
            report_has_system(node->report, given, why);
@@ -114,6 +119,7 @@ static int compare_needs(const void *first, const void *second) {
         {(intptr_t)a->reservation, (intptr_t)b->reservation},
         {a->time_limit_ms, b->time_limit_ms},
         {a->is_sandboxed, b->is_sandboxed},
+        {a->owner, b->owner},
         {a->job_class, b->job_class},
         {(int64_t)size, (int64_t)b->encoded_requirements.len},
     };
@@ -158,6 +164,7 @@ static need *find_or_create(job *job) {
                 .share = job->share,
                 .reservation = job->reservation,
                 .time_limit_ms = spec->process->timeout_ms,
+                .owner = job->record.owner,
                 .is_sandboxed = !job->record.is_by_administrator,
                 .sole_user = job_is_choosy(job) ? job : NULL};
     key.encoded_requirements.data =

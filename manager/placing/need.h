@@ -16,6 +16,7 @@ typedef struct need {
     const struct reservation *reservation; /* or NULL */
     int64_t time_limit_ms;
     bool is_sandboxed;
+    int64_t owner;
     const job *sole_user; /* for a choosy job, or else NULL */
 
     Hydra__V1__Requirements *requirements;

@@ -104,7 +104,7 @@ void standing_refresh(node *node) {
     }
     node->manager->dispatch->has_stale_grades |= standing->is_graded && !node->channel;
     standing->is_graded = node->channel != NULL;
-    int offered_cpus = node->channel ? node->cpus : 0;
+    int offered_cpus = node->channel && !node->guest.job ? node->cpus : 0;
     node->manager->offered_cpus += offered_cpus - standing->offered_cpus;
     standing->offered_cpus = offered_cpus;
     capacity usable = standing_usable(node);
@@ -125,7 +125,7 @@ static double find_horsepower(const node *node, const scale *scale) {
 void standings_regrade(manager *manager) {
     scale scale = scale_empty();
     for (size_t i = 0; i < manager->node_count; i++) {
-        if (manager->nodes[i]->standing.is_graded) {
+        if (manager->nodes[i]->standing.is_graded && !manager->nodes[i]->guest.job) {
             scale_include(&scale, &manager->nodes[i]->standing.readings);
         }
     }

@@ -12,6 +12,21 @@ bool check_job_spec(manager *manager, const hydra_call *call, const Hydra__V1__J
 bool check_new_tasks(manager *manager, const Hydra__V1__AddTasksRequest *request,
                      const job_record *job, hydra_status *status);
 
+/* ---- submission.c ---- */
+
+typedef struct submission {
+    const Hydra__V1__JobSpec *spec; /* is copied */
+    char *virtual_cluster;          /* or NULL */
+    request_key key;
+} submission;
+
+/* Runs once, perhaps at once. `job` is NULL if there is none, and otherwise on disk. */
+typedef void submission_callback(const job_record *job, const hydra_status *status, void *context);
+void submit_spec(manager *manager, hydra_call *call, submission wanted, submission_callback *done,
+                 void *context);
+
+bool check_room_for_job(const manager *manager, hydra_status *status);
+
 /* ---- job_view.c ---- */
 
 /* `job` points into the rest. */

@@ -8,6 +8,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/access.h"
+#include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
@@ -78,7 +79,11 @@ static bool inherit_job(manager *manager, const hydra_call *call, const char *na
         return false;
     }
     node->job = token.job;
-    return token.job == 0 || (jobs_find(manager, token.job) && !strcmp(name, token.name)) ||
+    const job *job = jobs_find(manager, token.job);
+    if (job && job->virtual_cluster) {
+        return virtual_cluster_admit(job, name, &node->proof, status);
+    }
+    return token.job == 0 || (job && !strcmp(name, token.name)) ||
            hydra_status_set(status, HYDRA_PERMISSION_DENIED,
                             "this token is for a node called %s, while job %" PRId64 " is active",
                             token.name, token.job);

@@ -21,6 +21,7 @@ void copying_serve(manager *manager);
 void placement_serve(manager *manager);
 void reservations_serve(manager *manager);
 void accounting_serve(manager *manager);
+void guests_serve(manager *manager);
 
 /* ---- For handlers ---- */
 

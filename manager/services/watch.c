@@ -60,6 +60,9 @@ static bool send_event(watcher *watcher, Hydra__V1__TaskEvent *event,
 }
 
 static bool send_output(watcher *watcher, const task_output *output) {
+    if (output->extended_id != 0 && watcher->place.attempt_id == output->extended_id) {
+        watcher->place.attempt_id = output->attempt_id;
+    }
     Hydra__V1__TaskEvent event = HYDRA__V1__TASK_EVENT__INIT;
     Hydra__V1__WatchPlace place = watcher->place;
     event.task_id = array_task_id(watcher->spec, output->task);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -222,6 +223,112 @@ void store_discard_output(store *store, task_output *output) {
         }
     }
     task_output_free(output);
+}
+
+/* ---- Carrying on from a saved guest ---- */
+
+task_output task_output_copy(const task_output *output) {
+    task_output copy = *output;
+    for (output_stream stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        if (output->inline_data[stream]) {
+            copy.inline_data[stream] = (uint8_t *)copy_bytes(output->inline_data[stream],
+                                                             (size_t)output->size_bytes[stream]);
+        }
+    }
+    return copy;
+}
+
+static int open_recorded(const store *store, const task_output *output, output_stream stream,
+                         int access, hydra_status *status) {
+    char *name = name_file(store, output, stream, true);
+    int fd = open(name, access | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT) {
+        hydra_status_set(status, HYDRA_DATA_LOSS, "%s is gone", name);
+    } else if (fd < 0) {
+        hy_file_error(status, "open", name);
+    }
+    free(name);
+    return fd;
+}
+
+int store_open_files(store *store, const task_output *output, hydra_status *status) {
+    return open_recorded(store, output, OUTPUT_FILES, O_RDONLY, status);
+}
+
+static bool copy_start(int from, const char *name, int64_t size_bytes) {
+    int to = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    ssize_t copied = to < 0 ? -1 : 1;
+    for (; size_bytes > 0 && copied > 0; size_bytes -= copied) {
+        copied = sendfile(to, from, NULL, (size_t)size_bytes);
+    }
+    return to >= 0 && close(to) == 0 && copied > 0;
+}
+
+/* One attempt at a time may append to the saved file itself. Any other gets a copy. */
+static bool extend_file(const store *store, const task_output *output, const task_output *saved,
+                        output_stream stream, hydra_status *status) {
+    int fd = open_recorded(store, saved, stream, O_RDWR, status);
+    if (fd < 0) {
+        return false;
+    }
+    char *from = name_file(store, saved, stream, true);
+    char *to = name_file(store, output, stream, false);
+    int64_t size_bytes = saved->size_bytes[stream];
+    struct stat file;
+    unlink(to);
+    bool ok = hy_directory_create(store->partial_directory.text, status) &&
+              ((fstat(fd, &file) == 0 &&
+                (file.st_nlink == 1 ? ftruncate(fd, size_bytes) == 0 && link(from, to) == 0
+                                    : copy_start(fd, to, size_bytes))) ||
+               hy_file_error(status, "write", to));
+    if (!ok) {
+        unlink(to);
+    }
+    close(fd);
+    free(from);
+    free(to);
+    return ok;
+}
+
+bool store_extend_output(store *store, task_output *output, const task_output *saved,
+                         hydra_status *status) {
+    int archive = store_open_files(store, saved, status);
+    bool ok = archive >= 0 && close(archive) == 0;
+    output->extended_id = saved->attempt_id;
+    for (output_stream stream = 0; ok && stream < OUTPUT_FILES; stream++) {
+        int64_t size_bytes = saved->size_bytes[stream];
+        if (output->size_bytes[stream] >= size_bytes) {
+            continue;
+        }
+        if (saved->inline_data[stream]) {
+            ProtobufCBinaryData data = {(size_t)size_bytes, saved->inline_data[stream]};
+            ok = store_append_output(store, output, stream, data, status);
+        } else if ((ok = extend_file(store, output, saved, stream, status))) {
+            output->size_bytes[stream] = size_bytes;
+        }
+    }
+    return ok;
+}
+
+/* ---- In a row ---- */
+
+sql_value sql_inline_output(const task_output *output, output_stream stream) {
+    const uint8_t *data = output->inline_data[stream];
+    return sql_blob(data, data ? (size_t)output->size_bytes[stream] : 0);
+}
+
+void column_output(sqlite3_stmt *row, int first_column, task_output *output) {
+    output->is_recorded = true;
+    for (int stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
+        int data_column = first_column + OUTPUT_STREAM_COUNT + stream;
+        int64_t inline_bytes = sqlite3_column_bytes(row, data_column);
+        if (inline_bytes > 0) {
+            output->inline_data[stream] = (uint8_t *)column_copy(row, data_column);
+            output->size_bytes[stream] = inline_bytes;
+        } else {
+            output->size_bytes[stream] = sqlite3_column_int64(row, first_column + stream);
+        }
+    }
 }
 
 /* ---- The writer's errands ---- */

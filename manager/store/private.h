@@ -134,6 +134,16 @@ void change_save_setting(change *change, const char *name, int64_t value);
 
 bool store_open_output(store *store, const char *directory, hydra_status *status);
 
+/* Output takes six columns: the sizes of its streams, and then their bytes if those are inline. */
+#define OUTPUT_VALUES(output)                                                                      \
+    sql_integer((output)->size_bytes[STANDARD_OUTPUT]),                                            \
+        sql_integer((output)->size_bytes[STANDARD_ERROR]),                                         \
+        sql_integer((output)->size_bytes[OUTPUT_FILES]),                                           \
+        sql_inline_output(output, STANDARD_OUTPUT), sql_inline_output(output, STANDARD_ERROR),     \
+        sql_inline_output(output, OUTPUT_FILES)
+sql_value sql_inline_output(const task_output *output, output_stream stream);
+void column_output(sqlite3_stmt *row, int first_column, task_output *output);
+
 /* Makes `change` put an attempt's files on disk as a result's, or remove a result's. */
 void store_keep_output(const store *store, const task_output *output, change *change);
 void store_drop_output(const store *store, const task_output *output, change *change);

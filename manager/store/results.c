@@ -5,7 +5,7 @@
 #include "manager/store/ledger.h"
 
 #define SELECT_RESULT                                                                              \
-    "SELECT task, sequence, attempt, attempt_id, node, outcome, "                                  \
+    "SELECT task, sequence, attempt, attempt_id, extended_id, node, outcome, "                     \
     "output_bytes, error_output_bytes, files_bytes, output, error_output, files FROM results "
 
 #define LONGEST_RUN_READ_AT_ONCE 20000
@@ -15,33 +15,25 @@ enum result_column {
     SEQUENCE,
     ATTEMPT,
     ATTEMPT_ID,
+    EXTENDED_ID,
     NODE,
     OUTCOME,
     FIRST_SIZE,
-    FIRST_DATA = FIRST_SIZE + OUTPUT_STREAM_COUNT,
 };
-
-static sql_value inline_value(const task_output *output, output_stream stream) {
-    const uint8_t *data = output->inline_data[stream];
-    return sql_blob(data, data ? (size_t)output->size_bytes[stream] : 0);
-}
 
 static void insert_result(change *change, const task_result *result, bool failed) {
     const task_output *output = &result->output;
     change_add_with_message(
         change,
         "INSERT OR IGNORE INTO results (outcome, job, task, sequence, failed, attempt, attempt_id, "
-        "node, output_bytes, error_output_bytes, files_bytes, output, error_output, files) "
-        "SELECT ?, id, ?, last_sequence + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM jobs "
+        "extended_id, node, output_bytes, error_output_bytes, files_bytes, output, error_output, "
+        "files) SELECT ?, id, ?, last_sequence + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM jobs "
         "WHERE id = ? AND ended_ms IS NULL",
         &result->outcome->base,
         SQL_VALUES(sql_integer(output->task), sql_integer(failed), sql_integer(result->attempt),
-                   sql_integer((int64_t)output->attempt_id), sql_text(result->node),
-                   sql_integer(output->size_bytes[STANDARD_OUTPUT]),
-                   sql_integer(output->size_bytes[STANDARD_ERROR]),
-                   sql_integer(output->size_bytes[OUTPUT_FILES]),
-                   inline_value(output, STANDARD_OUTPUT), inline_value(output, STANDARD_ERROR),
-                   inline_value(output, OUTPUT_FILES), sql_integer(output->job)));
+                   sql_integer((int64_t)output->attempt_id),
+                   sql_integer((int64_t)output->extended_id), sql_text(result->node),
+                   OUTPUT_VALUES(output), sql_integer(output->job)));
 }
 
 /* changes() is 1 if the statement before recorded the result, and 0 if not. */
@@ -111,17 +103,9 @@ static task_output read_output_columns(sqlite3_stmt *row, int64_t job) {
         .job = job,
         .task = sqlite3_column_int64(row, TASK),
         .attempt_id = (uint64_t)sqlite3_column_int64(row, ATTEMPT_ID),
-        .is_recorded = true,
+        .extended_id = (uint64_t)sqlite3_column_int64(row, EXTENDED_ID),
     };
-    for (int stream = 0; stream < OUTPUT_STREAM_COUNT; stream++) {
-        int64_t inline_bytes = sqlite3_column_bytes(row, FIRST_DATA + stream);
-        if (inline_bytes > 0) {
-            output.inline_data[stream] = (uint8_t *)column_copy(row, FIRST_DATA + stream);
-            output.size_bytes[stream] = inline_bytes;
-        } else {
-            output.size_bytes[stream] = sqlite3_column_int64(row, FIRST_SIZE + stream);
-        }
-    }
+    column_output(row, FIRST_SIZE, &output);
     return output;
 }
 

@@ -19,6 +19,7 @@ typedef struct task_output {
     int64_t job;
     int64_t task;
     uint64_t attempt_id;
+    uint64_t extended_id; /* the attempt with all of whose output this one's begins, or 0 */
     bool is_recorded;
     int64_t size_bytes[OUTPUT_STREAM_COUNT];
     uint8_t *inline_data[OUTPUT_STREAM_COUNT]; /* NULL if the stream is empty or in a file */
@@ -26,6 +27,19 @@ typedef struct task_output {
 
 /* Takes up what an earlier run of the manager received, as far as that can be trusted. */
 void store_resume_output(store *store, task_output *output);
+
+/*
+ * Makes an attempt's two printed streams begin with a saved guest's, unless they already do. It is
+ * HYDRA_DATA_LOSS if that guest's files are gone.
+ */
+bool store_extend_output(store *store, task_output *output, const task_output *saved,
+                         hydra_status *status);
+
+/* A descriptor for a recorded OUTPUT_FILES that is not inline, or -1. */
+int store_open_files(store *store, const task_output *output, hydra_status *status);
+
+/* It shares the files, and has its own memory. */
+task_output task_output_copy(const task_output *output);
 
 /* A failure leaves the output as it was. */
 bool store_append_output(store *store, task_output *output, output_stream stream,

@@ -211,6 +211,23 @@ const char *const schema_migrations[] = {
     "    losses INTEGER NOT NULL,"
     "    PRIMARY KEY (job, task));"
 
+    /* Guests that have moved. The streams are as in `results`. */
+    "CREATE TABLE saves ("
+    "    job INTEGER NOT NULL,"
+    "    task INTEGER NOT NULL,"
+    "    attempt_id INTEGER NOT NULL,"
+    "    digest TEXT NOT NULL,"
+    "    move_count INTEGER NOT NULL,"
+    "    wall_ms INTEGER NOT NULL,"
+    "    cpu_ms INTEGER NOT NULL,"
+    "    output_bytes INTEGER NOT NULL,"
+    "    error_output_bytes INTEGER NOT NULL,"
+    "    files_bytes INTEGER NOT NULL,"
+    "    output BLOB,"
+    "    error_output BLOB,"
+    "    files BLOB,"
+    "    PRIMARY KEY (job, task));"
+
     /*
      * The time counted so far for attempts that are no task's result, so that one which a node
      * shows again is not counted twice. A final one is excused, or was a result before a retry.
@@ -302,6 +319,7 @@ const char *const schema_migrations[] = {
     "    failed INTEGER NOT NULL,"
     "    attempt INTEGER NOT NULL,"
     "    attempt_id INTEGER NOT NULL,"
+    "    extended_id INTEGER NOT NULL DEFAULT 0,"
     "    node TEXT NOT NULL,"
     "    outcome BLOB NOT NULL,"
     "    output_bytes INTEGER NOT NULL,"

@@ -23,6 +23,7 @@ FOR_USERS = FOR_ANYONE | set("""
     SubmitJob AddTasks GetJob ListJobs CancelJob RetryJob ForgetJob WaitJob WatchJob
     ListResults ReadResult GetSettings FindArchives PutArchives LeadRun
     GetRules RankNodes ExplainJob InviteFallback
+    ListGuests CreateVirtualCluster ListVirtualClusters RemoveVirtualCluster
     Reserve CancelReservation ListReservations
     ListCosts SetTerms ListAccounts ListLedger GetUsage Export
     GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
