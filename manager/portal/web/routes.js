@@ -22,8 +22,11 @@ const ADMINISTRATION = { group: "Administration", isFor: administrators };
 export const ROUTES = [
     { path: "/", title: "Overview", group: "Cluster", module: "overview" },
     { path: "/nodes", title: "Nodes", group: "Cluster", module: "nodes", detail: "node" },
+    { path: "/pools", title: "Pools", group: "Cluster", module: "pools" },
     { path: "/jobs", title: "Jobs", group: "Work", module: "jobs", detail: "job" },
     { path: "/submit", title: "Submit a job", group: "Work", module: "submit" },
+    { path: "/guests", title: "Guests", group: "Work", module: "guests" },
+    { path: "/images", title: "Images", group: "Work", module: "images" },
     { path: "/reservations", title: "Reservations", group: "Work", module: "reservations" },
     { path: "/usage", title: "Usage", group: "Work", module: "usage" },
     { path: "/shell", title: "Shell", group: "Tools", module: "shell", isFor: administrators },

@@ -61,6 +61,11 @@ export function formatDuration(durationMs = 0) {
     return parts.join(" ");
 }
 
+/** @param {Numeric} cpuMs */
+export function formatHours(cpuMs = 0) {
+    return formatNumber(Number(cpuMs) / HOUR_MS, Number(cpuMs) < HOUR_MS ? 4 : 1);
+}
+
 /**
  * In the browser's time zone.
  * @param {Numeric} timeMs Since 1970.

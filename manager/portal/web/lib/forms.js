@@ -108,7 +108,10 @@ export function formDialog(title, options, ...content) {
         await options.onSubmit();
         opened.close();
     }
-    const actions = [button("Close", () => opened.close())];
+    const actions = row(
+        options.actions,
+        button("Close", () => opened.close()),
+    );
     const opened = dialog(title, form({ ...options, onSubmit, actions }, ...content));
     return opened;
 }

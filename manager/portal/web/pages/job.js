@@ -4,6 +4,7 @@ import { element, update } from "../lib/dom.js";
 import {
     ABSENT,
     SECOND_MS,
+    formatCount,
     formatDuration,
     formatNumber,
     formatSize,
@@ -24,6 +25,7 @@ import {
     stack,
     table,
 } from "../lib/widgets.js";
+import { accelerationBadge } from "./parts/guests.js";
 import { liveOutput } from "./parts/job_output.js";
 import { ResultList } from "./parts/job_results.js";
 import { elapsed, stateBadge } from "./parts/jobs.js";
@@ -100,6 +102,20 @@ function commandOf({ process, shell }) {
 }
 
 /** @param {Job} job */
+function describeGuests({ kvmCount, emulatedCount }) {
+    const parts = [
+        kvmCount && `${formatNumber(kvmCount)} with KVM`,
+        emulatedCount && `${formatNumber(emulatedCount)} in software emulation`,
+    ];
+    return parts.filter(Boolean).join(", ");
+}
+
+/** @param {NonNullable<Job["pools"]>[number]} part */
+function describePoolPart({ pool, tasks = "0", heldCpuMs }) {
+    return `${pool}: ${formatCount(tasks, "task")}, ${formatDuration(heldCpuMs)} of CPUs held`;
+}
+
+/** @param {Job} job */
 function detailsCard({ spec = {}, ...job }) {
     const { requirements = {}, process = {} } = spec;
     const charged = Number(job.chargedMicrounits) / MICROUNITS_PER_UNIT;
@@ -117,7 +133,10 @@ function detailsCard({ spec = {}, ...job }) {
             [requirements.nodes, ...(requirements.labels ?? [])].filter(Boolean).join(", "),
         ],
         ["Sandbox", job.isSandboxed && "Yes"],
+        ["Image", job.image && link(job.image, "/images")],
+        ["Guests", describeGuests(job)],
         ["Ran on", job.nodes],
+        ["In pools", job.pools?.map(describePoolPart).join("; ")],
         ["Ended", job.endedMs && formatTime(job.endedMs)],
         ["Charged", job.chargedMicrounits && `${formatNumber(charged, 6)} units`],
     ]);
@@ -129,7 +148,14 @@ function runningCard({ running = [] }) {
     const tasks = table(
         [
             { title: "Task", cell: ({ taskId = "0" }) => taskId },
-            { title: "Node", cell: ({ node }) => link(node, `/nodes/${node}`) },
+            {
+                title: "Node",
+                cell: ({ node, acceleration }) => [
+                    link(node, `/nodes/${node}`),
+                    " ",
+                    accelerationBadge(acceleration),
+                ],
+            },
             { title: "Attempt", cell: ({ attempt }) => attempt, isNumber: true },
             {
                 title: "For",

@@ -36,15 +36,23 @@ function describeSpace(space) {
     return space && `${formatSize(space.availableBytes)} free of ${formatSize(space.totalBytes)}`;
 }
 
+/** @param {{architecture: string, hasKvm?: boolean}} emulator */
+function describeEmulator({ architecture, hasKvm }) {
+    return `${architecture} ${hasKvm ? "with KVM" : "in software emulation"}`;
+}
+
 /** @param {ClusterNode} node */
 function machineFacts({ report = {}, ...node }) {
     return facts([
         ["CPUs", `${node.busyCpus ?? 0} busy of ${node.cpus ?? 0}`],
+        ["Pool", node.pool && link(node.pool, "/pools")],
+        ["Borrowed until", node.endsMs && formatTime(node.endsMs)],
         ["Processor", report.cpu?.model],
         ["Horsepower", node.horsepower && formatNumber(node.horsepower, 2)],
         ["Memory", describeSpace(report.memory)],
         ["Disk", describeSpace(report.disk)],
         ["Devices", report.devices?.map(({ name }) => name).join(", ")],
+        ["Guests", report.emulators?.map(describeEmulator).join(", ")],
         ["Labels", report.labels?.join(", ")],
         ["System", [report.os, report.kernel, report.architecture].filter(Boolean).join(", ")],
         ["Address", node.address],

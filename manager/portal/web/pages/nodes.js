@@ -65,6 +65,9 @@ const NODE_COLUMNS = [
     { title: "System", cell: ({ report }) => element("span", { class: "clipped" }, report?.os) },
 ];
 
+/** @type {import("../lib/widgets.js").Column<ClusterNode>} */
+const POOL_COLUMN = { title: "Pool", cell: ({ pool }) => (pool ? link(pool, "/pools") : ABSENT) };
+
 /** @param {Ranking} ranking */
 function rankingTable(ranking) {
     const standings = ranking.nodes?.filter(({ grades }) => grades) ?? [];
@@ -102,7 +105,10 @@ export async function render(page) {
             listNodes(page.signal),
             call("Placement/RankNodes", { policy: profile && { profile } }, page.signal),
         ]);
-        update(nodes, table(NODE_COLUMNS, listed, noNodes()));
+        const layout = listed.some(({ pool }) => pool)
+            ? [...NODE_COLUMNS, POOL_COLUMN]
+            : NODE_COLUMNS;
+        update(nodes, table(layout, listed, noNodes()));
         const rule =
             ranking.policy?.profile === "FIRST_FREE"
                 ? "The cluster's policy gives a task to the first node with room, whatever its grades."

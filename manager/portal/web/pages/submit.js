@@ -6,11 +6,14 @@ import { field, fields, form, input, select, textArea } from "../lib/forms.js";
 import { navigate } from "../lib/page.js";
 import { call, hasCode, newRequestId } from "../lib/rpc.js";
 import { card, heading, stack } from "../lib/widgets.js";
+import { listImages, usableImages } from "./parts/guests.js";
+import { projectChooser } from "./parts/projects.js";
 import { FileChooser } from "./parts/uploads.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 
 const MOST_ENTRIES = 10_000;
+const BUILD_SCRIPT = "deploy.sh";
 const PROFILES = ["BALANCED", "POWER", "PERFORMANCE", "FIRST_FREE"];
 
 /** @type {[string, string][]} */
@@ -78,18 +81,44 @@ function tasksSection() {
     return { content: [field("Tasks", kind), indexField, lineField], read };
 }
 
-function needsSection() {
+function filesSection() {
+    const hint = `Each task starts in a directory that holds them. Each node runs a ${BUILD_SCRIPT} among them once, to build the rest.`;
+    const chooser = new FileChooser(hint, "hydractl submit");
+    /** @param {AbortSignal} signal */
+    async function upload(signal) {
+        if (chooser.files.length === 0) {
+            return {};
+        }
+        const isUnit = chooser.files.some(({ name }) => name === BUILD_SCRIPT);
+        const digest = await chooser.upload(signal);
+        return isUnit ? { unit: digest } : { inputs: [digest] };
+    }
+    return { element: chooser.element, progress: chooser.progress, upload };
+}
+
+/** @param {Page} page */
+async function needsSection(page) {
+    const names = usableImages(await listImages(page.signal), page.user).map(({ name }) => name);
+    const image = select([["", "None"], ...names], page.query.get("image") ?? "");
     const cpus = wholeNumber(1, 4096, "1");
     const memory = input({ placeholder: "No limit" });
     const gpus = wholeNumber(0, 64, "0");
     const timeLimit = input({ placeholder: "No limit" });
-    const content = fields(
+    const showDefault = () => (memory.placeholder = image.value ? "256M" : "No limit");
+    image.addEventListener("change", showDefault);
+    showDefault();
+    const amounts = fields(
         field("CPUs", cpus),
         field("GPUs", gpus),
         field("Memory", memory, "Such as 512M or 4G."),
         field("Time limit", timeLimit, "Such as 10m or 1h30m."),
     );
+    const content = [
+        amounts,
+        names.length > 0 && field("Image", image, "With one, each task runs in a virtual machine."),
+    ];
     const read = () => ({
+        image: image.value ? { name: image.value } : undefined,
         timeoutMs: parseDuration(timeLimit.value),
         requirements: {
             cpus: Number(cpus.value),
@@ -145,41 +174,19 @@ function rarerSection() {
     return { content, read };
 }
 
-/**
- * Of several projects none is chosen beforehand, since the job is charged to it.
- * @param {string[]} names
- * @param {boolean} [isAdministrator]
- */
-function projectChooser(names, isAdministrator) {
-    if (isAdministrator || names.length === 0) {
-        return select([["", "None"], ...names]);
-    }
-    return select(names.length > 1 ? [["", "Choose one"], ...names] : names, "", {
-        required: true,
-    });
-}
-
 /** @param {Page} page */
 async function sharingSection(page) {
     /**
-     * @type {[{user: import("../lib/page.js").User}, {projects?: {name: string, isClosed?: boolean}[]},
+     * @type {[HTMLSelectElement,
      *     {reservations?: {id: string, name?: string, user?: string, startMs: string}[]}]}
      */
-    const [{ user }, { projects = [] }, { reservations = [] }] = await Promise.all([
-        call("Sessions/GetSession", {}, page.signal),
-        call("People/ListProjects", {}, page.signal),
+    const [project, { reservations = [] }] = await Promise.all([
+        projectChooser(page.signal),
         call("Reservations/ListReservations", {}, page.signal),
     ]);
-    const usable = projects
-        .filter(
-            ({ name, isClosed }) =>
-                !isClosed && (user.isAdministrator || user.projects?.includes(name)),
-        )
-        .map(({ name }) => name);
-    const project = projectChooser(usable, user.isAdministrator);
     /** @type {[string, string][]} */
     const own = reservations
-        .filter((each) => each.user === user.name)
+        .filter((each) => each.user === page.user.name)
         .map(({ id, name, startMs }) => [id, `${name || `Number ${id}`}, ${formatTime(startMs)}`]);
     const reservation = select([["0", "None"], ...own], page.query.get("reservation") ?? "0");
     return {
@@ -218,9 +225,9 @@ export async function render(page) {
     const name = input({ maxlength: 200, placeholder: "Optional" });
     const script = textArea({ rows: 6, required: true, placeholder: "python3 train.py data.csv" });
     const outputs = textArea({ rows: 2 });
-    const files = new FileChooser();
-    const [tasks, needs, rarer] = [tasksSection(), needsSection(), rarerSection()];
-    const sharing = await sharingSection(page);
+    const files = filesSection();
+    const [tasks, rarer] = [tasksSection(), rarerSection()];
+    const [needs, sharing] = await Promise.all([needsSection(page), sharingSection(page)]);
     const submit = submitter();
 
     async function onSubmit() {
@@ -230,6 +237,7 @@ export async function render(page) {
             ...rare.spec,
             ...sharing.read(),
             name: name.value.trim(),
+            image: needed.image,
             shell: true,
             process: {
                 arguments: [encodeText(script.value.trimEnd())],

@@ -1,6 +1,6 @@
 // What users and projects have used and been charged, and what they have left.
 import { fromBase64 } from "../lib/bytes.js";
-import { ABSENT, DAY_MS, formatNumber, HOUR_MS } from "../lib/format.js";
+import { ABSENT, DAY_MS, formatHours, formatNumber, formatSize } from "../lib/format.js";
 import { select } from "../lib/forms.js";
 import { navigate } from "../lib/page.js";
 import { call, stream } from "../lib/rpc.js";
@@ -24,7 +24,12 @@ import {
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {import("../lib/sharing.js").Account} Account */
 /** @typedef {"jobs" | "tasks" | "heldCpuMs" | "usedCpuMs" | "chargedMicrounits"} Measure */
-/** @typedef {{user: string, project?: string} & Partial<Record<Measure, string>>} Row */
+/** @typedef {Partial<Record<Measure, string>>} Measures */
+/** @typedef {{user: string, project?: string} & Measures} Row */
+/** @typedef {{pool: string, totalBorrowedCpuMs?: string, totalHeldCpuMs?: string} & Measures} PoolRow */
+/** @typedef {{image: string, owner: string} & Measures} ImageRow */
+/** @typedef {{user: string, images: string, sizeBytes?: string}} StorageRow */
+/** @typedef {{rows?: Row[], pools?: PoolRow[], images?: ImageRow[], storage?: StorageRow[]}} Usage */
 
 /** @type {[string, string][]} */
 const PERIODS = [
@@ -35,6 +40,14 @@ const PERIODS = [
     ["0", "All time"],
 ];
 const USUAL_DAYS = "30";
+const TABLES = ["jobs", "usage", "ledger", "pools", "images", "storage"];
+
+/** @type {import("../lib/widgets.js").Column<Measures>[]} */
+const AMOUNT_COLUMNS = [
+    { title: "CPU-hours", cell: ({ heldCpuMs }) => formatHours(heldCpuMs), isNumber: true },
+    { title: "Jobs", cell: ({ jobs }) => formatNumber(jobs), isNumber: true },
+    { title: "Tasks", cell: ({ tasks }) => formatNumber(tasks), isNumber: true },
+];
 
 /**
  * @param {Row[]} rows
@@ -42,11 +55,6 @@ const USUAL_DAYS = "30";
  */
 function total(rows, measure) {
     return rows.reduce((sum, each) => sum + Number(each[measure] ?? 0), 0);
-}
-
-/** @param {number} cpuMs */
-function formatHours(cpuMs) {
-    return formatNumber(cpuMs / HOUR_MS, cpuMs < HOUR_MS ? 4 : 1);
 }
 
 /** @param {Row[]} rows */
@@ -95,6 +103,59 @@ function breakdown(rows, key, title) {
     );
 }
 
+/** @param {PoolRow} pool */
+function describeBorrowing({ totalBorrowedCpuMs: borrowedMs, totalHeldCpuMs: heldMs = "0" }) {
+    if (!borrowedMs) {
+        return ABSENT;
+    }
+    const text = `tasks held ${formatHours(heldMs)} of ${formatHours(borrowedMs)} CPU-hours`;
+    return row(meter(+heldMs, +borrowedMs, text), text);
+}
+
+/** @param {PoolRow[]} pools */
+function poolsCard(pools) {
+    const listing = table(
+        [
+            { title: "Pool", cell: ({ pool }) => link(pool, "/pools") },
+            { title: "All that it has ever borrowed", cell: describeBorrowing },
+            ...AMOUNT_COLUMNS,
+        ],
+        pools,
+    );
+    return pools.length > 0 && card("By pool", listing);
+}
+
+/**
+ * @param {ImageRow[]} images
+ * @param {StorageRow[]} storage
+ */
+function imageCards(images, storage) {
+    const used = table(
+        [
+            { title: "Image", cell: ({ image, owner }) => [image, " ", muted(`of ${owner}`)] },
+            ...AMOUNT_COLUMNS,
+            {
+                title: "Charged",
+                cell: (each) => formatUnits(each.chargedMicrounits),
+                isNumber: true,
+            },
+        ],
+        images,
+        empty("No guest ran in this period"),
+    );
+    const stored = table(
+        [
+            { title: "User", cell: ({ user }) => user },
+            { title: "Images", cell: (each) => formatNumber(each.images), isNumber: true },
+            { title: "Size", cell: ({ sizeBytes }) => formatSize(sizeBytes), isNumber: true },
+        ],
+        storage,
+        empty("No images"),
+    );
+    const hasAny = images.length + storage.length > 0;
+    return hasAny && columns(card("By image", used), card("Space that images take", stored));
+}
+
 /**
  * @param {Account[]} accounts
  * @param {string} user
@@ -139,16 +200,17 @@ export async function render(page) {
     const asked = page.query.get("days");
     const days = PERIODS.find(([value]) => value === asked)?.[0] ?? USUAL_DAYS;
     const filter = { fromMs: +days > 0 ? Date.now() - +days * DAY_MS : 0 };
-    /** @type {[{rows?: Row[]}, {accounts?: Account[]}]} */
-    const [{ rows = [] }, { accounts = [] }] = await Promise.all([
-        call("Accounting/GetUsage", filter, page.signal),
-        call("Accounting/ListAccounts", {}, page.signal),
-    ]);
+    /** @type {[Usage, {accounts?: Account[]}]} */
+    const [{ rows = [], pools = [], images = [], storage = [] }, { accounts = [] }] =
+        await Promise.all([
+            call("Accounting/GetUsage", filter, page.signal),
+            call("Accounting/ListAccounts", {}, page.signal),
+        ]);
     const period = select(PERIODS, days, {
         "aria-label": "Period",
         onchange: () => navigate(`/usage?days=${period.value}`),
     });
-    const exports = ["jobs", "usage", "ledger"].map((name) =>
+    const exports = TABLES.map((name) =>
         button(`${name}.csv`, () => exportTable(page, name, filter)),
     );
     return [
@@ -158,6 +220,8 @@ export async function render(page) {
             card("By user", breakdown(rows, "user", "User")),
             card("By project", breakdown(rows, "project", "Project")),
         ),
+        poolsCard(pools),
+        imageCards(images, storage),
         card("Units left", balances(accounts, page.user.name)),
         card("Export this period", row(exports)),
     ];

@@ -19,6 +19,7 @@ import {
     table,
     toast,
 } from "../../lib/widgets.js";
+import { accelerationBadge } from "./guests.js";
 import { outcomeBadge } from "./jobs.js";
 
 /**
@@ -152,7 +153,13 @@ export class ResultList {
             ...(hasEntries ? [{ title: "Entry", cell: entryOf }] : []),
             {
                 title: "Outcome",
-                cell: ({ outcome }) => [outcomeBadge(outcome), " ", muted(outcome.reason)],
+                cell: ({ outcome }) => [
+                    outcomeBadge(outcome),
+                    " ",
+                    accelerationBadge(outcome.acceleration),
+                    " ",
+                    muted(outcome.reason),
+                ],
             },
             { title: "Node", cell: ({ node }) => (node ? link(node, `/nodes/${node}`) : ABSENT) },
             {

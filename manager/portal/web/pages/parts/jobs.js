@@ -25,8 +25,12 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
  * @property {string} [chargedMicrounits]
  * @property {string} [nodes]
  * @property {boolean} [isSandboxed]
+ * @property {string} [image]
+ * @property {string} [kvmCount]
+ * @property {string} [emulatedCount]
+ * @property {{pool: string, tasks?: string, heldCpuMs?: string}[]} [pools]
  * @property {JobSpec} [spec]
- * @property {{taskId?: string, node: string, attempt: number, startedMs: string}[]} [running]
+ * @property {{taskId?: string, node: string, attempt: number, startedMs: string, acceleration?: Acceleration}[]} [running]
  * @property {{node: string, reason: string, log?: string}[]} [buildFailures]
  */
 
@@ -39,7 +43,8 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
  * @property {{memoryBytes?: string, gpus?: number, labels?: string[], nodes?: string}} [requirements]
  */
 
-/** @typedef {{kind: string, code?: number, reason?: string, wallMs?: string, cpuMs?: string, peakMemoryBytes?: string}} Outcome */
+/** @typedef {{kind: string, code?: number, reason?: string, wallMs?: string, cpuMs?: string, peakMemoryBytes?: string, acceleration?: Acceleration}} Outcome */
+/** @typedef {import("./guests.js").Acceleration} Acceleration */
 
 /** @type {Record<Job["state"], import("../../lib/widgets.js").Tone>} */
 const TONES = { ACTIVE: "info", SUCCEEDED: "good", FAILED: "bad", CANCELLED: "neutral" };

@@ -20,6 +20,7 @@ import { badge, empty } from "../../lib/widgets.js";
  * @property {{name?: string}[]} [devices]
  * @property {string[]} [labels]
  * @property {string} [sandboxProblem]
+ * @property {{architecture: string, hasKvm?: boolean}[]} [emulators]
  */
 
 /**
@@ -36,6 +37,8 @@ import { badge, empty } from "../../lib/widgets.js";
  * @property {string} [drainReason]
  * @property {string} [problem]
  * @property {number} [horsepower]
+ * @property {string} [pool]
+ * @property {string} [endsMs]
  */
 
 /** @typedef {{parameter: string, value?: number, letter: string, points: number}} Grade */

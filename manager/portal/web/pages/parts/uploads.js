@@ -9,7 +9,6 @@ import { button, meter, row, stack, table } from "../../lib/widgets.js";
 const PIECE_BYTES = 2 * 1024 * 1024;
 const MOST_BYTES = 1024 * 1024 * 1024;
 const MOST_FILES = 1000;
-const BUILD_SCRIPT = "deploy.sh";
 
 /** A browser does not tell a file's permissions, so programs are known by how they start. */
 const PROGRAM_STARTS = ["#!", "\x7fELF"];
@@ -36,17 +35,26 @@ export class FileChooser {
     /** @type {WeakMap<File, string[]>} The digests so far, so that a second try sends only the rest. */
     #sentPieces = new WeakMap();
     #list = element("div");
+    #command;
     progress = element("div");
 
-    constructor() {
+    /**
+     * @param {string} hint
+     * @param {string} command The one that can send more than the portal does.
+     */
+    constructor(hint, command) {
+        this.#command = command;
         const picker = input({ type: "file", multiple: true });
         picker.addEventListener("change", () => {
             [...(picker.files ?? [])].forEach((file) => this.#files.set(file.name, file));
             picker.value = "";
             this.#showList();
         });
-        const hint = `Each task starts in a directory that holds them. Each node runs a ${BUILD_SCRIPT} among them once, to build the rest.`;
         this.element = stack(field("Files", picker, hint), this.#list);
+    }
+
+    get files() {
+        return [...this.#files.values()];
     }
 
     #showList() {
@@ -64,7 +72,7 @@ export class FileChooser {
                     isNumber: true,
                 },
             ],
-            [...this.#files.values()],
+            this.files,
         );
         fill(this.#list, this.#files.size > 0 && list);
     }
@@ -86,18 +94,16 @@ export class FileChooser {
     }
 
     /**
-     * Uploads the files, and gives the fields of a JobSpec that name them.
+     * Uploads the files, and gives their archive's digest.
      * @param {AbortSignal} signal
+     * @returns {Promise<string>}
      */
     async upload(signal) {
-        const chosen = [...this.#files.values()];
+        const chosen = this.files;
         const totalBytes = chosen.reduce((sum, { size }) => sum + size, 0);
-        if (chosen.length === 0) {
-            return {};
-        }
         if (chosen.length > MOST_FILES || totalBytes > MOST_BYTES) {
             throw new Error(
-                `the portal takes up to ${MOST_FILES} files and ${formatSize(MOST_BYTES)}: send more with "hydractl submit"`,
+                `the portal takes up to ${MOST_FILES} files and ${formatSize(MOST_BYTES)}: send more with "${this.#command}"`,
             );
         }
         let doneBytes = 0;
@@ -112,10 +118,7 @@ export class FileChooser {
                 doneBytes += file.size;
             }
             onProgress(0);
-            const { digest } = await call("Portal/PackFiles", { files }, signal);
-            return files.some(({ name }) => name === BUILD_SCRIPT)
-                ? { unit: digest }
-                : { inputs: [digest] };
+            return (await call("Portal/PackFiles", { files }, signal)).digest;
         } finally {
             fill(this.progress);
         }
