@@ -109,6 +109,13 @@ static void print_statistics(const Hydra__V1__Job *job) {
                     duration_roughly(job->total_wall_ms / job->finished_count).text);
         print_field("CPU time", "%s", duration_roughly(job->total_cpu_ms).text);
     }
+    for (size_t i = 0; i < job->n_pools; i++) {
+        const Hydra__V1__Job__PoolPart *part = job->pools[i];
+        print_field(i == 0 ? "Pools" : "", "%s: %" PRId64 " task%s, %s of CPUs held, %s busy",
+                    part->pool, part->tasks, part->tasks == 1 ? "" : "s",
+                    duration_roughly(part->held_cpu_ms).text,
+                    duration_roughly(part->used_cpu_ms).text);
+    }
     if (job->kvm_count + job->emulated_count > 0) {
         print_field("Guests", "%" PRId64 " with KVM, %" PRId64 " in software emulation",
                     job->kvm_count, job->emulated_count);

@@ -1,10 +1,12 @@
 /* hydractl usage and export. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/size.h"
 #include "hydra/v1/accounting.hydra.h"
 #include "hydractl/amounts.h"
+#include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
 #include "hydractl/moment.h"
 #include "hydractl/report.h"
@@ -31,7 +33,11 @@ static bool read_filter(const invocation *invocation, Hydra__V1__GetUsageRequest
 
 /* ---- usage ---- */
 
-static void print_usage(const void *message) {
+static void add_hours(table *table, int64_t cpu_ms) {
+    table_add(table, "%.3f", (double)cpu_ms / MS_PER_HOUR);
+}
+
+static void print_by_user(const void *message) {
     const Hydra__V1__Usage *usage = message;
     table table = table_with_headings(
         (const char *[]){"USER", "PROJECT", "JOBS", "TASKS", "CPU-HOURS", "BUSY", "CHARGED", NULL});
@@ -41,21 +47,75 @@ static void print_usage(const void *message) {
         table_add(&table, "%s", row->project);
         table_add(&table, "%" PRId64, row->jobs);
         table_add(&table, "%" PRId64, row->tasks);
-        table_add(&table, "%.3f", (double)row->held_cpu_ms / MS_PER_HOUR);
-        table_add(&table, "%.3f", (double)row->used_cpu_ms / MS_PER_HOUR);
+        add_hours(&table, row->held_cpu_ms);
+        add_hours(&table, row->used_cpu_ms);
         table_add(&table, "%s", units_exactly(row->charged_microunits).text);
     }
     table_print(&table);
 }
 
+static void print_by_pool(const void *message) {
+    const Hydra__V1__Usage *usage = message;
+    table table = table_with_headings((const char *[]){"POOL", "JOBS", "TASKS", "CPU-HOURS", "BUSY",
+                                                       "EVER-BORROWED", "EVER-HELD", NULL});
+    for (size_t i = 0; i < usage->n_pools; i++) {
+        const Hydra__V1__Usage__PoolRow *row = usage->pools[i];
+        table_add(&table, "%s", row->pool);
+        table_add(&table, "%" PRId64, row->jobs);
+        table_add(&table, "%" PRId64, row->tasks);
+        add_hours(&table, row->held_cpu_ms);
+        add_hours(&table, row->used_cpu_ms);
+        add_hours(&table, row->total_borrowed_cpu_ms);
+        add_hours(&table, row->total_held_cpu_ms);
+    }
+    table_print(&table);
+}
+
+static void print_by_image(const void *message) {
+    const Hydra__V1__Usage *usage = message;
+    table table = table_with_headings(
+        (const char *[]){"IMAGE", "OWNER", "JOBS", "TASKS", "CPU-HOURS", "BUSY", "CHARGED", NULL});
+    for (size_t i = 0; i < usage->n_images; i++) {
+        const Hydra__V1__Usage__ImageRow *row = usage->images[i];
+        table_add(&table, "%s", row->image);
+        table_add(&table, "%s", row->owner);
+        table_add(&table, "%" PRId64, row->jobs);
+        table_add(&table, "%" PRId64, row->tasks);
+        add_hours(&table, row->held_cpu_ms);
+        add_hours(&table, row->used_cpu_ms);
+        table_add(&table, "%s", units_exactly(row->charged_microunits).text);
+    }
+    table_print(&table);
+}
+
+static void print_storage(const void *message) {
+    const Hydra__V1__Usage *usage = message;
+    table table = table_with_headings((const char *[]){"USER", "IMAGES", "SIZE", NULL});
+    for (size_t i = 0; i < usage->n_storage; i++) {
+        const Hydra__V1__Usage__StorageRow *row = usage->storage[i];
+        table_add(&table, "%s", row->user);
+        table_add(&table, "%" PRId64, row->images);
+        table_add(&table, "%s", size_roughly(row->size_bytes).text);
+    }
+    table_print(&table);
+}
+
 static exit_status show_usage(const invocation *invocation, hydra_channel *channel) {
+    static const char *const views[] = {"user", "pool", "image", "storage"};
+    static void (*const printers[])(const void *) = {print_by_user, print_by_pool, print_by_image,
+                                                     print_storage};
+    const char *by = flag_value(invocation, "by");
+    int view = by ? find_word(views, COUNT_OF(views), by) : 0;
+    if (view < 0) {
+        return report_usage(invocation, "--by needs user, pool, image or storage, not \"%s\"", by);
+    }
     Hydra__V1__GetUsageRequest filter;
     if (!read_filter(invocation, &filter)) {
         return EXIT_USAGE;
     }
     hydra_status status;
     void *reply = hydra_v1_accounting_get_usage(channel, &filter, &prompt_call, &status);
-    return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, print_usage);
+    return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, printers[view]);
 }
 
 static exit_status run_usage(const invocation *invocation) {
@@ -64,34 +124,34 @@ static exit_status run_usage(const invocation *invocation) {
 
 const command usage_command = {
     .name = "usage",
-    .summary = "Show the CPU-hours and units used, by user and project",
-    .usage = "[--user NAME] [--project NAME] [--from TIME] [--until TIME] [--json]",
+    .summary = "Show the CPU-hours and units used, by user, pool or image",
+    .usage = "[--by VIEW] [--user NAME] [--project NAME] [--from TIME] [--until TIME] [--json]",
     .description = "CPU-HOURS is how long CPUs were held, and BUSY how much of that they worked.\n"
-                   "A job counts at the time when it ended, even once it is forgotten.",
-    .example = "hydractl usage --project genomes --from -30d",
-    .flags = (const flag[]){FILTER_FLAGS, JSON_FLAG, {0}},
+                   "A job counts at the time when it ended, even once it is forgotten.\n"
+                   "For a pool, EVER-BORROWED is all the CPU-hours that it has had from its batch\n"
+                   "system, and EVER-HELD the part that anyone's tasks held.",
+    .example = "hydractl usage --project genomes --from -30d\n"
+               "hydractl usage --by pool",
+    .flags = (const flag[]){{"by", 0, "VIEW",
+                             "user (the default), pool, image, or storage for what images take"},
+                            FILTER_FLAGS,
+                            JSON_FLAG,
+                            {0}},
     .run = run_usage,
 };
 
 /* ---- export ---- */
 
-static Hydra__V1__ExportRequest__Table table_named(const char *name) {
-    if (!strcmp(name, "jobs")) {
-        return HYDRA__V1__EXPORT_REQUEST__TABLE__JOBS;
-    }
-    if (!strcmp(name, "usage")) {
-        return HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE;
-    }
-    return strcmp(name, "ledger") ? HYDRA__V1__EXPORT_REQUEST__TABLE__TABLE_UNSPECIFIED
-                                  : HYDRA__V1__EXPORT_REQUEST__TABLE__LEDGER;
-}
+/* In the order of ExportRequest.Table. */
+static const char *const tables[] = {NULL, "jobs", "usage", "ledger", "pools", "images", "storage"};
 
 static exit_status export_table(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__GetUsageRequest filter;
     Hydra__V1__ExportRequest request = HYDRA__V1__EXPORT_REQUEST__INIT;
-    request.table = table_named(invocation->arguments[0]);
+    int chosen = find_word(tables, COUNT_OF(tables), invocation->arguments[0]);
+    request.table = chosen;
     request.filter = &filter;
-    if (request.table == HYDRA__V1__EXPORT_REQUEST__TABLE__TABLE_UNSPECIFIED) {
+    if (chosen <= 0) {
         return report_usage(invocation, "there is no table \"%s\"", invocation->arguments[0]);
     }
     if (!read_filter(invocation, &filter)) {
@@ -120,8 +180,10 @@ static exit_status run_export(const invocation *invocation) {
 const command export_command = {
     .name = "export",
     .summary = "Print the jobs, the usage or the ledger as CSV",
-    .usage = "jobs|usage|ledger [--user NAME] [--project NAME] [--from TIME] [--until TIME]",
-    .description = "Text that a spreadsheet would take for a formula gets an apostrophe in front.",
+    .usage = "TABLE [--user NAME] [--project NAME] [--from TIME] [--until TIME]",
+    .description =
+        "TABLE is jobs, ledger or usage; or pools, images or storage, as \"usage --by\" has.\n"
+        "Text that a spreadsheet would take for a formula gets an apostrophe in front.",
     .example = "hydractl export jobs --project genomes --from 2027-01-01 > jobs.csv",
     .flags = (const flag[]){FILTER_FLAGS, {0}},
     .min_arguments = 1,

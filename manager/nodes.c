@@ -145,6 +145,7 @@ Hydra__V1__Node node_describe(node *node) {
     description.cpus = node->cpus;
     description.busy_cpus = node->channel ? node->busy_cpus : 0;
     description.version = node->version;
+    description.pool = node->pool;
     description.report = node->report;
     description.reported_ms = node->reported_ms;
     description.drained = node->is_drained;

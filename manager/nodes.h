@@ -27,6 +27,7 @@ typedef struct node {
     int64_t ends_ms;  /* for a borrowed node: since 1970, by the manager's clock; otherwise 0 */
     int64_t closing_stretch_ms; /* how long before that it stops taking tasks */
     guest_node guest;
+    char pool[HYDRA_NODE_NAME_SIZE]; /* empty unless it is borrowed */
     bool removed;
     bool is_drained; /* it gets no new tasks */
     char drain_reason[DRAIN_REASON_MAX_BYTES + 1];

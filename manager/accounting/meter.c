@@ -37,13 +37,14 @@ spending meter_read(const attempt *attempt) {
     if (is_on_owners_machine || is_nodes_fault(outcome)) {
         return (spending){0};
     }
-    spending spent = outcome ? (spending){outcome->wall_ms, outcome->cpu_ms}
+    spending spent = outcome ? (spending){.wall_ms = outcome->wall_ms, .cpu_ms = outcome->cpu_ms}
                              : (spending){.wall_ms = time_so_far_ms(attempt)};
     int64_t limit_ms = task_time_limit_ms(attempt->task);
     bool was_timed_out = outcome && outcome->kind == HYDRA__V1__OUTCOME__KIND__TIMED_OUT;
     if (limit_ms > 0 && (was_timed_out || spent.wall_ms > limit_ms)) {
         spent.wall_ms = limit_ms;
     }
+    spent.pool = attempt->node->pool[0] ? attempt->node->pool : NULL;
     return spent;
 }
 
@@ -58,18 +59,27 @@ void meter_excuse_attempt(const attempt *attempt) {
 
 /* ---- One job ---- */
 
+/* No character of a pool's name needs escaping in JSON. */
+static void write_spending(FILE *stream, uint64_t attempt_id, spending spent) {
+    fprintf(stream, "[%" PRId64 ",%" PRId64, (int64_t)attempt_id, spent.wall_ms);
+    if (spent.pool) {
+        fprintf(stream, ",\"%s\"", spent.pool);
+    }
+    fputc(']', stream);
+}
+
 /* It also lists the attempts on `stream`, unless that is NULL. */
 static meter_reading read_running(const job *job, FILE *stream) {
     meter_reading reading = {0};
     for (const task *task = TAILQ_FIRST(&job->started); task; task = TAILQ_NEXT(task, link)) {
         for (const attempt *each = LIST_FIRST(&task->attempts); each && !each->outcome;
              each = LIST_NEXT(each, task_link)) {
-            int64_t wall_ms = meter_read(each).wall_ms;
+            spending spent = meter_read(each);
             if (stream) {
-                fprintf(stream, "%s[%" PRId64 ",%" PRId64 "]", reading.count > 0 ? "," : "",
-                        (int64_t)each->key.id, wall_ms);
+                fputs(reading.count > 0 ? "," : "", stream);
+                write_spending(stream, each->key.id, spent);
             }
-            reading.wall_ms += wall_ms;
+            reading.wall_ms += spent.wall_ms;
             reading.count++;
         }
     }

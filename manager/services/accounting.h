@@ -17,6 +17,10 @@ bool read_usage_filter(manager *manager, const hydra_call *call,
                        const Hydra__V1__GetUsageRequest *request, record_filter *filter,
                        hydra_status *status);
 
+/* As store_list_pool_usage(), with every pool that there is now, and what each has borrowed. */
+bool list_pool_usage(manager *manager, const record_filter *filter, message_list *rows,
+                     hydra_status *status);
+
 /* Sends the reply if `ok`, and else fails the call. Either way it frees the reply's list. */
 void reply_with_list(hydra_call *call, bool ok, const ProtobufCMessage *reply, message_list *list,
                      const hydra_status *status);

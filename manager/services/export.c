@@ -1,4 +1,5 @@
 /* Accounting.Export. It reads one page at a time, as fast as the caller takes them. */
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/accounting/csv.h"
 #include "manager/services/accounting.h"
@@ -10,7 +11,7 @@ typedef struct cursor {
 } cursor;
 
 /* Writes one page, and moves the cursor past it. */
-typedef bool page_writer(store *store, cursor *cursor, csv *csv, hydra_status *status);
+typedef bool page_writer(manager *manager, cursor *cursor, csv *csv, hydra_status *status);
 
 static const char *name_in(const ProtobufCEnumDescriptor *type, unsigned number) {
     const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(type, (int)number);
@@ -19,9 +20,26 @@ static const char *name_in(const ProtobufCEnumDescriptor *type, unsigned number)
 
 /* ---- The tables ---- */
 
+/* One cell, such as "slurm=12.500 sge=3.000". */
+static void write_pool_parts(const message_list *parts, csv *csv) {
+    char *text = copy_text("");
+    for (size_t i = 0; i < parts->count; i++) {
+        const Hydra__V1__Job__PoolPart *part = parts->items[i];
+        char *longer = format_text("%s%s%s=%.3f", text, i > 0 ? " " : "", part->pool,
+                                   (double)part->held_cpu_ms / MS_PER_SECOND);
+        free(text);
+        text = longer;
+    }
+    csv_text(csv, text);
+    free(text);
+}
+
 static bool write_job(store *store, const job_record *job, csv *csv, hydra_status *status) {
     char *nodes = store_get_job_nodes(store, job->id, status);
-    if (!nodes) {
+    message_list pools = {0};
+    if (!nodes || !store_list_job_pools(store, job->id, &pools, status)) {
+        message_list_free(&pools);
+        free(nodes);
         return false;
     }
     csv_integer(csv, job->id);
@@ -39,17 +57,22 @@ static bool write_job(store *store, const job_record *job, csv *csv, hydra_statu
     csv_seconds(csv, job->total_cpu_ms);
     csv_integer(csv, job->peak_memory_bytes);
     csv_units(csv, job->charged_microunits);
+    csv_text(csv, job->image);
+    csv_integer(csv, job->kvm_count);
+    csv_integer(csv, job->emulated_count);
+    write_pool_parts(&pools, csv);
     csv_end_row(csv);
+    message_list_free(&pools);
     free(nodes);
     return true;
 }
 
-static bool write_jobs(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+static bool write_jobs(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     job_page *page = allocate(1, sizeof *page);
-    bool ok = store_list_jobs(store, &cursor->filter, HYDRA__V1__JOB__STATE__STATE_UNSPECIFIED,
-                              page, status);
+    bool ok = store_list_jobs(manager->store, &cursor->filter,
+                              HYDRA__V1__JOB__STATE__STATE_UNSPECIFIED, page, status);
     for (size_t i = 0; ok && i < page->count; i++) {
-        ok = write_job(store, &page->jobs[i], csv, status);
+        ok = write_job(manager->store, &page->jobs[i], csv, status);
         cursor->filter.before_id = page->jobs[i].id;
     }
     cursor->has_more = page->has_older;
@@ -57,9 +80,9 @@ static bool write_jobs(store *store, cursor *cursor, csv *csv, hydra_status *sta
     return ok;
 }
 
-static bool write_usage(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+static bool write_usage(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     message_list rows = {0};
-    bool ok = store_list_usage(store, &cursor->filter, &rows, status);
+    bool ok = store_list_usage(manager->store, &cursor->filter, &rows, status);
     for (size_t i = 0; i < rows.count; i++) {
         const Hydra__V1__Usage__Row *row = rows.items[i];
         csv_text(csv, row->user);
@@ -76,9 +99,63 @@ static bool write_usage(store *store, cursor *cursor, csv *csv, hydra_status *st
     return ok;
 }
 
-static bool write_ledger(store *store, cursor *cursor, csv *csv, hydra_status *status) {
+static bool write_pools(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list rows = {0};
+    bool ok = list_pool_usage(manager, &cursor->filter, &rows, status);
+    for (size_t i = 0; i < rows.count; i++) {
+        const Hydra__V1__Usage__PoolRow *row = rows.items[i];
+        csv_text(csv, row->pool);
+        csv_integer(csv, row->jobs);
+        csv_integer(csv, row->tasks);
+        csv_seconds(csv, row->held_cpu_ms);
+        csv_seconds(csv, row->used_cpu_ms);
+        csv_seconds(csv, row->total_borrowed_cpu_ms);
+        csv_seconds(csv, row->total_held_cpu_ms);
+        csv_end_row(csv);
+    }
+    cursor->has_more = false;
+    message_list_free(&rows);
+    return ok;
+}
+
+static bool write_images(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list rows = {0};
+    bool ok = store_list_image_usage(manager->store, &cursor->filter, &rows, status);
+    for (size_t i = 0; i < rows.count; i++) {
+        const Hydra__V1__Usage__ImageRow *row = rows.items[i];
+        csv_text(csv, row->image);
+        csv_text(csv, row->owner);
+        csv_integer(csv, row->jobs);
+        csv_integer(csv, row->tasks);
+        csv_seconds(csv, row->held_cpu_ms);
+        csv_seconds(csv, row->used_cpu_ms);
+        csv_units(csv, row->charged_microunits);
+        csv_end_row(csv);
+    }
+    cursor->has_more = false;
+    message_list_free(&rows);
+    return ok;
+}
+
+static bool write_storage(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list rows = {0};
+    bool ok = store_list_image_storage(manager->store, &cursor->filter, &rows, status);
+    for (size_t i = 0; i < rows.count; i++) {
+        const Hydra__V1__Usage__StorageRow *row = rows.items[i];
+        csv_text(csv, row->user);
+        csv_integer(csv, row->images);
+        csv_integer(csv, row->size_bytes);
+        csv_end_row(csv);
+    }
+    cursor->has_more = false;
+    message_list_free(&rows);
+    return ok;
+}
+
+static bool write_ledger(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     message_list entries = {0};
-    bool ok = store_list_ledger(store, &cursor->filter, &entries, &cursor->has_more, status);
+    bool ok =
+        store_list_ledger(manager->store, &cursor->filter, &entries, &cursor->has_more, status);
     for (size_t i = 0; i < entries.count; i++) {
         const Hydra__V1__LedgerEntry *entry = entries.items[i];
         csv_integer(csv, entry->id);
@@ -102,18 +179,26 @@ static const struct {
 } tables[] = {
     [HYDRA__V1__EXPORT_REQUEST__TABLE__JOBS] =
         {"id,user,project,name,state,submitted,ended,tasks,failed,cpus,nodes,wall_seconds,"
-         "cpu_seconds,peak_memory_bytes,charged_units",
+         "cpu_seconds,peak_memory_bytes,charged_units,image,kvm_tasks,emulated_tasks,held_cpu_"
+         "seconds_by_pool",
          write_jobs},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE] =
         {"user,project,jobs,tasks,held_cpu_seconds,used_cpu_seconds,charged_units", write_usage},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__LEDGER] = {"id,time,kind,project,user,job,units,note",
                                                   write_ledger},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__POOLS] =
+        {"pool,jobs,tasks,held_cpu_seconds,used_cpu_seconds,total_borrowed_cpu_seconds,"
+         "total_held_cpu_seconds",
+         write_pools},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__IMAGES] =
+        {"image,owner,jobs,tasks,held_cpu_seconds,used_cpu_seconds,charged_units", write_images},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__STORAGE] = {"user,images,size_bytes", write_storage},
 };
 
 /* ---- The call ---- */
 
 typedef struct export {
-    store *store;
+    manager *manager;
     const char *headings; /* NULL once they are sent */
     page_writer *write;
     cursor cursor;
@@ -129,7 +214,7 @@ static bool write_page(const export *export, cursor *cursor, ProtobufCBinaryData
         fputs(export->headings, csv.stream);
         csv_end_row(&csv);
     }
-    bool ok = export->write(export->store, cursor, &csv, status);
+    bool ok = export->write(export->manager, cursor, &csv, status);
     if (fclose(csv.stream) != 0) {
         out_of_memory();
     }
@@ -177,15 +262,14 @@ void handle_export(hydra_v1_accounting_export_call *call, const Hydra__V1__Expor
     record_filter filter;
     hydra_status status;
     if ((size_t)request->table >= COUNT_OF(tables) || !tables[request->table].write) {
-        hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT, "name a table: JOBS, USAGE or LEDGER");
+        hydra_call_fail(call->base, HYDRA_INVALID_ARGUMENT,
+                        "name a table: JOBS, USAGE, LEDGER, POOLS, IMAGES or STORAGE");
     } else if (!read_usage_filter(manager, call->base, request->filter, &filter, &status)) {
         fail_call(call->base, &status);
     } else {
         export *export = allocate(1, sizeof *export);
-        *export = (struct export){manager->store,
-                                  tables[request->table].headings,
-                                  tables[request->table].write,
-                                  {filter, true}};
+        *export = (struct export){
+            manager, tables[request->table].headings, tables[request->table].write, {filter, true}};
         hydra_v1_accounting_export_listen(call, &events, export);
         send_pages(call, export);
     }

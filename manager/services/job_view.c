@@ -182,7 +182,10 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
     Hydra__V1__JobSpec *spec =
         is_found ? store_get_job_spec(manager->store, record.id, &status) : NULL;
     char *nodes = spec ? store_get_job_nodes(manager->store, record.id, &status) : NULL;
-    if (!nodes) {
+    message_list pools = {0};
+    if (!nodes || !store_list_job_pools(manager->store, record.id, &pools, &status)) {
+        message_list_free(&pools);
+        free(nodes);
         hydra_message_free(spec);
         fail_call(call->base, &status);
         return;
@@ -192,6 +195,8 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
     view_job(manager, &record, &view);
     view.job.spec = spec;
     view.job.nodes = nodes;
+    view.job.pools = (Hydra__V1__Job__PoolPart **)pools.items;
+    view.job.n_pools = pools.count;
     spec->unit = record.unit;
     const job *active = jobs_find(manager, record.id);
     if (active) {
@@ -202,6 +207,7 @@ void handle_get_job(hydra_v1_computation_get_job_call *call,
     for (size_t i = 0; i < view.job.n_build_failures; i++) {
         hydra_message_free(details.build_failures[i]);
     }
+    message_list_free(&pools);
     hydra_message_free(spec);
     free(nodes);
 }

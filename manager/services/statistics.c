@@ -78,16 +78,36 @@ void handle_list_ledger(hydra_v1_accounting_list_ledger_call *call,
     reply_with_list(call->base, ok, &reply.base, &entries, &status);
 }
 
+bool list_pool_usage(manager *manager, const record_filter *filter, message_list *rows,
+                     hydra_status *status) {
+    return store_list_pool_usage(manager->store, filter, rows, status);
+}
+
 void handle_get_usage(hydra_v1_accounting_get_usage_call *call,
                       const Hydra__V1__GetUsageRequest *request, void *state) {
     manager *manager = state;
     record_filter filter;
     message_list rows = {0};
+    message_list pools = {0};
+    message_list images = {0};
+    message_list storage = {0};
     hydra_status status;
     bool ok = read_usage_filter(manager, call->base, request, &filter, &status) &&
-              store_list_usage(manager->store, &filter, &rows, &status);
+              store_list_usage(manager->store, &filter, &rows, &status) &&
+              list_pool_usage(manager, &filter, &pools, &status) &&
+              store_list_image_usage(manager->store, &filter, &images, &status) &&
+              store_list_image_storage(manager->store, &filter, &storage, &status);
     Hydra__V1__Usage reply = HYDRA__V1__USAGE__INIT;
     reply.rows = (Hydra__V1__Usage__Row **)rows.items;
     reply.n_rows = rows.count;
+    reply.pools = (Hydra__V1__Usage__PoolRow **)pools.items;
+    reply.n_pools = pools.count;
+    reply.images = (Hydra__V1__Usage__ImageRow **)images.items;
+    reply.n_images = images.count;
+    reply.storage = (Hydra__V1__Usage__StorageRow **)storage.items;
+    reply.n_storage = storage.count;
     reply_with_list(call->base, ok, &reply.base, &rows, &status);
+    message_list_free(&pools);
+    message_list_free(&images);
+    message_list_free(&storage);
 }

@@ -44,9 +44,22 @@ bool store_list_accounts(store *store, const record_filter *filter, message_list
 bool store_list_ledger(store *store, const record_filter *filter, message_list *entries,
                        bool *has_older, hydra_status *status);
 
+/* ---- Usage ---- */
+
 /* A Usage.Row for each user in each project. */
 bool store_list_usage(store *store, const record_filter *filter, message_list *rows,
                       hydra_status *status);
+
+/* Likewise a Usage.PoolRow, ImageRow or StorageRow. The last uses only the viewer and the user. */
+bool store_list_pool_usage(store *store, const record_filter *filter, message_list *rows,
+                           hydra_status *status);
+bool store_list_image_usage(store *store, const record_filter *filter, message_list *rows,
+                            hydra_status *status);
+bool store_list_image_storage(store *store, const record_filter *filter, message_list *rows,
+                              hydra_status *status);
+
+/* A Job.PoolPart for each pool in which the job has run. */
+bool store_list_job_pools(store *store, int64_t job, message_list *parts, hydra_status *status);
 
 /* ---- Running jobs ---- */
 

@@ -230,7 +230,7 @@ void store_extend_hold(store *store, int64_t job, const meter_reading *reading,
 
 /* ---- Attempts that are not results ---- */
 
-#define INSERT_SPENDING "INSERT INTO spent_attempts (job, id, wall_ms, cpu_ms) "
+#define INSERT_SPENDING "INSERT INTO spent_attempts (job, id, wall_ms, cpu_ms, pool) "
 #define COUNTING_ONCE                                                                              \
     " ON CONFLICT DO UPDATE SET wall_ms = max(wall_ms, excluded.wall_ms), "                        \
     "cpu_ms = max(cpu_ms, excluded.cpu_ms) WHERE NOT is_final"
@@ -240,9 +240,10 @@ void store_note_spending(store *store, int64_t job, uint64_t attempt_id, spendin
     change_retry_until_done(change);
     change_add(change,
                INSERT_SPENDING
-               "SELECT id, ?, ?, ? FROM jobs WHERE id = ? AND NOT is_settled" COUNTING_ONCE,
+               "SELECT id, ?, ?, ?, ? FROM jobs WHERE id = ? AND NOT is_settled" COUNTING_ONCE,
                SQL_VALUES(sql_integer((int64_t)attempt_id), sql_integer(spent.wall_ms),
-                          sql_integer(spent.cpu_ms), sql_integer(job)));
+                          sql_integer(spent.cpu_ms), sql_text(spent.pool ? spent.pool : ""),
+                          sql_integer(job)));
     writer_submit(store->writer, change);
 }
 
@@ -277,10 +278,15 @@ static bool close_books(connection *connection, const job_record *job, int64_t c
     return connection_run(
                connection,
                "INSERT INTO usage (job, generation, time_ms, user, project, tasks, held_cpu_ms, "
-               "used_cpu_ms, charged) SELECT id, generation, ended_ms, owner, project, open_tasks, "
-               "?, open_cpu_ms, ? FROM jobs WHERE id = ?",
+               "used_cpu_ms, charged, image, image_owner) SELECT id, generation, ended_ms, owner, "
+               "project, open_tasks, "
+               "?, open_cpu_ms, ?, image, image_owner FROM jobs WHERE id = ?",
                SQL_VALUES(sql_integer(cpu_ms), sql_integer(charged), sql_integer(job->id)),
                status) &&
+           connection_run(
+               connection,
+               "UPDATE pool_usage SET generation = ? WHERE job = ? AND generation = " UNSETTLED,
+               SQL_VALUES(sql_integer(job->generation), sql_integer(job->id)), status) &&
            connection_run(connection,
                           "UPDATE jobs SET is_settled = 1, charged = ?, open_tasks = 0, "
                           "open_wall_ms = 0, open_cpu_ms = 0 WHERE id = ?",
@@ -318,8 +324,9 @@ static bool settle(connection *connection, const void *data, hydra_status *statu
 void change_settle_if_ended(change *change, const store *store, int64_t job, const char *running) {
     if (running[0]) {
         change_add(change,
-                   INSERT_SPENDING "SELECT jobs.id, value ->> 0, value ->> 1, 0 FROM jobs "
-                                   "CROSS JOIN json_each(?2) WHERE " AWAITS_SETTLING COUNTING_ONCE,
+                   INSERT_SPENDING
+                   "SELECT jobs.id, value ->> 0, value ->> 1, 0, value ->> 2 FROM jobs "
+                   "CROSS JOIN json_each(?2) WHERE " AWAITS_SETTLING COUNTING_ONCE,
                    SQL_VALUES(sql_integer(job), sql_text(running)));
     }
     change_add_work(change, settle, &(ending){job, store->hook_file.text}, sizeof(ending));

@@ -58,7 +58,7 @@ Hydra__V1__Job job_record_describe(job_record *record);
 /*
  * A change that gives a job more to do also holds units for that, and is HYDRA_FAILED_PRECONDITION
  * if it lacks them. One that ends a job also settles it. Its `running` lists the attempts that it
- * cuts short, as JSON: [[ID, WALL_MS], ...]. That may be empty.
+ * cuts short, as JSON: [[ID, WALL_MS, POOL], ...]. That may be empty, and POOL may be missing.
  */
 
 /* The caller is its owner. `job` gives the rest, except for its id and what it has been through. */

@@ -1,4 +1,4 @@
-/* The ledger, and the usage that is recorded beside it. */
+/* The ledger. */
 #include "manager/store/ledger.h"
 
 #include "cluster/program/clock.h"
@@ -72,37 +72,4 @@ bool store_list_ledger(store *store, const record_filter *filter, message_list *
         hydra_message_free(entries->items[--entries->count]);
     }
     return ok;
-}
-
-/* ---- Usage ---- */
-
-static void add_usage(sqlite3_stmt *row, void *rows) {
-    int column = 0;
-    Hydra__V1__Usage__Row usage = HYDRA__V1__USAGE__ROW__INIT;
-    usage.user = column_borrow(row, column++);
-    usage.project = column_borrow(row, column++);
-    usage.jobs = sqlite3_column_int64(row, column++);
-    usage.tasks = sqlite3_column_int64(row, column++);
-    usage.held_cpu_ms = sqlite3_column_int64(row, column++);
-    usage.used_cpu_ms = sqlite3_column_int64(row, column++);
-    usage.charged_microunits = sqlite3_column_int64(row, column);
-    message_list_add_copy(rows, &usage.base);
-}
-
-/* Unlike sum(), total() cannot overflow, and it is exact up to nine thousand million units. */
-bool store_list_usage(store *store, const record_filter *filter, message_list *rows,
-                      hydra_status *status) {
-    return connection_visit(
-        store->reader,
-        "SELECT (SELECT name FROM users WHERE id = user), "
-        "(SELECT name FROM projects WHERE id = project), count(DISTINCT job), sum(tasks), "
-        "total(held_cpu_ms), total(used_cpu_ms), total(charged) FROM ("
-        "    SELECT job, time_ms, user, project, tasks, held_cpu_ms, used_cpu_ms, charged "
-        "    FROM usage UNION ALL "
-        "    SELECT id, ?7, owner, project, open_tasks, open_wall_ms * cpus, open_cpu_ms, 0 "
-        "    FROM jobs WHERE ended_ms IS NULL) "
-        "WHERE time_ms >= ?4 AND time_ms < ?5 AND ?2 IN (0, user) AND ?3 IN (0, project) "
-        "AND (?1 IN (0, user) OR project IN " VIEWERS_OWN_PROJECTS ") "
-        "GROUP BY project, user ORDER BY 2, 1",
-        SQL_VALUES(FILTER_VALUES(filter), sql_integer(wall_clock_ms())), add_usage, rows, status);
 }

@@ -32,6 +32,9 @@ bool ledger_append(connection *connection, const posting *posting, int64_t user,
         sql_integer((filter)->until_ms > 0 ? (filter)->until_ms : INT64_MAX),                      \
         sql_integer((filter)->before_id > 0 ? (filter)->before_id : INT64_MAX)
 
+/* The `generation` of a row of pool_usage until its job is settled. */
+#define UNSETTLED "-1"
+
 #define VIEWERS_PROJECTS "(SELECT project FROM project_users WHERE user = ?1)"
 #define VIEWERS_OWN_PROJECTS "(SELECT id FROM projects WHERE owner = ?1)"
 

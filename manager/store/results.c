@@ -58,7 +58,7 @@ static void count_result(change *change, const task_result *result, bool failed)
                SQL_VALUES(job, sql_text(result->node)));
 }
 
-/* The same goes for changes() here, and it is left as it was. */
+/* These two go by changes() as well, and leave it as it was. */
 static void count_guest(change *change, const task_result *result) {
     Hydra__V1__Acceleration acceleration = result->outcome->acceleration;
     change_add(change,
@@ -67,6 +67,22 @@ static void count_guest(change *change, const task_result *result) {
                SQL_VALUES(sql_integer(acceleration == HYDRA__V1__ACCELERATION__KVM),
                           sql_integer(acceleration == HYDRA__V1__ACCELERATION__EMULATION),
                           sql_integer(result->output.job)));
+}
+
+static void count_borrowed(change *change, const task_result *result) {
+    const spending *spent = &result->spent;
+    change_add(
+        change,
+        "INSERT INTO pool_usage (job, generation, pool, tasks, held_cpu_ms, used_cpu_ms) "
+        "SELECT id, " UNSETTLED ", ?2, 1, max(0, ?3 - wall_ms) * cpus, max(0, ?4 - cpu_ms) "
+        "FROM jobs, (SELECT coalesce(max(wall_ms), 0) AS wall_ms, "
+        "    coalesce(max(cpu_ms), 0) AS cpu_ms FROM spent_attempts WHERE job = ?1 AND id = ?5) "
+        "WHERE id = ?1 AND changes() = 1 ON CONFLICT DO UPDATE SET tasks = tasks + 1, "
+        "held_cpu_ms = held_cpu_ms + excluded.held_cpu_ms, "
+        "used_cpu_ms = used_cpu_ms + excluded.used_cpu_ms",
+        SQL_VALUES(sql_integer(result->output.job), sql_text(spent->pool),
+                   sql_integer(spent->wall_ms), sql_integer(spent->cpu_ms),
+                   sql_integer((int64_t)result->output.attempt_id)));
 }
 
 static void stop_job_if_too_many_failed(change *change, int64_t job) {
@@ -88,6 +104,9 @@ void store_add_result(store *store, const task_result *result, store_callback *d
     insert_result(change, result, failed);
     if (result->outcome->acceleration != HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED) {
         count_guest(change, result);
+    }
+    if (result->spent.pool) {
+        count_borrowed(change, result);
     }
     count_result(change, result, failed);
     change_end_job_if_done(change, job);

@@ -65,6 +65,7 @@ void store_sweep_attempts(store *store, bool (*is_wanted)(uint64_t attempt_id, v
 typedef struct spending {
     int64_t wall_ms;
     int64_t cpu_ms;
+    const char *pool; /* NULL unless its node was borrowed */
 } spending;
 
 /* For an attempt that will not be its task's result. However often it is noted, it counts once. */

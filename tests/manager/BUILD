@@ -5,6 +5,7 @@
     tags = ["threaded"] if name in [
         "people_test",
         "store_test",
+        "usage_test",
     ] else [],
     deps = [
         "//manager:parts",
@@ -23,6 +24,7 @@
     "qos_test",
     "scheduler_test",
     "store_test",
+    "usage_test",
 ]]
 
 # For tests/system/test_access.py.

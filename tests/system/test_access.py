@@ -28,6 +28,7 @@ FOR_USERS = FOR_ANYONE | set("""
     ListCosts SetTerms ListAccounts ListLedger GetUsage Export
     GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
     LocatePortal PutPiece PackFiles ListMethods DescribeSymbol
+    AddImage ListImages RemoveImage
 """.split())
 READ_BY_ADMINISTRATORS = set("""
     ListCredentials ListDetached ListAudit GetSiteRules
