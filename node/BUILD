@@ -29,42 +29,74 @@ cc_binary(
     ],
 )
 
-genrule(
-    name = "sandbox_init_bytes",
-    srcs = [":sandbox_init"],
-    outs = ["sandbox_init_bytes.c"],
+# A guest's first process. It is static, since an image may have no libraries at all.
+cc_binary(
+    name = "guest_agent",
+    srcs = glob([
+        "guest/agent/*",
+        "guest/wire/*",
+    ]),
+    copts = [
+        "-O2",
+        "-fno-sanitize=all",
+    ],
+    linkopts = [
+        "-fno-sanitize=all",
+        "-s",
+        "-static",
+    ],
+)
+
+[genrule(
+    name = program + "_bytes",
+    srcs = [program],
+    outs = [program + "_bytes.c"],
     cmd = """{
         echo '#include <stddef.h>'
-        echo 'const unsigned char sandbox_init_program[] = {'
+        echo 'const unsigned char NAME_program[] = {'
         od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'
         echo '};'
-        echo 'const size_t sandbox_init_program_bytes = sizeof sandbox_init_program;'
-    } > $@""",
-)
+        echo 'const size_t NAME_program_bytes = sizeof NAME_program;'
+    } > $@""".replace("NAME", program),
+) for program in [
+    "guest_agent",
+    "sandbox_init",
+]]
 
 cc_library(
     name = "parts",
     srcs = glob(
         [
             "*.c",
+            "guest/*.c",
+            "guest/runner/*.c",
+            "guest/wire/*.c",
             "sandbox/*.c",
         ],
         exclude = [
             "main.c",
             "sandbox/init.c",
         ],
-    ) + [":sandbox_init_bytes"],
+    ) + [
+        ":guest_agent_bytes",
+        ":sandbox_init_bytes",
+    ],
     hdrs = glob([
         "*.h",
+        "guest/*.h",
+        "guest/runner/*.h",
+        "guest/wire/*.h",
         "sandbox/*.h",
     ]),
     linkopts = [
         "-linih",
+        "-ljansson",
         "-lseccomp",
         "-pthread",
     ],
     visibility = [
         "//bench:__pkg__",
+        "//tests/fuzz:__pkg__",
         "//tests/node:__pkg__",
     ],
     deps = [

@@ -23,6 +23,8 @@ attempt *attempt_create(node *node, const Hydra__V1__AttemptKey *key) {
 }
 
 static void let_go_of_supplies(attempt *attempt) {
+    guest_control_destroy(attempt->guest);
+    attempt->guest = NULL;
     provision_release(attempt->provision);
     attempt->provision = NULL;
     hydra_message_free(attempt->assignment);
@@ -87,8 +89,11 @@ static void on_ended(const slot_outcome *ended, void *context) {
 
 static bool order_slot(attempt *attempt, const Hydra__Node__Order *order, hydra_status *status) {
     int streams[SLOT_STREAM_COUNT] = {-1, -1, -1, -1};
-    if (capture_open(attempt, order->n_outputs > 0 ? SLOT_FILES + 1 : SLOT_FILES, streams,
-                     status)) {
+    if (order->guest) {
+        streams[SLOT_INPUT] = guest_control_take_runner_end(attempt->guest);
+    }
+    bool has_files = order->n_outputs > 0 || order->guest;
+    if (capture_open(attempt, has_files ? SLOT_FILES + 1 : SLOT_FILES, streams, status)) {
         attempt->slot = slots_run(attempt->node->slots, order, streams, on_ended, attempt, status);
     }
     slot_close_streams(streams);
@@ -112,6 +117,11 @@ static bool start_process(attempt *attempt, const Hydra__V1__Assignment *assignm
     order.outputs = assignment->outputs;
     order.n_outputs = assignment->n_outputs;
     describe_limit(&attempt->node->memory_limits, assignment->memory_bytes, &order);
+    Hydra__Node__GuestOrder guest;
+    if (attempt->guest) {
+        guest = guest_control_order(attempt->guest, assignment);
+        order.guest = &guest;
+    }
     if (attempt->provision) {
         provision_describe(attempt->provision, &order);
     }
@@ -206,7 +216,13 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
     } else if (assignment->sandbox && attempt->node->sandbox_host->problem.code != HYDRA_OK) {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &attempt->node->sandbox_host->problem);
-    } else if (assignment->supplies) {
+    } else if (assignment->guest &&
+               !(attempt->guest = guest_control_create(attempt->node, assignment, &status))) {
+        fail(attempt,
+             status.code == HYDRA_UNAVAILABLE ? HYDRA__V1__OUTCOME__KIND__NODE_FAULT
+                                              : HYDRA__V1__OUTCOME__KIND__NOT_STARTED,
+             &status);
+    } else if (assignment->supplies || assignment->guest) {
         attempt->assignment = copy_message(&assignment->base);
         attempt->provision = cache_provide(attempt->node, assignment, attempt->key->job,
                                            attempt->key->generation, on_provided, attempt);

@@ -8,6 +8,7 @@
 #include "hydra/v1/attempt.hydra.h"
 #include "node/cache.h"
 #include "node/devices.h"
+#include "node/guest/control.h"
 #include "node/spool.h"
 
 /* The first of the slot's streams, in AttemptProgress's order. */
@@ -22,6 +23,7 @@ typedef struct attempt {
     provision *provision;
     device_claim *claim; /* NULL if it needs no device */
     slot *slot;
+    guest_control *guest;                /* NULL unless it has a guest that has not ended */
     struct worker_socket *worker_socket; /* a sandboxed worker's own, or NULL */
     Hydra__V1__Outcome *outcome;         /* once all its output is in the spools */
 

@@ -1,4 +1,4 @@
-/* Building a unit. */
+/* Building a unit, or unpacking an image. */
 #include "node/build.h"
 
 #include <errno.h>
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "cluster/archive/tree.h"
+#include "cluster/program/image.h"
 #include "cluster/program/memory.h"
 #include "node/cache_layout.h"
 #include "node/cleanup.h"
@@ -47,8 +48,7 @@ static size_t mend_text(char *text, size_t size) {
     return kept;
 }
 
-/* Undoes what Windows and zip files do to a script, in the node's copy of it. */
-static bool mend_script(hydra_status *status) {
+bool build_mend_script(hydra_status *status) {
     static char text[MAX_MENDED_BYTES + 1];
     struct stat facts;
     FILE *file = stat(SCRIPT, &facts) == 0 ? fopen(SCRIPT, "re") : NULL;
@@ -200,9 +200,9 @@ static bool deploy(const char *files, const char *keep, const Hydra__Node__Confi
         return false;
     }
     if (!confinement) {
-        return mend_script(status) && run_script(files, keep, status);
+        return build_mend_script(status) && run_script(files, keep, status);
     }
-    return (!script_is_the_units_own() || mend_script(status)) &&
+    return (!script_is_the_units_own() || build_mend_script(status)) &&
            run_script_in_sandbox(files, confinement, status);
 }
 
@@ -241,24 +241,35 @@ static bool lock_unit(const char *unit, hydra_status *status) {
     return true;
 }
 
+static bool unpack_item(const char *archive, const char *item, path *files, hydra_status *verdict) {
+    if (!hy_path_format(files, verdict, "%s/" UNIT_FILES, item) || !lock_unit(item, verdict)) {
+        return false;
+    }
+    hy_tree_remove(files->text);
+    return hy_directory_create(files->text, verdict) &&
+           unpack_cached(archive, files->text, verdict);
+}
+
+static bool finish_item(const char *archive, const char *item, const path *files, bool is_built,
+                        hydra_status *verdict) {
+    if (!is_built || !sync_tree(files->text, verdict)) {
+        hy_tree_remove(files->text);
+        return false;
+    }
+    unlink(archive);
+    hydra_status_set(verdict, HYDRA_OK, "%" PRId64, hy_tree_measure(item));
+    return true;
+}
+
 static bool build(char **arguments, const Hydra__Node__Confinement *confinement,
                   hydra_status *verdict) {
     const char *archive = arguments[0];
     const char *unit = arguments[1];
     const char *keep = arguments[2];
-    path files;
-    if (!hy_path_format(&files, verdict, "%s/" UNIT_FILES, unit) || !lock_unit(unit, verdict)) {
-        return false;
-    }
-    hy_tree_remove(files.text);
-    if (!hy_directory_create(files.text, verdict) || !unpack_cached(archive, files.text, verdict) ||
-        !deploy(files.text, keep, confinement, verdict) || !sync_tree(files.text, verdict)) {
-        hy_tree_remove(files.text);
-        return false;
-    }
-    unlink(archive);
-    hydra_status_set(verdict, HYDRA_OK, "%" PRId64, hy_tree_measure(unit));
-    return true;
+    path files = {""};
+    bool is_built = unpack_item(archive, unit, &files, verdict) &&
+                    deploy(files.text, keep, confinement, verdict);
+    return finish_item(archive, unit, &files, is_built, verdict);
 }
 
 bool build_unit(char **arguments, hydra_status *verdict) {
@@ -273,4 +284,28 @@ bool build_unit_in_sandbox(char **arguments, hydra_status *verdict) {
               build(arguments, confinement, verdict);
     hydra_message_free(confinement);
     return ok;
+}
+
+/* ---- An image ---- */
+
+/* A sandbox may run under another account. The cache's own directory keeps all others out. */
+static tree_step share_entry(const tree_entry *entry, void *context, hydra_status *status) {
+    (void)context;
+    mode_t mode = S_IRUSR | S_IRGRP | S_IROTH;
+    mode |= S_ISDIR(entry->facts.st_mode) ? S_IRWXU | S_IXGRP | S_IXOTH : 0;
+    bool ok = S_ISLNK(entry->facts.st_mode) || fchmodat(entry->parent, entry->leaf, mode, 0) == 0;
+    return ok || hy_file_error(status, "share", entry->shown) ? TREE_ENTER : TREE_FAIL;
+}
+
+bool build_image(char **arguments, hydra_status *verdict) {
+    const char *archive = arguments[0];
+    const char *image = arguments[1];
+    path files = {""};
+    image_facts facts;
+    bool is_built =
+        unpack_item(archive, image, &files, verdict) &&
+        hy_tree_walk(AT_FDCWD, files.text, &(tree_visitor){.visit = share_entry}, verdict) &&
+        image_inspect(files.text, &facts, verdict);
+    return finish_item(archive, image, &files, is_built, verdict) ||
+           hydra_status_set(verdict, verdict->code, "its image: %s", verdict->message);
 }

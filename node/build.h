@@ -13,4 +13,10 @@ helper_task build_unit;
 /* The same, with deploy.sh in a sandbox. Its input is a file that holds the Confinement. */
 helper_task build_unit_in_sandbox;
 
+/* Unpacks and checks an image, for all to read. The arguments are build_unit()'s first two. */
+bool build_image(char **arguments, hydra_status *verdict);
+
+/* Undoes what Windows and zip files do to the deploy.sh in the working directory. */
+bool build_mend_script(hydra_status *status);
+
 #endif

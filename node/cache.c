@@ -2,6 +2,7 @@
 #include "node/cache.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "cluster/archive/format.h"
 #include "cluster/program/memory.h"
@@ -32,7 +33,9 @@ struct provision {
     item_failure *failure;
     size_t awaited_count;
 
-    claim unit;
+    claim unit; /* for a guest, which builds it itself, only its archive */
+    claim image;
+    claim saved;
     claim *inputs;
     ProtobufCBinaryData *input_paths;
     size_t input_count;
@@ -111,9 +114,24 @@ static void ask_for(provision *provision, claim *claim, item_kind kind, int64_t 
     provision->awaited_count -= !claim->is_waiting;
 }
 
+static void ask_for_guest(provision *provision, const Hydra__V1__Guest *guest) {
+    ask_for(provision, &provision->image, IMAGE_ITEM, guest->image->owner, guest->image->digest);
+    if (guest->saved) {
+        ask_for(provision, &provision->saved, ARCHIVE_ITEM, guest->saved->owner,
+                guest->saved->digest);
+    }
+}
+
+/* A saved guest has its files within it. */
+static const Hydra__V1__Supplies *supplies_of(const Hydra__V1__Assignment *assignment) {
+    static const Hydra__V1__Supplies none = HYDRA__V1__SUPPLIES__INIT;
+    bool is_saved = assignment->guest && assignment->guest->saved;
+    return assignment->supplies && !is_saved ? assignment->supplies : &none;
+}
+
 provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, int64_t job,
                          int32_t generation, provision_callback *ready, void *context) {
-    const Hydra__V1__Supplies *supplies = assignment->supplies;
+    const Hydra__V1__Supplies *supplies = supplies_of(assignment);
     provision *provision = allocate(1, sizeof *provision);
     *provision = (struct provision){
         .cache = node->cache,
@@ -123,7 +141,7 @@ provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, in
         .context = context,
         .news = must(event_new(node->loop.base, -1, 0, deliver, provision)),
         .awaited_count = 1,
-        .unit.sandbox = assignment->sandbox,
+        .unit.sandbox = assignment->guest ? NULL : assignment->sandbox,
         .inputs = allocate(supplies->n_inputs + 1, sizeof(claim)),
         .input_paths = allocate(supplies->n_inputs + 1, sizeof(ProtobufCBinaryData)),
         .input_count = supplies->n_inputs,
@@ -131,7 +149,11 @@ provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, in
     if (supplies->unit[0] && recall(provision)) {
         on_settled(recall(provision), provision);
     } else if (supplies->unit[0]) {
-        ask_for(provision, &provision->unit, UNIT_ITEM, supplies->owner, supplies->unit);
+        ask_for(provision, &provision->unit, assignment->guest ? ARCHIVE_ITEM : UNIT_ITEM,
+                supplies->owner, supplies->unit);
+    }
+    if (assignment->guest) {
+        ask_for_guest(provision, assignment->guest);
     }
     for (size_t i = 0; i < supplies->n_inputs; i++) {
         ask_for(provision, &provision->inputs[i], ARCHIVE_ITEM, supplies->owner,
@@ -141,11 +163,19 @@ provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, in
     return provision;
 }
 
+static ProtobufCBinaryData path_if_held(const claim *claim) {
+    return claim->item ? text_as_bytes(claim_path(claim)) : (ProtobufCBinaryData){0};
+}
+
 void provision_describe(const provision *provision, Hydra__Node__Order *order) {
-    if (provision->unit.item) {
-        order->unit_directory = text_as_bytes(claim_path(&provision->unit));
+    if (order->guest) {
+        order->guest->image_directory = path_if_held(&provision->image);
+        order->guest->unit_archive = path_if_held(&provision->unit);
+        order->guest->saved_archive = path_if_held(&provision->saved);
+    } else {
+        order->unit_directory = path_if_held(&provision->unit);
     }
-    if (provision->unit.item && order->confinement) {
+    if (order->unit_directory.len > 0 && order->confinement) {
         order->confinement->keep_directory = text_as_bytes(claim_keep_path(&provision->unit));
     }
     for (size_t i = 0; i < provision->input_count; i++) {
@@ -159,6 +189,11 @@ void provision_release(provision *provision) {
     if (!provision) {
         return;
     }
+    if (provision->saved.item) {
+        unlink(claim_path(&provision->saved)); /* nothing will start from it twice */
+    }
+    claim_drop(&provision->saved);
+    claim_drop(&provision->image);
     claim_drop(&provision->unit);
     for (size_t i = 0; i < provision->input_count; i++) {
         claim_drop(&provision->inputs[i]);

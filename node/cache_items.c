@@ -39,7 +39,7 @@ struct item {
     hydra_digest digest;
     char *root; /* its entry in the cache's directory */
     const char *name;
-    char *files; /* these four are a unit's */
+    char *files; /* these four are a unit's; an image has the first two */
     char *mark;
     char *keep;
     Hydra__V1__Sandbox *sandbox; /* NULL for an administrator's */
@@ -123,7 +123,7 @@ static void start_fetch(item *item) {
         fetch_start(item->set->node, item->owner, item->digest.text, item->root, on_fetched, item);
 }
 
-/* ---- Units ---- */
+/* ---- Units and images ---- */
 
 static void on_build_output(ProtobufCBinaryData chunk, void *context) {
     item_failure *failure = ((item *)context)->failure;
@@ -174,11 +174,14 @@ static void on_built(const hydra_status *verdict, void *context) {
         settle(item, NULL);
         return;
     }
-    if (status.code == HYDRA_ABORTED && build_filled_disk(item)) {
+    if (status.code == HYDRA_ABORTED && item->keep && build_filled_disk(item)) {
         hydra_status_set(&status, HYDRA_RESOURCE_EXHAUSTED,
                          "%s, and says that the node's disk is full", status.message);
     }
-    fail(item, item->failure, HYDRA__V1__OUTCOME__KIND__BUILD_FAILED, &status);
+    fail(item, item->failure,
+         item->kind == IMAGE_ITEM ? HYDRA__V1__OUTCOME__KIND__NOT_STARTED
+                                  : HYDRA__V1__OUTCOME__KIND__BUILD_FAILED,
+         &status);
 }
 
 static int write_confinement(const item *item) {
@@ -190,8 +193,9 @@ static int write_confinement(const item *item) {
 
 /* If the confinement cannot be written, the helper finds its input empty and says so. */
 static void start_build(item *item) {
+    const char *builder = item->sandbox ? SANDBOXED_BUILD_HELPER : BUILD_HELPER;
     helper_order order = {
-        .arguments = (const char *[]){item->sandbox ? SANDBOXED_BUILD_HELPER : BUILD_HELPER,
+        .arguments = (const char *[]){item->kind == IMAGE_ITEM ? IMAGE_HELPER : builder,
                                       claim_path(&item->archive), item->root, item->keep, NULL},
         .input = item->sandbox ? write_confinement(item) : -1,
         .output = on_build_output,
@@ -228,6 +232,9 @@ static void start_unit(item *item) {
 
 /* ---- Claims ---- */
 
+static const char *const kind_suffixes[] = {
+    [ARCHIVE_ITEM] = "", [UNIT_ITEM] = UNIT_SUFFIX, [IMAGE_ITEM] = IMAGE_SUFFIX};
+
 static item *find_or_add(item_set *set, item_kind kind, int64_t owner, const char *digest,
                          bool is_sandboxed) {
     item *item;
@@ -242,11 +249,13 @@ static item *find_or_add(item_set *set, item_kind kind, int64_t owner, const cha
     snprintf(item->digest.text, sizeof item->digest.text, "%s", digest);
     const char *suffix = is_sandboxed ? SANDBOXED_SUFFIX : "";
     item->root = format_text("%s/%" PRId64 "-%s%s%s", set->directory, owner, digest,
-                             kind == UNIT_ITEM ? UNIT_SUFFIX : "", suffix);
+                             kind_suffixes[kind], suffix);
     item->name = item->root + strlen(set->directory) + 1;
-    if (kind == UNIT_ITEM) {
+    if (kind != ARCHIVE_ITEM) {
         item->files = format_text("%s/" UNIT_FILES, item->root);
         item->mark = format_text("%s/" UNIT_MARK, item->root);
+    }
+    if (kind == UNIT_ITEM) {
         item->keep = format_text("%s/" KEEP_DIRECTORY "/%" PRId64 "%s",
                                  set->node->identity.directory.text, owner, suffix);
     }
@@ -272,12 +281,12 @@ void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, co
     LIST_INSERT_HEAD(&item->claims, claim, link);
     if (claim->is_waiting && !item->is_coming && items->evictor) {
         item->is_coming = true;
-        (kind == UNIT_ITEM ? start_unit : start_fetch)(item);
+        (kind == ARCHIVE_ITEM ? start_fetch : start_unit)(item);
     }
 }
 
 const char *claim_path(const claim *claim) {
-    return claim->item->kind == UNIT_ITEM ? claim->item->files : claim->item->root;
+    return claim->item->kind == ARCHIVE_ITEM ? claim->item->root : claim->item->files;
 }
 
 const char *claim_keep_path(const claim *claim) {

@@ -1,4 +1,5 @@
-/* The cache's items: archives, and built units. One is in memory only while it is claimed. */
+/* The cache's items: archives, built units and images. One is in memory only while it is claimed.
+ */
 #ifndef HYDRA_NODE_CACHE_ITEMS_H
 #define HYDRA_NODE_CACHE_ITEMS_H
 
@@ -13,7 +14,8 @@ typedef struct item item;
 
 typedef enum item_kind {
     ARCHIVE_ITEM,
-    UNIT_ITEM
+    UNIT_ITEM,
+    IMAGE_ITEM
 } item_kind;
 
 /* Why an item is not there, as cache.h's callback gives it. */
@@ -50,7 +52,8 @@ bool text_blames_disk(const void *text, size_t size_bytes);
 /* Fetches or builds the item unless it is there; `is_waiting` says which. */
 void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest);
 
-/* The archive's file, or the unit's $HYDRA_UNIT. It lives as long as the claim. */
+/* The archive's file, the unit's $HYDRA_UNIT or the image's directory. It lives as long as the
+ * claim. */
 const char *claim_path(const claim *claim);
 
 /* A unit's $HYDRA_KEEP, which also lives as long as the claim. */

@@ -6,6 +6,7 @@
  *   cache/OWNER-DIGEST.part        one that is being fetched
  *   cache/OWNER-DIGEST.unit/files  $HYDRA_UNIT
  *   cache/OWNER-DIGEST.unit/built  made once the build is whole and on disk
+ *   cache/OWNER-DIGEST.image/      an image, laid out as a unit is
  *   cache/trash/                   what has been evicted, until a helper removes it
  *   keep/OWNER                     $HYDRA_KEEP
  *
@@ -20,6 +21,7 @@
 #define TRASH_DIRECTORY "trash"
 #define DRAFT_SUFFIX ".part"
 #define UNIT_SUFFIX ".unit"
+#define IMAGE_SUFFIX ".image"
 #define SANDBOXED_SUFFIX ".sandboxed"
 #define UNIT_FILES "files"
 #define UNIT_MARK "built"

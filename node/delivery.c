@@ -137,6 +137,24 @@ static void run_attempt(hydra_v1_node_tasks_run_attempt_call *call,
         } else {
             delivery_pump(attempt);
         }
+        if (attempt->guest) {
+            guest_control_note_manager(attempt->guest, call->base);
+        }
+    }
+}
+
+static void save_guest(hydra_v1_node_tasks_save_guest_call *call,
+                       const Hydra__V1__SaveGuestRequest *request, void *state) {
+    const attempt *attempt = attempts_find(state, request->attempt_id);
+    if (!attempt) {
+        hydra_call_fail(call->base, HYDRA_NOT_FOUND, "the node holds no such attempt");
+    } else if (attempt->guest) {
+        guest_control_save(attempt->guest, call);
+    } else if (attempt->outcome) {
+        Hydra__V1__SaveGuestResponse reply = HYDRA__V1__SAVE_GUEST_RESPONSE__INIT;
+        hydra_v1_node_tasks_save_guest_reply(call, &reply);
+    } else {
+        hydra_call_fail(call->base, HYDRA_FAILED_PRECONDITION, "the attempt has no guest");
     }
 }
 
@@ -154,8 +172,8 @@ static void release_attempts(hydra_v1_node_tasks_release_attempts_call *call,
 }
 
 void deliveries_serve(node *node) {
-    static const hydra_v1_node_tasks_handlers handlers = {.run_attempt = run_attempt,
-                                                          .release_attempts = release_attempts};
+    static const hydra_v1_node_tasks_handlers handlers = {
+        .run_attempt = run_attempt, .save_guest = save_guest, .release_attempts = release_attempts};
     hydra_v1_node_tasks_serve(node->server, &handlers, node);
 }
 

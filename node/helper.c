@@ -14,6 +14,7 @@
 #include "node/build.h"
 #include "node/copying.h"
 #include "node/device_sources.h"
+#include "node/guest/runner/runner.h"
 #include "node/ipmi.h"
 #include "node/sweep.h"
 
@@ -173,6 +174,8 @@ static const struct {
 } kinds[] = {
     {BUILD_HELPER, build_unit, 3},
     {SANDBOXED_BUILD_HELPER, build_unit_in_sandbox, 3},
+    {IMAGE_HELPER, build_image, 2},
+    {GUEST_HELPER, run_guest, 1},
     {SWEEP_HELPER, sweep_cache, 3},
     {IPMI_HELPER, run_ipmitool, 0},
     {RECEIVE_HELPER, receive_copy, 2},

@@ -11,6 +11,8 @@
 #define HELPER_FLAG "--helper"
 #define BUILD_HELPER "build"
 #define SANDBOXED_BUILD_HELPER "sandboxed-build"
+#define IMAGE_HELPER "image"
+#define GUEST_HELPER "guest" /* runs as a task's process instead */
 #define SWEEP_HELPER "sweep"
 #define RECEIVE_HELPER "receive"
 #define SEND_HELPER "send"

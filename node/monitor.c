@@ -5,6 +5,7 @@
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "node/guest/emulator.h"
 #include "node/ipmi.h"
 #include "node/sensors.h"
 #include "node/thresholds.h"
@@ -98,6 +99,10 @@ static void describe_use(monitor *monitor, draft *draft) {
     report->network_traffic =
         describe_traffic(monitor->activity.network_rates, &draft->network_traffic);
     owner_watch_describe(monitor->owner, report);
+    if (monitor->node->emulator) {
+        report->emulators = &monitor->node->emulator->listed;
+        report->n_emulators = 1;
+    }
 }
 
 static double sensor_or(const monitor *monitor, sensor_kind kind, double otherwise) {

@@ -17,6 +17,7 @@
 #include "node/devices.h"
 #include "node/execution.h"
 #include "node/fetch.h"
+#include "node/guest/emulator.h"
 #include "node/join.h"
 #include "node/mobility.h"
 #include "node/monitor.h"
@@ -189,6 +190,7 @@ static bool start(node *node, hydra_status *status) {
     }
     prepare_memory_limits(node);
     node->sandbox_host = sandbox_host_create(node, work.text);
+    node->emulator = emulator_find(node->options);
     node->devices = devices_create(node);
     node->monitor = monitor_create(node);
     node->worker_socket = workers_listen(node);
@@ -221,6 +223,7 @@ static void clean_up(node *node) {
     detached_runs_destroy(node->detached);
     slots_destroy(node->slots);
     devices_destroy(node->devices);
+    emulator_destroy(node->emulator);
     sandbox_host_destroy(node->sandbox_host);
     free(node->memory_limits.cgroup_prefix);
     cache_destroy(node->cache);

@@ -32,6 +32,7 @@ typedef struct node {
     struct mobility *mobility;
     struct worker_socket *worker_socket;
     struct sandbox_host *sandbox_host;
+    struct emulator *emulator; /* NULL if it has none */
     bool failed;
     bool is_stopping;
 

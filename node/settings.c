@@ -170,6 +170,8 @@ static const struct setting {
     {"cache-size", "SIZE", parse_size, MEMBER(cache_bytes), "for units and input files [10G]"},
     {"multicast", "on|off", parse_refusal, MEMBER(refuses_multicast),
      "whether large ones may come by multicast [on]"},
+    {"kvm", "on|off", parse_refusal, MEMBER(refuses_kvm),
+     "whether guests may use it instead of emulation [on]"},
     {"output-quota", "SIZE", parse_size, MEMBER(output_quota_bytes),
      "task output to hold for an absent manager [1G]"},
     {"devices", "LIST", parse_devices, MEMBER(devices),

@@ -34,6 +34,7 @@ typedef struct node_options {
     int64_t cache_bytes;        /* 0 for the default */
     int64_t output_quota_bytes; /* of what tasks print while the manager is away */
     bool refuses_multicast;
+    bool refuses_kvm;
 
     char *devices; /* NULL for all */
     gpu_share gpu_share;

@@ -25,6 +25,7 @@ Hydra__V1__Outcome slot_outcome_message(const slot_outcome *outcome) {
     message.wall_ms = outcome->wall_ms;
     message.cpu_ms = outcome->cpu_ms;
     message.peak_memory_bytes = outcome->peak_memory_bytes;
+    message.acceleration = outcome->acceleration;
     return message;
 }
 

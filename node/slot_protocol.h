@@ -20,7 +20,7 @@
 typedef enum slot_stream {
     SLOT_OUTPUT,
     SLOT_ERROR_OUTPUT,
-    SLOT_FILES, /* gets the archive of the order's `outputs`; absent if it has none */
+    SLOT_FILES, /* gets the archive of the order's `outputs`; absent if it has none and no guest */
     SLOT_INPUT, /* absent for /dev/null. A terminal becomes the controlling one */
     SLOT_STREAM_COUNT,
 } slot_stream;
@@ -34,6 +34,7 @@ typedef struct slot_outcome {
     int64_t wall_ms;
     int64_t cpu_ms;
     int64_t peak_memory_bytes;
+    Hydra__V1__Acceleration acceleration;
     char reason[HYDRA_STATUS_MESSAGE_SIZE];
 } slot_outcome;
 

@@ -22,6 +22,7 @@
 #include "cluster/program/size.h"
 #include "cluster/program/text.h"
 #include "node/cleanup.h"
+#include "node/guest/stage.h"
 #include "node/launch.h"
 #include "node/memory_guard.h"
 #include "node/sandbox/sandbox.h"
@@ -29,6 +30,9 @@
 
 /* Between SIGTERM and SIGKILL. */
 #define GRACE_MS 1000
+
+/* For a guest whose time is up to give its task that grace, and to send its output files. */
+#define GUEST_GRACE_MS 30000
 
 /* For a sandbox to kill and reap its processes, before it is killed itself. */
 #define SANDBOX_KILL_MS 10000
@@ -42,6 +46,8 @@ typedef struct supervisor {
 
 /* A task's process tree. */
 typedef struct tree {
+    const char *directory;
+    bool is_guest;
     pid_t leader;
     sandbox *sandbox; /* if it has one, the leader is bubblewrap */
     int state;        /* the wait status of the task's first process */
@@ -112,20 +118,22 @@ static wake_reason wait_for(const supervisor *supervisor, tree *tree, int64_t de
     return LEADER_ENDED;
 }
 
-static void signal_and_wait(const supervisor *supervisor, tree *tree, int signal) {
+static void signal_and_wait(const supervisor *supervisor, tree *tree, int signal,
+                            int64_t grace_ms) {
     if (tree->sandbox) {
         sandbox_signal(tree->sandbox, signal);
     } else {
         kill(-tree->leader, signal);
     }
-    wait_for(supervisor, tree, monotonic_ms() + GRACE_MS, false);
+    wait_for(supervisor, tree, monotonic_ms() + grace_ms, false);
 }
 
 static wake_reason supervise(const supervisor *supervisor, tree *tree, int64_t timeout_ms) {
     wake_reason reason =
         wait_for(supervisor, tree, timeout_ms > 0 ? monotonic_ms() + timeout_ms : NEVER, true);
     if (reason == DAEMON_SPOKE || reason == TIME_IS_UP) {
-        signal_and_wait(supervisor, tree, SIGTERM);
+        signal_and_wait(supervisor, tree, SIGTERM,
+                        tree->is_guest && reason == TIME_IS_UP ? GUEST_GRACE_MS : GRACE_MS);
     }
     /* The kernel forgets the CPU time of processes that die with their namespace. */
     if (tree->sandbox && reason != LEADER_ENDED) {
@@ -183,13 +191,40 @@ static int64_t children_cpu_ms(void) {
     return timeval_as_ms(usage.ru_utime) + timeval_as_ms(usage.ru_stime);
 }
 
+/* `inner` is relative to the process's directory. */
+static bool pack(const Hydra__Node__Order *order, const tree *tree, const char *inner, int archive,
+                 hydra_status *status) {
+    if (tree->sandbox) {
+        return sandbox_pack(tree->sandbox, order, inner, archive, status);
+    }
+    path whole;
+    bool is_top = !strcmp(inner, ".");
+    return hy_path_format(&whole, status, "%s%s%s", tree->directory, is_top ? "" : "/",
+                          is_top ? "" : inner) &&
+           workspace_pack(order, AT_FDCWD, whole.text, archive, status);
+}
+
+static void collect_saved_guest(const tree *tree, const char *inner, int archive,
+                                slot_outcome *outcome) {
+    ProtobufCBinaryData everything = text_as_bytes("*");
+    Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
+    order.outputs = &everything;
+    order.n_outputs = 1;
+    hydra_status status = {HYDRA_DATA_LOSS, "the saved guest's files are gone"};
+    if (!inner || !pack(&order, tree, inner, archive, &status)) {
+        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__UNKNOWN, &status);
+    }
+}
+
 /* A task that failed keeps its own outcome, and the files that it did leave. */
-static void collect_outputs(const Hydra__Node__Order *order, const tree *tree,
-                            const char *directory, int archive, slot_outcome *outcome) {
+static void collect_outputs(const Hydra__Node__Order *order, const tree *tree, int archive,
+                            slot_outcome *outcome) {
+    const char *inner = order->guest ? stage_conclude(tree->directory, outcome) : ".";
     hydra_status status;
-    bool ok = tree->sandbox ? sandbox_pack(tree->sandbox, order, archive, &status)
-                            : workspace_pack(order, AT_FDCWD, directory, archive, &status);
-    if (!ok && outcome->kind == HYDRA__V1__OUTCOME__KIND__EXITED && outcome->code == 0) {
+    if (outcome->kind == HYDRA__V1__OUTCOME__KIND__SAVED) {
+        collect_saved_guest(tree, inner, archive, outcome);
+    } else if (inner && order->n_outputs > 0 && !pack(order, tree, inner, archive, &status) &&
+               outcome->kind == HYDRA__V1__OUTCOME__KIND__EXITED && outcome->code == 0) {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__OUTPUT_MISSING, &status);
     }
 }
@@ -209,6 +244,7 @@ static bool start_tree(tree *tree, const Hydra__Node__Order *order, const char *
     sandbox_plan plan = {.order = order,
                          .files = directory,
                          .temporary = temporary,
+                         .input = &streams[SLOT_INPUT],
                          .output = streams[SLOT_OUTPUT],
                          .error_output = streams[SLOT_ERROR_OUTPUT],
                          .cgroup = tree->guard.cgroup};
@@ -228,33 +264,45 @@ static bool hear_from_sandbox(tree *tree, const Hydra__Node__Order *order, wake_
            (ending.start_error == 0 || launch_explain(order, ending.start_error, status));
 }
 
-static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order,
-                   const char *directory, const int streams[SLOT_STREAM_COUNT],
-                   slot_outcome *outcome) {
+/* `launched` is the order itself, or else the one that starts its guest's runner. */
+static void run_tree(const supervisor *supervisor, const Hydra__Node__Order *order,
+                     const Hydra__Node__Order *launched, const char *directory,
+                     const int streams[SLOT_STREAM_COUNT], slot_outcome *outcome) {
     hydra_status status;
-    if (!workspace_fill(order, directory, &status)) {
-        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
-        return;
-    }
     int64_t start_ms = monotonic_ms();
     int64_t cpu_before_ms = children_cpu_ms();
-    tree tree = {.guard = memory_guard_start(order)};
-    bool has_run = start_tree(&tree, order, directory, streams, &status);
+    tree tree = {.directory = directory,
+                 .is_guest = order->guest != NULL,
+                 .guard = memory_guard_start(launched)};
+    bool has_run = start_tree(&tree, launched, directory, streams, &status);
     wake_reason reason =
         has_run ? supervise(supervisor, &tree, order->process->timeout_ms) : LEADER_ENDED;
-    if (has_run && (!tree.sandbox || hear_from_sandbox(&tree, order, reason, &status))) {
+    if (has_run && (!tree.sandbox || hear_from_sandbox(&tree, launched, reason, &status))) {
         describe_ending(&tree, reason, outcome);
         memory_guard_finish(&tree.guard, outcome);
         outcome->wall_ms = monotonic_ms() - start_ms;
         outcome->cpu_ms = children_cpu_ms() - cpu_before_ms;
-        if (order->n_outputs > 0 && reason != DAEMON_SPOKE) {
-            collect_outputs(order, &tree, directory, streams[SLOT_FILES], outcome);
+        if (reason != DAEMON_SPOKE) {
+            collect_outputs(order, &tree, streams[SLOT_FILES], outcome);
         }
     } else {
         set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
         memory_guard_finish(&tree.guard, outcome);
     }
     sandbox_destroy(tree.sandbox);
+}
+
+static void run_in(const supervisor *supervisor, const Hydra__Node__Order *order,
+                   const char *directory, const int streams[SLOT_STREAM_COUNT],
+                   slot_outcome *outcome) {
+    hydra_status status;
+    Hydra__Node__Order *runner = order->guest ? stage_prepare(order, directory, &status) : NULL;
+    if (order->guest ? runner != NULL : workspace_fill(order, directory, &status)) {
+        run_tree(supervisor, order, runner ? runner : order, directory, streams, outcome);
+    } else {
+        set_failure(outcome, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+    }
+    hydra_message_free(runner);
 }
 
 static void remove_private_directory(const Hydra__Node__Order *order, const char *directory) {
@@ -271,7 +319,7 @@ static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *
     slot_outcome outcome = {0};
     path directory;
     hydra_status status;
-    if (!order->confinement && find_shared_directory(order, &directory)) {
+    if (!order->confinement && !order->guest && find_shared_directory(order, &directory)) {
         run_in(supervisor, order, directory.text, streams, &outcome);
     } else if (create_private_directory(supervisor, &directory, &status)) {
         run_in(supervisor, order, directory.text, streams, &outcome);

@@ -114,7 +114,8 @@ static bool hand_files_over(const sandbox_plan *plan, const account *account,
 static bool start_bubblewrap(sandbox *sandbox, const sandbox_plan *plan,
                              const int inherited[INHERITED_COUNT]) {
     word_list words = make_arguments(plan, &sandbox->account, inherited);
-    const int streams[SLOT_STREAM_COUNT] = {plan->output, sandbox->complaints, -1, -1};
+    const int streams[SLOT_STREAM_COUNT] = {plan->output, sandbox->complaints, -1,
+                                            plan->input ? *plan->input : -1};
     sandbox->process = launch_bare(&words, streams, inherited, INHERITED_COUNT, plan->cgroup);
     word_list_free(&words);
     return sandbox->process > 0;
@@ -213,19 +214,21 @@ bool sandbox_finish(sandbox *sandbox, sandbox_ending *ending, hydra_status *stat
 
 typedef struct packing {
     const Hydra__Node__Order *order;
-    int directory;
+    int parent;
+    const char *directory;
     int archive;
 } packing;
 
 static bool pack(void *context, hydra_status *status) {
     const packing *packing = context;
-    return workspace_pack(packing->order, packing->directory, ".", packing->archive, status);
+    return workspace_pack(packing->order, packing->parent, packing->directory, packing->archive,
+                          status);
 }
 
-bool sandbox_pack(const sandbox *sandbox, const Hydra__Node__Order *order, int archive,
-                  hydra_status *status) {
-    return account_act(&sandbox->account, pack, &(packing){order, sandbox->view[0], archive},
-                       status);
+bool sandbox_pack(const sandbox *sandbox, const Hydra__Node__Order *order, const char *directory,
+                  int archive, hydra_status *status) {
+    return account_act(&sandbox->account, pack,
+                       &(packing){order, sandbox->view[0], directory, archive}, status);
 }
 
 void sandbox_destroy(sandbox *sandbox) {

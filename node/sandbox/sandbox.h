@@ -15,6 +15,7 @@ typedef struct sandbox_plan {
     const char *files;
     bool is_build;
     const char *temporary; /* is made, and becomes /tmp; the caller removes it */
+    const int *input;      /* NULL for the caller's own */
     int output;
     int error_output;
     const cgroup *cgroup; /* may be NULL */
@@ -46,11 +47,11 @@ typedef struct sandbox_ending {
 bool sandbox_finish(sandbox *sandbox, sandbox_ending *ending, hydra_status *status);
 
 /*
- * After that: workspace_pack() for the directory in which the process ran, as the process saw it
- * and with its rights.
+ * After that: workspace_pack() for a directory relative to the one in which the process ran, as the
+ * process saw it and with its rights. No link may be on the way to it.
  */
-bool sandbox_pack(const sandbox *sandbox, const Hydra__Node__Order *order, int archive,
-                  hydra_status *status);
+bool sandbox_pack(const sandbox *sandbox, const Hydra__Node__Order *order, const char *directory,
+                  int archive, hydra_status *status);
 
 /* Accepts NULL. */
 void sandbox_destroy(sandbox *sandbox);
