@@ -37,6 +37,14 @@ extern const command class_add_command;
 extern const command class_list_command;
 extern const command class_remove_command;
 extern const command subgroups_command;
+extern const command pool_add_command;
+extern const command pool_list_command;
+extern const command pool_info_command;
+extern const command pool_allocations_command;
+extern const command pool_set_command;
+extern const command pool_pause_command;
+extern const command pool_resume_command;
+extern const command pool_remove_command;
 extern const command reserve_command;
 extern const command reservation_list_command;
 extern const command reservation_cancel_command;
@@ -122,6 +130,14 @@ const command *const command_table[] = {
     &class_list_command,
     &class_remove_command,
     &subgroups_command,
+    &pool_add_command,
+    &pool_list_command,
+    &pool_info_command,
+    &pool_allocations_command,
+    &pool_set_command,
+    &pool_pause_command,
+    &pool_resume_command,
+    &pool_remove_command,
     &reserve_command,
     &reservation_list_command,
     &reservation_cancel_command,

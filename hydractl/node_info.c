@@ -26,6 +26,13 @@ static void add_state(table *table, const Hydra__V1__Node *node) {
     if (node->horsepower > 0) {
         ADD_ROW(table, "Horsepower", "%.2f", node->horsepower);
     }
+    if (node->pool[0]) {
+        ADD_ROW(table, "Pool", "%s", node->pool);
+    }
+    if (node->ends_ms != 0) {
+        table_add(table, "Leaves by");
+        table_add_date(table, node->ends_ms);
+    }
     ADD_ROW(table, "Address", "%s", node->address);
     ADD_ROW(table, "Version", "%s", node->version);
 }

@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/report.h"
+#include "hydractl/duration.h"
 #include "hydractl/quantity.h"
 
 #define BYTES_PER_GIB (1024.0 * 1024 * 1024)
@@ -108,6 +110,15 @@ static char *os_cell(const row *row) {
     return copy_text(row->last->os);
 }
 
+static char *pool_cell(const row *row) {
+    return row->node->pool[0] ? copy_text(row->node->pool) : NULL;
+}
+
+static char *time_left_cell(const row *row) {
+    int64_t left_seconds = (row->node->ends_ms - wall_clock_ms()) / MS_PER_SECOND;
+    return left_seconds > 0 ? copy_text(duration_roughly(left_seconds * MS_PER_SECOND).text) : NULL;
+}
+
 static void add_note(char **notes, char *note) {
     if (note[0]) {
         char *joined = format_text("%s%s%s", *notes ? *notes : "", *notes ? "; " : "", note);
@@ -159,6 +170,8 @@ static const struct column {
     {"NETWORK", network_cell, ONLY_USE, false},
     {"ARCH", architecture_cell, WITH_SYSTEM, false},
     {"OS", os_cell, WITH_SYSTEM, false},
+    {"POOL", pool_cell, WITH_SYSTEM, true},
+    {"TIME LEFT", time_left_cell, BOTH, true},
     {"NOTE", note_cell, BOTH, true},
 };
 

@@ -26,6 +26,7 @@ cc_library(
         [
             "*.c",
             "accounting/*.c",
+            "batch/*.c",
             "guests/*.c",
             "people/*.c",
             "placing/*.c",
@@ -38,6 +39,7 @@ cc_library(
     hdrs = glob([
         "*.h",
         "accounting/*.h",
+        "batch/*.h",
         "guests/*.h",
         "people/*.h",
         "placing/*.h",
@@ -49,6 +51,7 @@ cc_library(
     deps = [
         "//cluster/multicast",
         "//cluster/program",
+        "//manager/batch/drivers",
         "//manager/scheduler",
         "//manager/store",
     ],

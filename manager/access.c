@@ -40,6 +40,7 @@ static const struct {
     {"hydra.v1.Management/Join", JOINING_NODE},
     {"hydra.v1.Management/RenewCertificate", NODE},
     {"hydra.v1.Management/Attach", NODE},
+    {"hydra.v1.Management/Leave", NODE},
     {"hydra.v1.Management/IssueToken", ADMINISTRATOR},
     {"hydra.v1.Management/ListCredentials", ADMINISTRATOR | ONLY_READS},
     {"hydra.v1.Management/RevokeCredential", ADMINISTRATOR},
@@ -90,6 +91,13 @@ static const struct {
     {"hydra.v1.Reservations/CancelReservation", PEOPLE | AUDITED},
     {"hydra.v1.Reservations/ListReservations", PEOPLE},
     {"hydra.v1.Reservations/ChangeReservationLimits", ADMINISTRATOR},
+
+    {"hydra.v1.Pools/AddPool", ADMINISTRATOR},
+    {"hydra.v1.Pools/TryPool", ADMINISTRATOR},
+    {"hydra.v1.Pools/ChangePool", ADMINISTRATOR},
+    {"hydra.v1.Pools/RemovePool", ADMINISTRATOR},
+    {"hydra.v1.Pools/ListPools", PEOPLE},
+    {"hydra.v1.Pools/ListAllocations", PEOPLE},
 
     {"hydra.v1.Accounting/SaveCost", ADMINISTRATOR},
     {"hydra.v1.Accounting/RemoveCost", ADMINISTRATOR},

@@ -10,6 +10,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "manager/batch/pools.h"
 #include "manager/guests/guest.h"
 #include "manager/images.h"
 #include "manager/jobs.h"
@@ -62,6 +63,9 @@ static void add_to_task(attempt *added, task *task) {
 /* `change` is 1 when the attempt takes its resources, and -1 when it gives them back. */
 static void count_as_running(const attempt *attempt, int change) {
     job *job = attempt->task->job;
+    if (attempt->node->allocation) {
+        borrowed_count_use(attempt->node);
+    }
     attempt->node->busy_cpus += change * (int)job->demand.cpus;
     job->running_count += change;
     share_count(job->share, change * job->demand.cpus);
@@ -150,6 +154,9 @@ static void take_outcome(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     bool is_sound = hydra__v1__outcome__get_packed_size(outcome) <= OUTCOME_MAX_BYTES &&
                     outcome->wall_ms >= 0 && outcome->wall_ms <= PROCESS_MAX_TIMEOUT_MS &&
                     outcome->cpu_ms >= 0 && outcome->cpu_ms <= PROCESS_MAX_TIMEOUT_MS;
+    if (attempt->node->allocation) {
+        borrowed_on_outcome(attempt->node);
+    }
     attempt_conclude(attempt, is_sound ? outcome : &stand_in);
     task_on_outcome(attempt);
 }

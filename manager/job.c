@@ -62,6 +62,7 @@ static void go_over_old_tasks_again(job *job) {
 void job_update(job *job, const job_record *record) {
     if (record->generation != job->record.generation) {
         job->broken_node_count = 0;
+        job->has_failed_to_build_on_pool = false;
         job->is_stopping = false;
         go_over_old_tasks_again(job);
     }
@@ -181,6 +182,7 @@ void job_note_build_failure(job *job, const node *node) {
     job->broken_nodes =
         must(reallocarray(job->broken_nodes, job->broken_node_count + 1, sizeof node->id));
     job->broken_nodes[job->broken_node_count++] = node->id;
+    job->has_failed_to_build_on_pool |= node->allocation_id != 0;
     dispatch_note_job(job);
 }
 

@@ -47,6 +47,7 @@ typedef struct job {
 
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
     size_t broken_node_count;
+    bool has_failed_to_build_on_pool;
 
     /* These are for placing/. */
     demand demand;

@@ -12,6 +12,7 @@
 #include "manager/accounting/hook.h"
 #include "manager/addresses.h"
 #include "manager/archives.h"
+#include "manager/batch/pools.h"
 #include "manager/jobs.h"
 #include "manager/metrics.h"
 #include "manager/multicast.h"
@@ -144,6 +145,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     copying_serve(manager);
     placement_serve(manager);
     reservations_serve(manager);
+    pools_serve(manager);
     accounting_serve(manager);
     guests_serve(manager);
     runs_serve(manager);
@@ -158,6 +160,7 @@ void manager_stop(manager *manager) {
     log_info("stopping");
     manager->stopping = true;
     jobs_save(manager);
+    pools_stop(manager);
     nodes_detach_all(manager, "the manager is stopping");
     hydra_status reason = {HYDRA_UNAVAILABLE, "the manager is stopping"};
     watchers_end_all(manager, &reason);
@@ -192,9 +195,9 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     }
     return nodes_load(manager, status) && settings_load(manager, status) &&
            rules_load(manager, status) && reservations_load(manager, status) &&
-           jobs_load(manager, status) && leases_load(manager, status) &&
-           renew_certificate(manager, status) && portal_start(manager, options, status) &&
-           start_server(manager, options, status) &&
+           pools_load(manager, status) && jobs_load(manager, status) &&
+           leases_load(manager, status) && renew_certificate(manager, status) &&
+           portal_start(manager, options, status) && start_server(manager, options, status) &&
            (manager->node_list = node_list_start(manager, options->node_list, status));
 }
 
@@ -226,6 +229,7 @@ static void clean_up(manager *manager) {
 
     jobs_free(manager);
     reservations_free(manager);
+    pools_free(manager);
     nodes_free(manager);
     people_free(manager);
     audit_free(manager);

@@ -42,6 +42,7 @@ typedef struct manager {
     struct dispatch *dispatch;
     struct rules *rules;
     struct reservations *reservations;
+    struct pools *pools;
     struct event *meter_timer;
     struct site_filter *filter;
     struct completion_hook *hook;

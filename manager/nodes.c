@@ -11,6 +11,7 @@
 #include "cluster/program/process.h"
 #include "cluster/program/report.h"
 #include "cluster/program/text.h"
+#include "manager/batch/pools.h"
 #include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/workers.h"
@@ -35,12 +36,43 @@ node *nodes_find(const manager *manager, int64_t id) {
     return node && !node->removed ? node : NULL;
 }
 
+static void free_parts(node *node) {
+    history_free(&node->history);
+    lease_free(&node->lease);
+    hydra_message_free(node->report);
+}
+
+static bool is_spent(const node *node, int64_t now_ms) {
+    return node->removed && node->allocation_id != 0 && now_ms - node->removed_ms >= NODE_REST_MS &&
+           LIST_EMPTY(&node->lease.attempts) && LIST_EMPTY(&node->workers) &&
+           !node->standing.is_noted;
+}
+
+/* Takes one out of the list, zeroed but for its place in the scheduler. NULL if there is none. */
+static node *take_spent(manager *manager) {
+    int64_t now_ms = monotonic_ms();
+    for (size_t i = 0; i < manager->node_count; i++) {
+        node *spent = manager->nodes[i];
+        if (is_spent(spent, now_ms)) {
+            memmove(manager->nodes + i, manager->nodes + i + 1,
+                    (--manager->node_count - i) * sizeof spent);
+            manager->removed_node_count--;
+            free_parts(spent);
+            *spent = (node){.standing.number = spent->standing.number};
+            return spent;
+        }
+    }
+    return NULL;
+}
+
 node *nodes_add(manager *manager, const credential *credential) {
     node *node = find_even_if_removed(manager, credential->id);
     if (node) {
         return node;
     }
-    node = allocate(1, sizeof *node);
+    struct node *spent = credential->allocation != 0 ? take_spent(manager) : NULL;
+    node = spent ? spent : allocate(1, sizeof *node);
+    node->allocation_id = credential->allocation;
     node->manager = manager;
     node->id = credential->id;
     if (credential->job != 0) {
@@ -54,7 +86,9 @@ node *nodes_add(manager *manager, const credential *credential) {
         manager->nodes[place] = manager->nodes[place - 1];
     }
     manager->nodes[place] = node;
-    standing_start(node);
+    if (!spent) {
+        standing_start(node);
+    }
     return node;
 }
 
@@ -96,9 +130,7 @@ bool nodes_load(manager *manager, hydra_status *status) {
 
 void nodes_free(manager *manager) {
     for (size_t i = 0; i < manager->node_count; i++) {
-        history_free(&manager->nodes[i]->history);
-        lease_free(&manager->nodes[i]->lease);
-        hydra_message_free(manager->nodes[i]->report);
+        free_parts(manager->nodes[i]);
         free(manager->nodes[i]);
     }
     free(manager->nodes);
@@ -151,6 +183,7 @@ Hydra__V1__Node node_describe(node *node) {
     description.drained = node->is_drained;
     description.drain_reason = node->drain_reason;
     description.problem = node->problem;
+    description.ends_ms = node->ends_ms;
     description.guest_of_job = node->guest.job;
     description.horsepower = node->channel ? node->horsepower : 0;
     return description;
@@ -178,6 +211,9 @@ bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *
     node->reported_ms = wall_clock_ms();
     add_to_history(node);
     workers_review(node);
+    if (node->allocation) {
+        borrowed_on_report(node);
+    }
     return true;
 }
 
@@ -197,7 +233,11 @@ void node_detach(node *node, const char *reason) {
 }
 
 void node_remove(node *node) {
+    if (node->allocation) {
+        borrowed_on_remove(node);
+    }
     node->removed = true;
+    node->removed_ms = monotonic_ms();
     node->manager->removed_node_count++;
     node_detach(node, "its certificate was revoked");
     lease_on_remove(node);
@@ -252,6 +292,9 @@ bool node_attach(node *node, hydra_v1_management_attach_call *call,
     node->session++;
     node->cpus =
         node->guest.job && node->guest.cpus < request->cpus ? node->guest.cpus : request->cpus;
+    if (node->allocation) {
+        borrowed_on_attach(node, request->time_left_ms);
+    }
     lease_on_attach(node, request, strcmp(node->instance, instance) == 0);
     memcpy(node->instance, instance, sizeof instance);
     escape_text(request->version, node->version, sizeof node->version);

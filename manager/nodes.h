@@ -3,6 +3,7 @@
 #define HYDRA_MANAGER_NODES_H
 
 #include "hydra/v1/management.hydra.h"
+#include "hydra/v1/pools.pb-c.h"
 #include "manager/history.h"
 #include "manager/lease.h"
 #include "manager/placing/standing.h"
@@ -18,20 +19,31 @@ typedef struct guest_node {
     int cpus; /* the most that it may offer */
 } guest_node;
 
-/* It lives as long as the manager, so that calls in flight can point to it. */
+/*
+ * It lives as long as the manager, so that calls in flight can point to it. Pools borrow nodes
+ * without end, so a borrowed one that was removed this long ago makes way for the next.
+ */
+#define NODE_REST_MS (5 * 60 * 1000)
+
 typedef struct node {
     manager *manager;
     int64_t id;
     char name[HYDRA_NODE_NAME_SIZE];
     int64_t only_job; /* unless it is 0, this is no member but the machine of that job's client */
-    int64_t ends_ms;  /* for a borrowed node: since 1970, by the manager's clock; otherwise 0 */
-    int64_t closing_stretch_ms; /* how long before that it stops taking tasks */
     guest_node guest;
     char pool[HYDRA_NODE_NAME_SIZE]; /* empty unless it is borrowed */
     bool removed;
-    bool is_drained; /* it gets no new tasks */
+    int64_t removed_ms; /* by the monotonic clock */
+    bool is_drained;    /* it gets no new tasks */
     char drain_reason[DRAIN_REASON_MAX_BYTES + 1];
     char problem[HYDRA_STATUS_MESSAGE_SIZE]; /* why it cannot do its part just now, or empty */
+
+    /* For a borrowed node, and otherwise 0. The two pointers last until its allocation ends. */
+    int64_t allocation_id;
+    struct allocation *allocation;
+    const Hydra__V1__PoolSettings *pool_settings;
+    int64_t ends_ms;            /* since 1970, by the manager's clock */
+    int64_t closing_stretch_ms; /* how long before that it stops taking tasks */
 
     /* As of its last connection. */
     char instance[NODE_TEXT_SIZE];

@@ -49,6 +49,7 @@ void tokens_issue(manager *manager, token_purpose purpose, request_key request,
     credential->created_ms = wall_clock_ms();
     snprintf(credential->name, sizeof credential->name, "%s", purpose.name);
     credential->job = purpose.job;
+    credential->allocation = purpose.allocation;
     credential->expires_ms = purpose.expires_ms;
     credential->parent = purpose.parent;
 

@@ -14,6 +14,7 @@ typedef struct token_purpose {
 
     /* As in a credential. One that expires is a session. */
     int64_t job;
+    int64_t allocation;
     int64_t expires_ms;
     int64_t parent;
 } token_purpose;

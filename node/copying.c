@@ -239,6 +239,10 @@ void copying_serve(node *node) {
     hydra_v1_copying_serve(node->server, &(hydra_v1_copying_handlers){.copy = handle_copy}, node);
 }
 
+bool copying_is_busy(const node *node) {
+    return node->copying && !LIST_EMPTY(&node->copying->unfinished);
+}
+
 void copying_stop(node *node) {
     while (node->copying && !LIST_EMPTY(&node->copying->unfinished)) {
         finish(LIST_FIRST(&node->copying->unfinished),

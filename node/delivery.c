@@ -2,6 +2,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "node/attempt.h"
+#include "node/borrowed.h"
 
 typedef struct delivery {
     attempt *attempt; /* NULL once the call is finished */
@@ -40,7 +41,9 @@ static bool send_progress(attempt *attempt) {
         used_bytes += pieces[i]->len;
         is_all &= attempt->sent_bytes[i] + (int64_t)pieces[i]->len == attempt->spools[i].size_bytes;
     }
-    progress.outcome = is_all ? attempt->outcome : NULL;
+    if (is_all && attempt->outcome && borrowing_may_tell(attempt->node->borrowing, attempt)) {
+        progress.outcome = attempt->outcome;
+    }
     if (used_bytes == 0 && !progress.outcome) {
         return false;
     }

@@ -83,9 +83,14 @@ static const char *choice_of(const devices *devices) {
 static void on_found(const device_list *found, void *context) {
     devices *devices = context;
     gpu_share share = devices->node->options->gpu_share;
+    const grant *grant = &devices->node->options->grant;
+    int granted_count = 0;
     int gpu_count = 0;
     for (size_t i = 0; i < found->count; i++) {
         const device *each = &found->items[i];
+        if (!is_shareable(each) && grant->ends_ms != 0 && granted_count++ >= grant->gpus) {
+            continue;
+        }
         if (device_is_chosen(each, choice_of(devices)) &&
             (is_shareable(each) || share.count == 0 ||
              gpu_count++ % share.count == share.number - 1)) {

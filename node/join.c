@@ -69,14 +69,16 @@ static void explain_failure(const token *token, const hydra_status *status, char
 
 static Hydra__V1__NodeCertificate *ask_until_answered(hydra_channel *channel, const token *token,
                                                       const Hydra__V1__JoinRequest *request,
-                                                      hydra_status *status) {
+                                                      int64_t patience_ms, hydra_status *status) {
+    int64_t deadline_ms = patience_ms > 0 ? monotonic_ms() + patience_ms : INT64_MAX;
     hydra_call_options options = {.timeout_ms = JOIN_TIMEOUT_MS};
     Hydra__V1__NodeCertificate *reply;
     char *cause = NULL;
     int failures = 0;
     while (!(reply = hydra_v1_management_join(channel, request, &options, status)) &&
            (status->code == HYDRA_UNAVAILABLE || status->code == HYDRA_DEADLINE_EXCEEDED ||
-            status->code == HYDRA_RESOURCE_EXHAUSTED)) {
+            status->code == HYDRA_RESOURCE_EXHAUSTED) &&
+           monotonic_ms() < deadline_ms) {
         explain_failure(token, status, &cause);
         sleep_ms(backoff_ms(&failures));
     }
@@ -101,7 +103,8 @@ bool join_cluster(identity *identity, const node_options *options, const token *
     hydra_channel *channel =
         request.signing_request ? hy_manager_dial_as_bearer(token, target, NULL, status) : NULL;
     Hydra__V1__NodeCertificate *reply =
-        channel ? ask_until_answered(channel, token, &request, status) : NULL;
+        channel ? ask_until_answered(channel, token, &request, options->grant.patience_ms, status)
+                : NULL;
     bool ok = reply && save(identity, *token, options->manager, reply->certificate, status);
     hydra_message_free(reply);
     hydra_channel_destroy(channel);

@@ -8,6 +8,7 @@
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "node/borrowed.h"
 #include "node/helper.h"
 #include "node/node.h"
 #include "node/supervisor.h"
@@ -25,6 +26,8 @@ static void print_help(void) {
     puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
          "  --temporary           for --local-fallback: read a token from standard input,\n"
          "                        keep no state, and end when the input does\n"
+         "  --borrowed GRANT      for a pool's script: the same, but end with the batch job\n"
+         "  --start-log FILE      for that script: a file to remove once it has joined\n"
          "  --help                show this help\n"
          "  --version             show the version\n"
          "\n"
@@ -51,14 +54,15 @@ typedef struct command_line {
     given_setting *settings; /* in the order given, for free() */
     size_t count;
     bool is_temporary;
+    const char *grant; /* NULL unless it is borrowed */
+    const char *start_log;
 } command_line;
 
 static command_line parse_flags(int argc, char **argv) {
     static const struct option others[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"temporary", no_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},
+        {"config", required_argument, NULL, 'c'},   {"temporary", no_argument, NULL, 't'},
+        {"borrowed", required_argument, NULL, 'b'}, {"start-log", required_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},           {"version", no_argument, NULL, 'v'},
     };
     struct option flags[COUNT_OF(others) + MAX_SETTINGS + 1] = {0};
     memcpy(flags, others, sizeof others);
@@ -75,6 +79,10 @@ static command_line parse_flags(int argc, char **argv) {
             given.config = optarg;
         } else if (flag == 't') {
             given.is_temporary = true;
+        } else if (flag == 'b') {
+            given.grant = optarg;
+        } else if (flag == 'l') {
+            given.start_log = optarg;
         } else if (flag == 'h') {
             print_help();
             exit(EXIT_SUCCESS);
@@ -140,7 +148,8 @@ static bool settle_name(node_options *options, hydra_status *status) {
 }
 
 static bool settle_options(node_options *options, const command_line *given, hydra_status *status) {
-    if (!read_config(options, given->config, status)) {
+    if (!read_config(options, given->config, status) ||
+        (given->grant && !grant_apply(given->grant, options, status))) {
         return false;
     }
     node_options direction = {.manager = options->manager, .listen = options->listen};
@@ -173,9 +182,9 @@ int main(int argc, char **argv) {
     command_line given = parse_flags(argc, argv);
     node_options options = {.cpus = DETECT_CPUS, .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
     char *token = take_token_from_environment();
-    if (given.is_temporary) {
+    if (given.is_temporary || given.grant) {
         hy_secret_free(token);
-        token = temporary_node_begin();
+        token = given.grant ? borrowed_node_begin(given.start_log) : temporary_node_begin();
     }
     hydra_status status;
     bool is_settled = settle_options(&options, &given, &status);
@@ -186,6 +195,7 @@ int main(int argc, char **argv) {
         exit_with_usage_error(status.message);
     }
     options.token = token;
+    options.start_log = given.start_log;
     options.is_temporary = given.is_temporary;
 
     daemon_prepare_process();

@@ -10,6 +10,7 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/node.hydra.h"
 #include "node/attempt.h"
+#include "node/borrowed.h"
 #include "node/cache.h"
 #include "node/copying.h"
 #include "node/detached.h"
@@ -202,12 +203,14 @@ static bool start(node *node, hydra_status *status) {
                                                     .locks = node->devices->locks,
                                                 });
     node->detached = detached_runs_load(node);
+    node->borrowing = borrowing_start(node);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
-    node->mobility = node->session ? mobility_start(node) : NULL;
+    node->mobility = node->session && !node->borrowing ? mobility_start(node) : NULL;
     return node->session != NULL;
 }
 
 static void clean_up(node *node) {
+    borrowing_stop(node->borrowing);
     mobility_stop(node->mobility);
     session_stop(node->session);
     monitor_destroy(node->monitor);
@@ -220,6 +223,7 @@ static void clean_up(node *node) {
     daemon_loop_drain(&node->loop);
 
     session_destroy(node->session);
+    borrowing_destroy(node->borrowing);
     detached_runs_destroy(node->detached);
     slots_destroy(node->slots);
     devices_destroy(node->devices);
@@ -239,6 +243,8 @@ bool node_run(const node_options *options) {
     hydra_status status;
     if (start(&node, &status)) {
         event_base_dispatch(node.loop.base);
+    } else if (options->grant.ends_ms != 0 && status.code == HYDRA_UNAUTHENTICATED) {
+        log_info("leaving: %s", status.message);
     } else {
         log_error("%s", status.message);
         node.failed = true;

@@ -32,7 +32,8 @@ typedef struct node {
     struct mobility *mobility;
     struct worker_socket *worker_socket;
     struct sandbox_host *sandbox_host;
-    struct emulator *emulator; /* NULL if it has none */
+    struct emulator *emulator;   /* NULL if it has none */
+    struct borrowing *borrowing; /* NULL unless it is a batch job */
     bool failed;
     bool is_stopping;
 

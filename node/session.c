@@ -13,11 +13,15 @@
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "node/attempt.h"
+#include "node/borrowed.h"
 #include "node/fetch.h"
 #include "node/monitor.h"
 
 #define MIN_REPORT_INTERVAL_MS 100
 #define CALL_TIMEOUT_MS 30000
+
+/* A pool is judged by its node's report, so that one must have the GPUs from the first. */
+#define DEVICE_WAIT_MS 20
 
 /* Also keeps a node with a wrong clock from renewing more often. */
 #define RENEWAL_CHECK_INTERVAL_MS MS_PER_DAY
@@ -111,6 +115,11 @@ void session_report_now(session *session) {
 
 static void try_again_later(session *session, const hydra_status *status) {
     node *node = session->node;
+    borrowing_note_attached(node->borrowing, false);
+    if (status->code == HYDRA_UNAUTHENTICATED && node->borrowing) {
+        borrowing_note_release(node->borrowing);
+        return;
+    }
     if (status->code == HYDRA_UNAUTHENTICATED) {
         log_error("%s; to join again, remove %s", status->message, node->identity.directory.text);
         node->failed = true;
@@ -135,6 +144,7 @@ static void on_attached(hydra_v1_management_attach_stream *stream,
         return;
     }
     const node *node = session->node;
+    borrowing_note_attached(node->borrowing, true);
     log_info("%s is attached to cluster %s as node %" PRId64, node->options->name,
              node->identity.cluster.cluster_id, event->node_id);
     session->is_attached = true;
@@ -169,6 +179,7 @@ static void attach(void *context) {
     request.instance = session->instance;
     request.cpus = node->options->cpus;
     request.version = HYDRA_VERSION;
+    request.time_left_ms = node->borrowing ? node->options->grant.ends_ms - monotonic_ms() : 0;
     request.report = node_report(node);
     request.attempts = attempts_list(node, &request.n_attempts);
     hydra_status status;
@@ -188,6 +199,8 @@ static void on_timer(evutil_socket_t fd, short events, void *context) {
         monitor_refresh(session->node->monitor, report_if_attached, session);
         renew_if_due(session);
         timer_start(session->timer, session->report_interval_ms);
+    } else if (session->node->options->grant.gpus > 0 && !session->node->devices->are_known) {
+        timer_start(session->timer, DEVICE_WAIT_MS);
     } else {
         monitor_refresh(session->node->monitor, attach, session);
     }

@@ -24,6 +24,13 @@ typedef struct gpu_share {
     int count;
 } gpu_share;
 
+/* What a borrowed node has besides its CPUs and memory. Zeroed, the node is not one. */
+typedef struct grant {
+    int gpus;
+    int64_t ends_ms;     /* by the monotonic clock */
+    int64_t patience_ms; /* for a manager that cannot be reached */
+} grant;
+
 /* To add a setting, add a member here and a row to the table in settings.c. */
 typedef struct node_options {
     char *name;
@@ -41,6 +48,8 @@ typedef struct node_options {
     int64_t device_timeout_ms; /* 0 for the default */
     bool polls_memory;
     bool is_temporary;
+    grant grant;
+    const char *start_log; /* to remove once it is attached; may be NULL or empty */
 
     /* What reports say instead of what is detected, unless they are 0 or NULL. */
     int64_t memory_bytes;

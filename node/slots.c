@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cluster/files.h"
+#include "cluster/program/clock.h"
 #include "cluster/program/daemon.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
@@ -36,6 +37,7 @@ struct slot_pool {
     struct rlimit descriptor_limit; /* the daemon's when it started, which tasks get */
     slot **slots;
     size_t count;
+    int64_t last_end_ms;
 };
 
 /* ---- Supervisors ---- */
@@ -119,6 +121,7 @@ static void on_readable(evutil_socket_t fd, short events, void *context) {
     void *done_context = slot->context;
     slot->done = NULL;
     slot->is_busy = false;
+    pool->last_end_ms = monotonic_ms();
 
     slot_outcome outcome;
     if (!slot_receive_outcome(fd, &outcome)) {
@@ -172,6 +175,7 @@ slot_pool *slots_create(struct event_base *base, const slot_pool_options *option
 
     slot_pool *pool = allocate(1, sizeof *pool);
     pool->base = base;
+    pool->last_end_ms = monotonic_ms();
     pool->work_directory = copy_text(options->work_directory);
     pool->cpus = (size_t)options->cpus;
     pool->memory_limits = options->memory_limits;
@@ -218,6 +222,10 @@ slot *slots_run(slot_pool *pool, const Hydra__Node__Order *order,
         shutdown(slot->socket, SHUT_RDWR); /* on_readable() reports it */
     }
     return slot;
+}
+
+int64_t slots_idle_ms(const slot_pool *pool) {
+    return count_idle(pool) < pool->count ? 0 : monotonic_ms() - pool->last_end_ms;
 }
 
 pid_t slot_supervisor(const slot *slot) {

@@ -44,4 +44,7 @@ void slot_abandon(slot *slot);
 /* The same, but `heir` runs in the callback's place. */
 void slot_abandon_to(slot *slot, slot_callback *heir, void *context);
 
+/* How long no process has run. */
+int64_t slots_idle_ms(const slot_pool *pool);
+
 #endif

@@ -21,33 +21,47 @@ static _Noreturn void give_up(const char *action, const char *object) {
     exit(EXIT_FAILURE);
 }
 
-static _Noreturn void watch_over(pid_t node, const sigset_t *signals, const char *home) {
-    struct pollfd endings[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+/* What sets a batch job's node apart. */
+typedef struct manner {
+    bool is_borrowed;
+    const char *start_log;
+} manner;
+
+static _Noreturn void watch_over(pid_t node, const sigset_t *signals, const char *home,
+                                 manner manner) {
+    struct pollfd endings[] = {{.fd = manner.is_borrowed ? -1 : STDIN_FILENO, .events = POLLIN},
                                {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN}};
     while (poll(endings, COUNT_OF(endings), -1) < 0 && errno == EINTR) {
     }
     kill(node, SIGTERM);
-    waitpid(node, NULL, 0);
+    int state = 0;
+    waitpid(node, &state, 0);
     remove_tree(home);
-    exit(EXIT_SUCCESS);
+    bool has_failed = state != 0 && !(WIFSIGNALED(state) && WTERMSIG(state) == SIGTERM);
+    if (manner.start_log && !has_failed) {
+        unlink(manner.start_log);
+    }
+    exit(manner.is_borrowed && has_failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static void become_node(const sigset_t *signals, const char *home) {
+static void become_node(const sigset_t *signals, const char *home, manner manner) {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0 || setenv("HYDRA_HOME", home, true) != 0 ||
         prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || dup2(null, STDIN_FILENO) < 0 ||
-        dup2(null, STDERR_FILENO) < 0) {
+        (!manner.is_borrowed && dup2(null, STDERR_FILENO) < 0)) {
         give_up("start", "a temporary node");
     }
     close(null);
     sigprocmask(SIG_UNBLOCK, signals, NULL);
 }
 
-char *temporary_node_begin(void) {
+static char *begin(manner manner) {
     char *token = allocate(1, TOKEN_TEXT_SIZE);
     if (read(STDIN_FILENO, token, TOKEN_TEXT_SIZE - 1) < 0) {
         give_up("read a token from", "standard input");
     }
+    /* A batch system may suspend its job, which is no reason to end. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -66,9 +80,17 @@ char *temporary_node_begin(void) {
         give_up("start", "a temporary node");
     }
     if (node > 0) {
-        watch_over(node, &signals, home);
+        watch_over(node, &signals, home, manner);
     }
-    become_node(&signals, home);
+    become_node(&signals, home, manner);
     free(home);
     return token;
+}
+
+char *temporary_node_begin(void) {
+    return begin((manner){0});
+}
+
+char *borrowed_node_begin(const char *start_log) {
+    return begin((manner){true, start_log});
 }

@@ -9,4 +9,10 @@
  */
 char *temporary_node_begin(void);
 
+/*
+ * The same for a batch job, whose input has already ended. The child logs as usual, and the caller
+ * ends as the child does. `start_log`, which may be NULL, is left only if the child has failed.
+ */
+char *borrowed_node_begin(const char *start_log);
+
 #endif

@@ -6,6 +6,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
+#include "manager/batch/pools.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/placing/shares.h"
@@ -129,6 +130,7 @@ static int64_t run_round(manager *manager, int64_t now_ms) {
         return 0;
     }
     timeliness_act(manager);
+    pools_review(manager);
     return LIST_EMPTY(&manager->stale_jobs) ? -1 : READ_RETRY_MS;
 }
 

@@ -4,7 +4,9 @@
 #include <search.h>
 #include <string.h>
 
+#include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "manager/batch/pools.h"
 #include "manager/nodes.h"
 #include "manager/placing/dispatch.h"
 #include "manager/placing/rules.h"
@@ -14,6 +16,43 @@
 
 /* Above any that a job can have, so that nothing claims what is reserved. */
 #define RESERVED_PRIORITY 10000
+
+/* A mean time keeps only its first bits, so that a job seldom changes lanes. */
+#define MEAN_TIME_BITS 4
+
+/* ---- Time ---- */
+
+/* A guest can be moved, so it needs none. */
+static int64_t expected_run_ms(const job *job) {
+    const job_record *record = &job->record;
+    if (job->spec->image || job->spec->process->timeout_ms > 0) {
+        return job->spec->image ? 0 : job->spec->process->timeout_ms;
+    }
+    if (pools_count(job->manager) == 0 || record->finished_count == 0 || job->run) {
+        return 0;
+    }
+    int64_t seconds = record->total_wall_ms / record->finished_count / MS_PER_SECOND;
+    int dropped_bits = 0;
+    while (seconds >> dropped_bits >> MEAN_TIME_BITS > 0) {
+        dropped_bits++;
+    }
+    return (seconds >> dropped_bits << dropped_bits) * MS_PER_SECOND;
+}
+
+static bool has_time(const need *need, const node *node, hydra_status *why) {
+    if (node->ends_ms == 0) {
+        return true;
+    }
+    int64_t now_ms = wall_clock_ms();
+    if (now_ms >= node_closing_ms(node)) {
+        return hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is near its allocation's end");
+    }
+    return now_ms + need->run_ms <= node->ends_ms ||
+           hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "has %d s left, and a task %s %.0f s",
+                            (int)((node->ends_ms - now_ms) / MS_PER_SECOND),
+                            need->time_limit_ms > 0 ? "may take" : "takes about",
+                            (double)need->run_ms / MS_PER_SECOND);
+}
 
 /* ---- Nodes ---- */
 
@@ -61,8 +100,12 @@ static bool admits(size_t number, const void *context) {
 
 static void narrow(size_t number, const void *context, capacity *capacity) {
     const need *need = context;
-    reservations_narrow(need->manager->dispatch->nodes[number], need->reservation,
-                        need->time_limit_ms, capacity);
+    const node *node = need->manager->dispatch->nodes[number];
+    if (node->allocation_id == 0) {
+        reservations_narrow(node, need->reservation, need->time_limit_ms, capacity);
+    } else if (!has_time(need, node, NULL)) {
+        capacity->total = capacity->free = (resources){0};
+    }
 }
 
 static bool fits_reservation(const job *job, const node *node, hydra_status *why) {
@@ -82,7 +125,7 @@ bool need_is_met_by(job *job, const node *node, hydra_status *why) {
     }
     return has_traits(job->need, node, why) &&
            capacity_could_hold(&node->standing.capacity, &job->demand, why) &&
-           fits_reservation(job, node, why) &&
+           fits_reservation(job, node, why) && has_time(job->need, node, why) &&
            (!job_failed_to_build_on(job, node) ||
             hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "could not build the job's unit"));
 }
@@ -118,6 +161,7 @@ static int compare_needs(const void *first, const void *second) {
         {(intptr_t)a->share, (intptr_t)b->share},
         {(intptr_t)a->reservation, (intptr_t)b->reservation},
         {a->time_limit_ms, b->time_limit_ms},
+        {a->run_ms, b->run_ms},
         {a->is_sandboxed, b->is_sandboxed},
         {a->owner, b->owner},
         {a->job_class, b->job_class},
@@ -165,6 +209,7 @@ static need *find_or_create(job *job) {
                 .reservation = job->reservation,
                 .time_limit_ms = spec->process->timeout_ms,
                 .owner = job->record.owner,
+                .run_ms = expected_run_ms(job),
                 .is_sandboxed = !job->record.is_by_administrator,
                 .sole_user = job_is_choosy(job) ? job : NULL};
     key.encoded_requirements.data =
@@ -201,7 +246,8 @@ static void set_priority(job *job) {
 }
 
 void need_refresh(job *job) {
-    if (!job->need || job_is_choosy(job) != (job->need->sole_user != NULL)) {
+    if (!job->need || job_is_choosy(job) != (job->need->sole_user != NULL) ||
+        job->need->run_ms != expected_run_ms(job)) {
         need_release(job);
         job->need = find_or_create(job);
         job->need->job_count++;

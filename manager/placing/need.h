@@ -15,6 +15,7 @@ typedef struct need {
     const struct share *share;
     const struct reservation *reservation; /* or NULL */
     int64_t time_limit_ms;
+    int64_t run_ms; /* what a task needs to be left of a borrowed node's time */
     bool is_sandboxed;
     int64_t owner;
     const job *sole_user; /* for a choosy job, or else NULL */
@@ -23,6 +24,10 @@ typedef struct need {
     hydra_nodeset *chosen_nodes;
     hydra_nodeset *excluded_nodes;
     lane *lane;
+
+    /* For the pools: the review that last came across it, and its backlog in that. */
+    uint64_t reviewed_in;
+    size_t backlog;
 } need;
 
 /* Gives the job its need if it has none, and tells the scheduler whether it has a task to start. */

@@ -1,6 +1,8 @@
 /* The cluster's rules for placement. */
 #include "manager/placing/rules.h"
 
+#include <string.h>
+
 #include "cluster/program/memory.h"
 #include "manager/nodes.h"
 #include "manager/placing/dispatch.h"
@@ -70,8 +72,22 @@ static bool is_in_class(const rules *rules, size_t index, const node *node) {
             node->standing.capacity.total.memory_bytes >= subgroup->least_memory_bytes);
 }
 
+static bool pool_serves(const Hydra__V1__PoolSettings *pool, const char *job_class) {
+    for (size_t i = 0; i < pool->n_classes; i++) {
+        if (!strcmp(pool->classes[i], job_class)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool rules_admit(const rules *rules, int job_class, const node *node, hydra_status *why) {
     Hydra__V1__JobClass *const *classes = rules->message->classes;
+    const Hydra__V1__PoolSettings *pool = node->pool_settings;
+    if (pool && pool->n_classes > 0) {
+        return (job_class != NO_CLASS && pool_serves(pool, classes[job_class]->name)) ||
+               hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is kept for its pool's classes");
+    }
     if (job_class != NO_CLASS) {
         return is_in_class(rules, (size_t)job_class, node) ||
                hydra_status_set(why, HYDRA_FAILED_PRECONDITION, "is not a node of class %s",

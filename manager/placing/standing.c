@@ -54,7 +54,7 @@ static device_set devices_of(const attempt *attempt, const Hydra__V1__Report *re
 
 static capacity measure(const node *node) {
     capacity made = node->report ? capacity_of(node->report) : (capacity){0};
-    made.is_reserved = !LIST_EMPTY(&node->slices);
+    made.is_reserved = !LIST_EMPTY(&node->slices) || node->allocation_id != 0;
     made.total.cpus = node->cpus;
     made.free = made.total;
     made.free.cpus -= node->busy_cpus;

@@ -17,7 +17,8 @@ typedef struct offer {
 } offer;
 
 static bool is_in_service(const node *node) {
-    return node_is_member(node) && !node->guest.job && node->channel && !node->is_drained;
+    return node_is_member(node) && node->allocation_id == 0 && !node->guest.job && node->channel &&
+           !node->is_drained;
 }
 
 bool reservation_is_short(const reservation *reservation) {

@@ -38,7 +38,7 @@ typedef struct capacity {
     resources total;
     resources free;
     device_set matching[DEVICE_FILTER_COUNT];
-    bool is_reserved; /* in part or later, so each lane narrows it for itself */
+    bool is_reserved; /* in part or later, or it will go, so each lane narrows it for itself */
 } capacity;
 
 typedef enum shortage {

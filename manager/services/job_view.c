@@ -5,6 +5,7 @@
 #include "manager/access.h"
 #include "manager/array.h"
 #include "manager/attempt.h"
+#include "manager/batch/pools.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/reserving/reservations.h"
@@ -65,6 +66,9 @@ static void explain_nodes(job *job, hydra_status *notice) {
     }
     const Hydra__V1__Requirements *given = job->spec->requirements;
     hydra_status why;
+    if (!troubled && (pools_explain(job, notice) || (notice->message[0] && !unfit && !reserved))) {
+        return;
+    }
     if (troubled) {
         hydra_status_set(notice, HYDRA_OK, "waiting for %s: %s", troubled->name, troubled->problem);
     } else if (reserved) {

@@ -166,6 +166,7 @@ void management_serve(manager *manager) {
         .join = handle_join,
         .renew_certificate = handle_renew_certificate,
         .attach = handle_attach,
+        .leave = handle_leave,
         .issue_token = issue_token,
         .list_credentials = list_credentials,
         .revoke_credential = revoke_credential,

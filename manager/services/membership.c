@@ -8,6 +8,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/access.h"
+#include "manager/batch/pools.h"
 #include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
@@ -51,13 +52,16 @@ static void finish_join(const hydra_status *written, int64_t id, void *context) 
     if ((status.code == HYDRA_OK || status.code == HYDRA_ALREADY_EXISTS) &&
         find_joined(joining, &node, &status) &&
         certify(joining->manager, &node, joining->key, &reply, &status)) {
-        nodes_add(joining->manager, &node);
+        struct node *joined = nodes_add(joining->manager, &node);
         if (id == node.id) {
             log_info("%s joined as node %" PRId64 ", with token %" PRId64, node.name, node.id,
                      access_caller(joining->call->base));
         }
         hydra_v1_management_join_reply(joining->call, &reply);
         free(reply.certificate);
+        if (joined->allocation_id != 0) {
+            borrowed_on_join(joined);
+        }
     } else {
         fail_call(joining->call->base, &status);
     }
@@ -71,6 +75,17 @@ static bool check_room(const manager *manager, hydra_status *status) {
                             "the cluster has its limit of %d nodes: remove some", MAX_NODES);
 }
 
+static bool check_allocation(const manager *manager, const credential *token, const char *name,
+                             hydra_status *status) {
+    if (!pools_expect(manager, token->allocation)) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED, "this token's allocation is over");
+    }
+    return !strcmp(name, token->name) ||
+           hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                            "this token is only for the node of one allocation, called %s",
+                            token->name);
+}
+
 /* Its token's name lets only one node join for a job, and none under a name of its own choice. */
 static bool inherit_job(manager *manager, const hydra_call *call, const char *name,
                         credential *node, hydra_status *status) {
@@ -79,6 +94,10 @@ static bool inherit_job(manager *manager, const hydra_call *call, const char *na
         return false;
     }
     node->job = token.job;
+    node->allocation = token.allocation;
+    if (token.allocation != 0) {
+        return check_allocation(manager, &token, name, status);
+    }
     const job *job = jobs_find(manager, token.job);
     if (job && job->virtual_cluster) {
         return virtual_cluster_admit(job, name, &node->proof, status);
@@ -148,4 +167,14 @@ void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__Attac
     } else if (!node_attach(node, call, request, &status)) {
         fail_call(call->base, &status);
     }
+}
+
+void handle_leave(hydra_v1_management_leave_call *call, const Hydra__V1__LeaveRequest *request,
+                  void *state) {
+    node *node = nodes_find(state, access_caller(call->base));
+    if (node && node->allocation) {
+        borrowed_on_leave(node, request);
+    }
+    Hydra__V1__LeaveResponse reply = HYDRA__V1__LEAVE_RESPONSE__INIT;
+    hydra_v1_management_leave_reply(call, &reply);
 }

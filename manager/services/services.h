@@ -20,6 +20,7 @@ void images_serve(manager *manager);
 void copying_serve(manager *manager);
 void placement_serve(manager *manager);
 void reservations_serve(manager *manager);
+void pools_serve(manager *manager);
 void accounting_serve(manager *manager);
 void guests_serve(manager *manager);
 
@@ -61,6 +62,8 @@ void handle_renew_certificate(hydra_v1_management_renew_certificate_call *call,
                               const Hydra__V1__RenewCertificateRequest *request, void *state);
 void handle_attach(hydra_v1_management_attach_call *call, const Hydra__V1__AttachRequest *request,
                    void *state);
+void handle_leave(hydra_v1_management_leave_call *call, const Hydra__V1__LeaveRequest *request,
+                  void *state);
 
 /* ---- download.c ---- */
 

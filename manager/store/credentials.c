@@ -9,7 +9,8 @@
 #define SELECT_CREDENTIAL                                                                          \
     "SELECT id, kind, role, name, proof, created_ms, revoked_ms IS NOT NULL, job, user, "          \
     "(SELECT is_administrator FROM users WHERE users.id = user), "                                 \
-    "(SELECT is_disabled FROM users WHERE users.id = user), expires_ms, parent FROM credentials "
+    "(SELECT is_disabled FROM users WHERE users.id = user), expires_ms, parent, allocation "       \
+    "FROM credentials "
 
 enum credential_column {
     ID,
@@ -25,6 +26,7 @@ enum credential_column {
     IS_DISABLED,
     EXPIRES_MS,
     PARENT,
+    ALLOCATION,
 };
 
 void store_add_credential(store *store, const credential *credential, request_key request,
@@ -42,16 +44,17 @@ void store_add_credential(store *store, const credential *credential, request_ke
                    "ORDER BY id DESC LIMIT -1 OFFSET ?)",
                    SQL_VALUES(sql_text(user), sql_integer(MOST_SESSIONS_PER_USER - 1)));
     }
-    change_add(change,
-               "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
-               "job, user, expires_ms, parent) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), "
-               "(SELECT id FROM users WHERE name = ?), nullif(?, 0), nullif(?, 0))",
-               SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
-                          sql_text(credential->name),
-                          sql_blob(credential->proof.bytes, DIGEST_BYTES),
-                          sql_integer(credential->created_ms), sql_integer(request.caller),
-                          sql_text(request.id), sql_integer(credential->job), sql_text(user),
-                          sql_integer(credential->expires_ms), sql_integer(credential->parent)));
+    change_add(
+        change,
+        "INSERT INTO credentials (kind, role, name, proof, created_ms, issuer, request_id, "
+        "job, user, expires_ms, parent, allocation) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), "
+        "(SELECT id FROM users WHERE name = ?), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
+        SQL_VALUES(sql_integer(credential->kind), sql_integer(credential->role),
+                   sql_text(credential->name), sql_blob(credential->proof.bytes, DIGEST_BYTES),
+                   sql_integer(credential->created_ms), sql_integer(request.caller),
+                   sql_text(request.id), sql_integer(credential->job), sql_text(user),
+                   sql_integer(credential->expires_ms), sql_integer(credential->parent),
+                   sql_integer(credential->allocation)));
     writer_submit(store->writer, change);
 }
 
@@ -97,6 +100,7 @@ static bool query_credential(store *store, const char *sql, const sql_value *val
         .is_disabled = sqlite3_column_int(row, IS_DISABLED),
         .expires_ms = sqlite3_column_int64(row, EXPIRES_MS),
         .parent = sqlite3_column_int64(row, PARENT),
+        .allocation = sqlite3_column_int64(row, ALLOCATION),
     };
     if (credential->user != 0) {
         credential->role = sqlite3_column_int(row, IS_ADMINISTRATOR)

@@ -44,7 +44,8 @@ const char *const schema_migrations[] = {
     /*
      * An id is never used twice. `kind` 2 is a node's certificate. One with a `job` is for the
      * machine of that job's client. Only a person's has a `user`, whose rights it carries. Only a
-     * session expires, and only a session is deleted. Its `parent` made the link that began it.
+     * session expires, and its `parent` made the link that began it. Only sessions and an old
+     * allocation's credentials are deleted.
      */
     "CREATE TABLE credentials ("
     "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -60,10 +61,12 @@ const char *const schema_migrations[] = {
     "    job INTEGER,"
     "    expires_ms INTEGER,"
     "    parent INTEGER,"
+    "    allocation INTEGER,"
     "    UNIQUE (issuer, request_id));"
     "CREATE INDEX credentials_by_user ON credentials (user) WHERE user IS NOT NULL;"
     "CREATE INDEX sessions ON credentials (id, expires_ms) WHERE expires_ms IS NOT NULL;"
     "CREATE INDEX fallbacks ON credentials (job) WHERE job IS NOT NULL AND revoked_ms IS NULL;"
+    "CREATE INDEX borrowers ON credentials (allocation) WHERE allocation IS NOT NULL;"
     "CREATE UNIQUE INDEX node_names ON credentials (name) WHERE kind = 2 AND revoked_ms IS NULL;"
 
     /* `node` is a hydra.v1.Node. */
@@ -115,6 +118,17 @@ const char *const schema_migrations[] = {
     "    PRIMARY KEY (name, owner));"
     "CREATE UNIQUE INDEX shared_images ON images (name) WHERE is_shared;"
     "CREATE INDEX images_by_owner ON images (owner, digest);"
+
+    /* `pool` is a hydra.v1.Pool, whose times are those of its allocations that have ended. */
+    "CREATE TABLE pools (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, pool BLOB NOT NULL);"
+
+    /* `allocation` is a hydra.v1.Allocation. It is open while the batch system may have its job. */
+    "CREATE TABLE allocations ("
+    "    id INTEGER PRIMARY KEY,"
+    "    pool TEXT NOT NULL,"
+    "    is_open INTEGER NOT NULL,"
+    "    allocation BLOB NOT NULL);"
+    "CREATE INDEX allocations_by_pool ON allocations (pool, is_open);"
 
     /* The nodes that may hold attempts, and so are waited for after a restart. */
     "CREATE TABLE leases (node INTEGER PRIMARY KEY);"

@@ -56,6 +56,7 @@ typedef struct credential {
     int64_t created_ms;
     bool revoked;
     int64_t job;        /* unless it is 0, it serves only the machine of this job's client */
+    int64_t allocation; /* unless it is 0, it serves only this allocation's node */
     int64_t expires_ms; /* for a session */
     int64_t parent;     /* for a link's session: the credential whose revocation ends it too */
 } credential;

@@ -16,7 +16,7 @@ from web import Web
 FOR_ANYONE = {"Login"}
 FOR_NODE_TOKENS = FOR_ANYONE | {"Join"}
 FOR_NODES = FOR_ANYONE | set("""
-    Attach RenewCertificate SendReport GetArchive JoinMulticast ExchangeItems
+    Attach Leave RenewCertificate SendReport GetArchive JoinMulticast ExchangeItems
 """.split())
 FOR_USERS = FOR_ANYONE | set("""
     GetAuthority GetStatus ListNodes GetHistory Check Watch ServerReflectionInfo
@@ -24,7 +24,7 @@ FOR_USERS = FOR_ANYONE | set("""
     ListResults ReadResult GetSettings FindArchives PutArchives LeadRun
     GetRules RankNodes ExplainJob InviteFallback
     ListGuests CreateVirtualCluster ListVirtualClusters RemoveVirtualCluster
-    Reserve CancelReservation ListReservations
+    Reserve CancelReservation ListReservations ListPools ListAllocations
     ListCosts SetTerms ListAccounts ListLedger GetUsage Export
     GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
     LocatePortal PutPiece PackFiles ListMethods DescribeSymbol
@@ -36,6 +36,7 @@ READ_BY_ADMINISTRATORS = set("""
 ADMINISTRATIVE = set("""
     IssueToken RevokeCredential SetDrained RemoveNodes Exec ExecWithInput TendDetached Copy
     ChangeSettings ChangeRules ChangeReservationLimits SaveUser SaveGroup RemoveGroup
+    AddPool TryPool ChangePool RemovePool
     SaveCost RemoveCost Deposit ChangeSiteRules
 """.split())
 FOR_ADMINISTRATORS = FOR_USERS | READ_BY_ADMINISTRATORS | ADMINISTRATIVE
