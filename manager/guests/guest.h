@@ -63,7 +63,4 @@ guest *guest_create(attempt *attempt);
 /* Accepts NULL. */
 void guest_destroy(guest *guest);
 
-/* For a change that may make one move, which would otherwise be noticed within a second. */
-void guests_review_soon(manager *manager);
-
 #endif

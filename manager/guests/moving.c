@@ -9,7 +9,7 @@
 #include "manager/guests/guest.h"
 #include "manager/placing/need.h"
 
-#define REVIEW_INTERVAL_MS 1000
+#define REVIEW_INTERVAL_MS 200
 #define PAUSE_AFTER_REFUSAL_MS 10000
 
 /* ---- Asking ---- */
@@ -89,12 +89,6 @@ static void review(evutil_socket_t fd, short events, void *context) {
         }
     }
     timer_start(manager->guest_timer, REVIEW_INTERVAL_MS);
-}
-
-void guests_review_soon(manager *manager) {
-    if (manager->guest_timer) {
-        timer_start(manager->guest_timer, 0);
-    }
 }
 
 /* ---- The list ---- */

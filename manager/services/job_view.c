@@ -6,6 +6,7 @@
 #include "manager/array.h"
 #include "manager/attempt.h"
 #include "manager/batch/pools.h"
+#include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/reserving/reservations.h"
@@ -108,7 +109,8 @@ static void explain_wait(job *job, hydra_status *notice) {
     } else if (job_is_in_doubt(job)) {
         hydra_status_set(notice, HYDRA_OK,
                          "waiting to hear which of its tasks the nodes are running");
-    } else if (job_count_startable(job) > 0) {
+    } else if (job_count_startable(job) > 0 ||
+               (job->virtual_cluster && !job->virtual_cluster->token)) {
         explain_nodes(job, notice);
     }
 }

@@ -6,7 +6,6 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/name_list.h"
 #include "manager/access.h"
-#include "manager/guests/guest.h"
 #include "manager/jobs.h"
 #include "manager/node_choice.h"
 #include "manager/services/services.h"
@@ -55,7 +54,6 @@ static void on_drain_saved(const hydra_status *status, int64_t id, void *context
         for (size_t i = 0; i < upkeep->count; i++) {
             workers_review(upkeep->nodes[i]);
         }
-        guests_review_soon(upkeep->manager);
         hydra_v1_management_set_drained_reply(upkeep->draining, &upkeep->reply);
     } else {
         for (size_t i = 0; i < upkeep->count; i++) {
