@@ -11,6 +11,30 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+#define FEATURES_LEAF 1
+#define HAS_VMX (1U << 5)
+#define EXTENDED_FEATURES_LEAF 0x80000001
+#define HAS_SVM (1U << 2)
+
+static bool has_feature(unsigned leaf, unsigned bit) {
+    unsigned unused;
+    unsigned features = 0;
+    return __get_cpuid(leaf, &unused, &unused, &features, &unused) && (features & bit);
+}
+
+/* A KVM that does without it, as PVM does, is for kernels that were built for that. */
+static bool has_hardware_support(void) {
+    return has_feature(FEATURES_LEAF, HAS_VMX) || has_feature(EXTENDED_FEATURES_LEAF, HAS_SVM);
+}
+#else
+static bool has_hardware_support(void) {
+    return true;
+}
+#endif
+
 #if defined(__x86_64__) || defined(__aarch64__)
 #define CAN_RUN_GUESTS true
 #else
@@ -50,6 +74,10 @@ static int try_kvm(void) {
 static bool may_use_kvm(const node_options *options) {
     if (options->refuses_kvm) {
         log_info("running guests by software emulation: the kvm setting says so");
+        return false;
+    }
+    if (!has_hardware_support()) {
+        log_info("running guests by software emulation: the processor offers no VT-x or AMD-V");
         return false;
     }
     int error = try_kvm();

@@ -2,6 +2,7 @@
 TARGETS = {
     "decode": [":samples"],
     "grpc": ["//rpc/transport:session"],
+    "guest": ["//node:parts"],
     "json": [":samples"],
     "multicast": ["//cluster/multicast"],
     "session": [":end"],

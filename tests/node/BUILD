@@ -14,6 +14,7 @@
     "cgroup_test": [],
     "devices_test": [],
     "draft_test": [],
+    "guest_test": [],
     "probes_test": [],
     "sandbox_test": [],
     "sensors_test": ["threaded"],

@@ -142,7 +142,8 @@ static const char *find_root_device(void) {
 }
 
 static void mount_root(void) {
-    static const char *const types[] = {"ext4", "xfs"};
+    /* Zeroing its spare inodes would only swell the overlay. */
+    static const char *const types[][2] = {{"ext4", "noinit_itable"}, {"xfs", ""}};
     const char *device = find_root_device();
     for (int looks = 0; access(device, F_OK) != 0; looks++) {
         require(looks < MAX_LOOKS, "find (is virtio_blk in the image?) the root disk", device);
@@ -151,7 +152,7 @@ static void mount_root(void) {
     mkdir(NEW_ROOT, DIRECTORY_MODE);
     bool is_mounted = false;
     for (size_t i = 0; !is_mounted && i < COUNT_OF(types); i++) {
-        is_mounted = mount(device, NEW_ROOT, types[i], MS_NOATIME | MS_SILENT, NULL) == 0;
+        is_mounted = mount(device, NEW_ROOT, types[i][0], MS_NOATIME | MS_SILENT, types[i][1]) == 0;
     }
     errno = is_mounted ? 0 : EMEDIUMTYPE;
     require(is_mounted, "mount an ext4 or XFS root from", device);
