@@ -22,6 +22,9 @@ static void add_state(table *table, const Hydra__V1__Node *node) {
     if (node->problem[0]) {
         ADD_ROW(table, "Problem", "%s", node->problem);
     }
+    if (node->guest_of_job != 0) {
+        ADD_ROW(table, "Guest of", "job %" PRId64 ", a virtual cluster", node->guest_of_job);
+    }
     ADD_ROW(table, "CPUs", "%d busy of %d", node->busy_cpus, node->cpus);
     if (node->horsepower > 0) {
         ADD_ROW(table, "Horsepower", "%.2f", node->horsepower);

@@ -1,5 +1,8 @@
 /* Accounting.ListAccounts, ListLedger and GetUsage. */
+#include <string.h>
+
 #include "manager/access.h"
+#include "manager/batch/pools.h"
 #include "manager/people/lookup.h"
 #include "manager/services/accounting.h"
 
@@ -78,9 +81,31 @@ void handle_list_ledger(hydra_v1_accounting_list_ledger_call *call,
     reply_with_list(call->base, ok, &reply.base, &entries, &status);
 }
 
+static Hydra__V1__Usage__PoolRow *find_or_add_row(message_list *rows, char *pool) {
+    for (size_t i = 0; i < rows->count; i++) {
+        Hydra__V1__Usage__PoolRow *row = rows->items[i];
+        if (!strcmp(row->pool, pool)) {
+            return row;
+        }
+    }
+    Hydra__V1__Usage__PoolRow unused = HYDRA__V1__USAGE__POOL_ROW__INIT;
+    unused.pool = pool;
+    message_list_add_copy(rows, &unused.base);
+    return rows->items[rows->count - 1];
+}
+
 bool list_pool_usage(manager *manager, const record_filter *filter, message_list *rows,
                      hydra_status *status) {
-    return store_list_pool_usage(manager->store, filter, rows, status);
+    if (!store_list_pool_usage(manager->store, filter, rows, status)) {
+        return false;
+    }
+    for (size_t i = 0; i < pools_count(manager); i++) {
+        Hydra__V1__Pool pool = pools_describe(manager, i);
+        Hydra__V1__Usage__PoolRow *row = find_or_add_row(rows, pool.settings->name);
+        row->total_borrowed_cpu_ms = pool.borrowed_cpu_ms;
+        row->total_held_cpu_ms = pool.used_cpu_ms;
+    }
+    return true;
 }
 
 void handle_get_usage(hydra_v1_accounting_get_usage_call *call,

@@ -154,7 +154,7 @@ bool store_drop_job_output(const store *store, int64_t job, change *change);
 /* ---- images.c ---- */
 
 /* It makes the change HYDRA_NOT_FOUND if the image has been removed meanwhile. */
-void change_give_image_to_new_job(change *change, const Hydra__V1__Image *image);
+void change_give_image_to_new_job(change *change, const Hydra__V1__Image *given);
 
 /* ---- jobs.c and results.c ---- */
 

@@ -45,6 +45,7 @@ import { projectChooser } from "./parts/projects.js";
  * @property {string} image
  * @property {number} nodeCount
  * @property {number} [nodesUp]
+ * @property {number} [nodesFailed]
  * @property {string} label
  * @property {string} createdMs
  * @property {string} [notice]
@@ -130,9 +131,10 @@ function remove(page, { name }) {
 }
 
 /** @param {VirtualCluster} cluster */
-function describeNodes({ nodesUp = 0, nodeCount }) {
+function describeNodes({ nodesUp = 0, nodeCount, nodesFailed }) {
     const text = `${nodesUp} of ${nodeCount}`;
-    return row(meter(nodesUp, nodeCount, `${text} up`, "good"), text);
+    const failed = !!nodesFailed && badge(`${nodesFailed} failed`, "bad");
+    return row(meter(nodesUp, nodeCount, `${text} up`, "good"), text, failed);
 }
 
 /**

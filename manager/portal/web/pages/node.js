@@ -47,6 +47,7 @@ function machineFacts({ report = {}, ...node }) {
         ["CPUs", `${node.busyCpus ?? 0} busy of ${node.cpus ?? 0}`],
         ["Pool", node.pool && link(node.pool, "/pools")],
         ["Borrowed until", node.endsMs && formatTime(node.endsMs)],
+        ["Guest of", node.guestOfJob && link(`job ${node.guestOfJob}`, `/jobs/${node.guestOfJob}`)],
         ["Processor", report.cpu?.model],
         ["Horsepower", node.horsepower && formatNumber(node.horsepower, 2)],
         ["Memory", describeSpace(report.memory)],

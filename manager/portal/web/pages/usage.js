@@ -150,7 +150,7 @@ function imageCards(images, storage) {
             { title: "Size", cell: ({ sizeBytes }) => formatSize(sizeBytes), isNumber: true },
         ],
         storage,
-        empty("No images"),
+        empty("You have added no image"),
     );
     const hasAny = images.length + storage.length > 0;
     return hasAny && columns(card("By image", used), card("Space that images take", stored));

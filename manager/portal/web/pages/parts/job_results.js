@@ -1,7 +1,7 @@
 // A job's results, and downloading what its tasks left.
 import { decodeText, fromBase64 } from "../../lib/bytes.js";
 import { element, fill } from "../../lib/dom.js";
-import { ABSENT, formatDuration, formatSize } from "../../lib/format.js";
+import { ABSENT, formatCount, formatDuration, formatSize } from "../../lib/format.js";
 import { select } from "../../lib/forms.js";
 import { call, stream } from "../../lib/rpc.js";
 import { listFiles } from "../../lib/tar.js";
@@ -161,7 +161,13 @@ export class ResultList {
                     muted(outcome.reason),
                 ],
             },
-            { title: "Node", cell: ({ node }) => (node ? link(node, `/nodes/${node}`) : ABSENT) },
+            {
+                title: "Node",
+                cell: ({ node, outcome: { moveCount } }) => [
+                    node ? link(node, `/nodes/${node}`) : ABSENT,
+                    !!moveCount && muted(` after ${formatCount(moveCount, "move")}`),
+                ],
+            },
             {
                 title: "Wall time",
                 cell: ({ outcome }) => formatDuration(outcome.wallMs),

@@ -43,7 +43,7 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
  * @property {{memoryBytes?: string, gpus?: number, labels?: string[], nodes?: string}} [requirements]
  */
 
-/** @typedef {{kind: string, code?: number, reason?: string, wallMs?: string, cpuMs?: string, peakMemoryBytes?: string, acceleration?: Acceleration}} Outcome */
+/** @typedef {{kind: string, code?: number, reason?: string, wallMs?: string, cpuMs?: string, peakMemoryBytes?: string, acceleration?: Acceleration, moveCount?: number}} Outcome */
 /** @typedef {import("./guests.js").Acceleration} Acceleration */
 
 /** @type {Record<Job["state"], import("../../lib/widgets.js").Tone>} */

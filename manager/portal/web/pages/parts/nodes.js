@@ -37,6 +37,7 @@ import { badge, empty } from "../../lib/widgets.js";
  * @property {string} [drainReason]
  * @property {string} [problem]
  * @property {number} [horsepower]
+ * @property {string} [guestOfJob]
  * @property {string} [pool]
  * @property {string} [endsMs]
  */

@@ -117,6 +117,7 @@ export function addPool(page) {
         } catch (error) {
             fill(trial, notice(explain(error), "bad"));
         }
+        trial.scrollIntoView({ block: "nearest" });
     }
     async function onSubmit() {
         const { settings } = await call("Pools/AddPool", read());
