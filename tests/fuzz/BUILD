@@ -1,5 +1,6 @@
 # Each NAME here has NAME_fuzz.c, and may have a dictionary, NAME.dict. tools/fuzz runs them.
 TARGETS = {
+    "batch": ["//manager/batch/drivers"],
     "decode": [":samples"],
     "grpc": ["//rpc/transport:session"],
     "guest": ["//node:parts"],

@@ -73,9 +73,9 @@ static void add_removal(const batch_request *request, batch_command *command) {
     ADD_WORDS(command, "requirements=NumJobStarts == 0");
 }
 
-static void submit(const batch_request *request, batch_command *command) {
+static void describe_job(const batch_request *request, batch_command *command) {
     command_add_script(command, submit_script);
-    ADD_WORDS(command, "-terse", "-spool", "universe=vanilla", "should_transfer_files=YES",
+    ADD_WORDS(command, "universe=vanilla", "should_transfer_files=YES",
               "transfer_output_files=\"\"", "copy_to_spool=false", "leave_in_queue=false",
               "notification=never");
     add_removal(request, command);
@@ -92,8 +92,14 @@ static void submit(const batch_request *request, batch_command *command) {
     ADD_WORDS(command, "-batch-name", request->name);
 }
 
+static void submit(const batch_request *request, batch_command *command) {
+    describe_job(request, command);
+    ADD_WORDS(command, "-terse", "-spool");
+}
+
+/* With -spool, even a dry run would send its files, to the real job that has its made-up id. */
 static void try_submit(const batch_request *request, batch_command *command) {
-    submit(request, command);
+    describe_job(request, command);
     ADD_WORDS(command, "-dry-run", "/dev/null");
 }
 

@@ -8,28 +8,23 @@
 #include "cluster/program/text.h"
 #include "manager/batch/drivers/private.h"
 
-#define PRIVATE_FILE(name) "\"$HOME/.hydra-job-" name "\""
-
 /*
  * What Grid Engine runs. With -notify it sends the process group SIGUSR1 before it suspends a job,
- * and SIGUSR2 before it kills one. Exit statuses 99 and 100 would keep the job in the queue.
+ * and SIGUSR2 before it kills one. Exit status 100 leaves the job in error, where it is noticed.
  */
 #define STARTER                                                                                    \
-    "{ rm -f " PRIVATE_FILE(                                                                       \
-        "$JOB_NAME") "; (trap \"\" USR1 USR2; exec /bin/sh /dev/fd/3) & } "                        \
-                     "3<" PRIVATE_FILE(                                                            \
-                         "$JOB_NAME") " || exit 1; "                                               \
-                                      "job=$!; trap \"\" USR1; trap \"kill \\$job\" USR2; "        \
-                                      "while kill -0 $job 2>/dev/null; do wait $job; done; exit 0"
+    "file=$HOME/.hydra-job-$JOB_NAME; script=$(cat \"$file\") || exit 100; rm -f \"$file\"; "      \
+    "trap \"\" USR1 USR2; printf \"%s\" \"$script\" | /bin/sh /dev/fd/3 3<&0 </dev/null & "        \
+    "job=$!; trap \"kill $job\" USR2; while kill -0 $job 2>/dev/null; do wait $job; done; exit 0"
 
-static const char submit_script[] = "name=$1; shift; (umask 077; set -C; cat >" PRIVATE_FILE(
-    "$name") ") || exit; "
-             "printf '%s\\n' '" STARTER "' | qsub \"$@\" -N \"$name\" || "
-             "{ rm -f " PRIVATE_FILE("$name") "; exit 1; }";
+static const char submit_script[] =
+    "name=$1; file=$HOME/.hydra-job-$1; shift; (umask 077; set -C; cat >\"$file\") || exit; "
+    "printf '#!/bin/sh\\n%s\\n' '" STARTER "' | qsub \"$@\" -N \"$name\" || "
+    "{ rm -f \"$file\"; exit 1; }";
 
 static const char cancel_script[] =
     "name=$(qstat -j \"$1\" 2>/dev/null | sed -n 's/^job_name: *//p'); "
-    "qdel \"$1\" && rm -f " PRIVATE_FILE("$name");
+    "qdel \"$1\" && rm -f \"$HOME/.hydra-job-$name\"";
 
 /* Only the XML has whole names, and only `qstat -j` says why a job is in error. */
 static const char list_script[] =
@@ -37,7 +32,7 @@ static const char list_script[] =
     "for id in $(qstat -u \"$user\" -s p | awk '$5 ~ /E/ { print $1 }'); do "
     "qstat -j \"$id\" | sed -n \"s/^error reason[ 0-9]*: */error $id /p\"; done; exit 0";
 
-/* The job's spool has the stricter of the queue's limit and the job's own. */
+/* The extra arguments may have changed the time limit. */
 static const char find_grant[] = "grant cpus \"${NSLOTS-}\"\n"
                                  "grant seconds \"$(qstat -j \"$JOB_ID\" | sed -n 's/^hard "
                                  "resource_list:.*h_rt=\\([0-9]*\\).*/\\1/p')\"\n";
@@ -75,9 +70,12 @@ static void submit(const batch_request *request, batch_command *command) {
     add_options(request, command);
 }
 
+/* Verification ignores what hosts report, so it would refuse any amount of mem_free. */
 static void try_submit(const batch_request *request, batch_command *command) {
+    batch_request without_memory = *request;
+    without_memory.memory_bytes = 0;
     ADD_WORDS(command, "qsub");
-    add_options(request, command);
+    add_options(&without_memory, command);
     ADD_WORDS(command, "-N", request->name, "-w", "v");
 }
 
