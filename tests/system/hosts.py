@@ -63,18 +63,18 @@ class Namespaces:
         assert self._holder.stdout.readline(), "cannot make namespaces"
         self.pid = self._holder.pid
 
-    def _inside(self, argv, directory):
+    def inside(self, argv, directory):
         return ["nsenter", f"--target={self.pid}", *self._kinds, f"--wd={directory or Path.cwd()}",
                 "setpriv", "--pdeathsig=KILL", *map(os.fsdecode, argv)]
 
     def run(self, argv, cwd=None, **options):
         """As support.run(), inside."""
-        return run(self._inside(argv, cwd), **options)
+        return run(self.inside(argv, cwd), **options)
 
     def popen(self, argv, cwd=None, **options):
         """As subprocess.Popen(), inside. The process is the program itself, and close() ends it."""
         options.setdefault("stdin", subprocess.DEVNULL)
-        self._started.append(subprocess.Popen(self._inside(argv, cwd), **options))
+        self._started.append(subprocess.Popen(self.inside(argv, cwd), **options))
         return self._started[-1]
 
     def close(self):
