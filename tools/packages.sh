@@ -75,6 +75,21 @@ SLURM_SUPPORT_PACKAGES=(
     util-linux
 )
 
+# For tools/test-batch-systems, in the same two kinds.
+GRID_ENGINE_PACKAGES=(
+    gridengine-client
+    gridengine-common
+    gridengine-exec
+    gridengine-master
+)
+
+GRID_ENGINE_SUPPORT_PACKAGES=(
+    libdb5.3
+    libjemalloc2
+    libmunge2
+    libtirpc3
+)
+
 # libwrap0 is for sshd, which is only unpacked.
 CLUSTER_BENCH_PACKAGES=(
     "${SAMPLE_PACKAGES[@]}"

@@ -41,11 +41,13 @@ def unpacked(package):
 class BatchSite:
     """A head host, where Hydra's manager runs, and compute hosts that only the batch system uses.
 
-    Use it in a `with` statement. A subclass gives start(), jobs() and cancel().
+    Use it in a `with` statement. A subclass gives start(), jobs(), describe(), hold() and cancel(),
+    and extra arguments with which a job `only_queues`, or is `refused`.
     """
 
     kind = ""
     packages = []
+    extra_arguments = []
     daemon_user = "daemon"
 
     def __init__(self, nodes=2, cpus=2, memory_mib=4096):

@@ -18,6 +18,10 @@ SlurmctldPort=6820-6823
 MessageTimeout=60
 """
 
+# Slurm 22.05 gives a freed CPU to the next job at its next tick, once a second, unless the end of
+# an epilog prompts it. The guide does not mention this.
+PROMPT_SCHEDULING = "Epilog=/bin/true\n"
+
 CONFIGURATION = """
 ClusterName=test
 SlurmctldHost=head
@@ -47,7 +51,9 @@ class Slurm(BatchSite):
 
     kind = "slurm"
     packages = ["slurm-client", "slurm-wlm-basic-plugins", "slurmctld", "slurmd"]
-    tuning = HIGH_THROUGHPUT
+    only_queues = ["--partition=closed"]
+    refused = ["--partition=nonesuch"]
+    tuning = HIGH_THROUGHPUT + PROMPT_SCHEDULING
 
     def configure(self):
         (self.etc / "slurm").mkdir()
@@ -69,6 +75,12 @@ class Slurm(BatchSite):
         """Whether each unfinished job is running, by its id."""
         lines = self.run(["squeue", "--noheader", "--format=%i %T"]).stdout.splitlines()
         return {job: state == "RUNNING" for job, state in map(str.split, lines)}
+
+    def describe(self, job):
+        return self.run(["scontrol", "--details", "show", "job", job]).stdout
+
+    def hold(self, job):
+        self.run(["scontrol", "hold", job])
 
     def cancel(self, job):
         self.run(["scancel", job])

@@ -50,3 +50,12 @@ cc_binary(
     srcs = ["stand_in_driver.c"],
     linkshared = True,
 )
+
+cc_binary(
+    name = "batch_probe",
+    srcs = ["batch_probe.c"],
+    deps = [
+        "//cluster/program",
+        "//manager/batch/drivers",
+    ],
+)
