@@ -52,11 +52,11 @@ static void converse(slice input, int results) {
     ProtobufCBinaryData word = {1, (uint8_t *)"*"};
     Hydra__V1__GuestNode node = HYDRA__V1__GUEST_NODE__INIT;
     Hydra__V1__Guest guest = {.node = fuzz_choose(&input) % 2 ? &node : NULL};
-    Hydra__Node__Order order = {
-        .process = &(Hydra__V1__Process){.arguments = &word, .n_arguments = 1},
-        .guest = &(Hydra__Node__GuestOrder){.machine = &guest},
-        .outputs = &word,
-        .n_outputs = 1};
+    Hydra__Node__Order order = {.process =
+                                    &(Hydra__V1__Process){.arguments = &word, .n_arguments = 1},
+                                .guest = &(Hydra__Node__GuestOrder){.machine = &guest},
+                                .outputs = &word,
+                                .n_outputs = 1};
     int nowhere = dial(NULL);
     dialogue dialogue = {.order = &order,
                          .output = nowhere,

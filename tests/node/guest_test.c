@@ -208,7 +208,8 @@ static void a_tree_arrives_with_its_sizes_and_modes(void **state) {
     int file = open(path_under(&source, "a/file").text, O_WRONLY | O_CREAT, S_IRUSR);
     assert_int_equal(ftruncate(file, 2L * FRAME_PIECE_BYTES), 0);
     close(file);
-    assert_true(entries_send_tree(&(entry_sender){.send = hear, .context = rig}, source.text, "t/"));
+    assert_true(
+        entries_send_tree(&(entry_sender){.send = hear, .context = rig}, source.text, "t/"));
     struct stat facts;
     assert_int_equal(stat(path_under(&rig->results, "t/a/file").text, &facts), 0);
     assert_int_equal(facts.st_size, 2 * FRAME_PIECE_BYTES);

@@ -22,6 +22,7 @@ from trees import make_tree
 
 PATIENCE_SECONDS = 300
 MIB = 1 << 20
+GLUTTON = 'BEGIN { for (;;) kept[i++] = sprintf("%1000000s", "") }'
 
 
 class Hosts(Cluster):
@@ -36,7 +37,7 @@ class Hosts(Cluster):
 
     def finish(self, job, expect=0):
         hydractl("job", "wait", job, expect=expect, timeout=PATIENCE_SECONDS)
-        return hydractl("job", "cat", job, expect=None)
+        return hydractl("job", "cat", job, "--errors", expect=None)
 
     def processes(self):
         """The names of all that descend from the nodes, by their ids."""
@@ -74,6 +75,16 @@ class Hosts(Cluster):
         node = wait_for(running, "the guest to run", PATIENCE_SECONDS)[0]["node"]
         hydractl("drain", node, "--wait", timeout=PATIENCE_SECONDS)
         wait_for(lambda: [each for each in running() if each["node"] != node], "the move")
+        hydractl("resume", node)
+
+    def fail_to_move(self):
+        """Leaves the guest's runner no room for its memory."""
+        runner = int(process_status(self.wait_for_emulator())["PPid"])
+        resource.prlimit(runner, resource.RLIMIT_FSIZE, (20 * MIB, 20 * MIB))
+        node = listing("guests")["guests"][0]["node"]
+        hydractl("drain", node)
+        wait_for(lambda: "cannot write its memory: File too large" in self.log("manager"),
+                 "the refusal", PATIENCE_SECONDS)
         hydractl("resume", node)
 
 
@@ -150,7 +161,7 @@ def test_a_users_task_runs_in_a_sandboxed_guest_with_its_unit_and_files(hosts, t
 
     result = hosts.finish(job, expect=1)
     assert result.stdout == "[a b][][$HOME][é,'\"][dark red][][2][lo]"
-    assert result.stderr.startswith("complaint\n") and "status 3" in result.stderr
+    assert "complaint\n" in result.stderr and "status 3" in result.stderr
     assert int(job_info(job)["emulatedCount"]) == 1
     hydractl("job", "fetch", job, tmp_path / "fetched", expect=None)
     files = {file.name: file for file in (tmp_path / "fetched").rglob("*") if not file.is_dir()}
@@ -172,7 +183,7 @@ def test_each_way_of_failing_is_explained(hosts, image, tmp_path):
         "signal 11": ["--shell", "kill -SEGV $$"],
         'cannot run "absent" in the guest: No such file': ["--", "absent"],
         "stopped before its task ended: .*Kernel panic": ["--shell", "echo c >/proc/sysrq-trigger"],
-        "ran out of its guest's 256M": ["--", "awk", 'BEGIN { for (s = "x";;) s = s s }'],
+        "ran out of its guest's 128M": ["--mem", "128M", "--", "awk", GLUTTON],
         "did not boot: .*cannot mount an ext4 or XFS root": ["--vm", "broken", "--", "true"],
         "deploy.sh exited with status 7 in the guest": ["--unit", unit, "--", "true"],
     }
@@ -199,43 +210,32 @@ def test_nothing_outlasts_a_time_limit_a_cancel_or_the_daemon(hosts):
     hosts.wait_until_clean()
 
 
-def test_a_guest_moves_at_any_stage_and_loses_no_byte(hosts, gate, tmp_path):
-    data = random.randbytes(32 * MIB)
+def test_a_guest_loses_no_byte_whenever_it_moves_or_fails_to(hosts, gate, tmp_path):
+    earliest = int(time.time())
+    data = random.randbytes(16 * MIB)
     (tmp_path / "data").write_bytes(data)
     job = hosts.submit("--input", tmp_path / "data", "--output", "data", "--shell", f"""
         (i=0; until [ -e stop ]; do seq $((i + 1)) $((i += 5000)); done) &
-        {gate.command}; touch stop; wait; date +%s >&2""")
+        date -s 2001-01-01 >/dev/null; {gate.command}; touch stop; wait
+        until [ $(date +%Y) != 2001 ]; do sleep 1; done; date +%s >&2""")
     hosts.wait_for_emulator()
     hosts.move()  # while it boots, unless this process is held up
     wait_for(hosts.has_files_on_their_way, "its files", PATIENCE_SECONDS)
     hosts.move()
     gate.answer(b"shut\n")
     hosts.move()
-    hosts.move()
-    earliest = int(time.time())
+    hosts.fail_to_move()
     gate.open_until(has_ended(job))
 
     result = hosts.finish(job)
     lines = result.stdout.splitlines()
     assert lines and lines == [str(number + 1) for number in range(len(lines))]
-    assert earliest - 1 <= int(result.stderr) <= time.time() + 1
+    assert earliest <= int(result.stderr) <= time.time() + 1
     hydractl("job", "fetch", job, tmp_path / "fetched")
     assert next((tmp_path / "fetched").rglob("data")).read_bytes() == data
     hosts.wait_until_clean()
     cached = [each for each in hosts.home.glob("nodes/*/cache/*-*") if each.suffix != ".image"]
     assert len(cached) == 1, "only the input stays in a cache"
-
-
-def test_a_guest_that_cannot_be_saved_runs_on(hosts, gate):
-    job = hosts.submit("--shell", f"echo before; {gate.command}; echo after")
-    gate.answer(b"shut\n")
-    runner = int(process_status(hosts.wait_for_emulator())["PPid"])
-    resource.prlimit(runner, resource.RLIMIT_FSIZE, (MIB, MIB))
-    hydractl("drain", listing("guests")["guests"][0]["node"])
-    wait_for(lambda: "cannot write its memory: File too large" in hosts.log("manager"),
-             "the refusal", PATIENCE_SECONDS)
-    gate.open_until(has_ended(job))
-    assert hosts.finish(job).stdout == "before\nafter\n"
 
 
 def test_a_sandboxed_guest_joins_as_a_node_and_keeps_its_token_to_itself(hosts):

@@ -293,7 +293,8 @@ static bool prepare(runner *runner, hydra_status *status) {
     runner->verdict_file = open(VERDICT_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     int order = open(ORDER_FILE, O_RDONLY | O_CLOEXEC);
     if (order < 0 || runner->signals < 0 || !write_verdict(runner)) {
-        return hy_file_error(status, "prepare", "the guest's runner");
+        hy_file_error(status, "prepare", "the guest's runner");
+        return false;
     }
     runner->dialogue.order = message_file_read(order, &hydra__node__order__descriptor, status);
     close(order);
