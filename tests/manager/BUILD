@@ -21,6 +21,7 @@
     "history_test",
     "money_test",
     "people_test",
+    "pools_test",
     "qos_test",
     "scheduler_test",
     "store_test",
