@@ -17,7 +17,10 @@
 #define MARGIN_DIVISOR 50
 #define LONGEST_MARGIN_MS (30 * MS_PER_SECOND)
 
+/* Its last stretch must be long enough to save a guest, but may not take most of a short one. */
 #define CLOSING_DIVISOR 10
+#define LEAST_CLOSING_DIVISOR 3
+#define SHORTEST_CLOSING_MS (30 * MS_PER_SECOND)
 #define LONGEST_CLOSING_MS (10 * 60 * MS_PER_SECOND)
 
 /* A batch system may boot a machine for a job that it already calls running. */
@@ -32,6 +35,12 @@ static int64_t lesser(int64_t a, int64_t b) {
 
 int64_t usable_length_ms(int64_t granted_ms) {
     return granted_ms - lesser(granted_ms / MARGIN_DIVISOR, LONGEST_MARGIN_MS);
+}
+
+static int64_t closing_stretch_ms(int64_t length_ms) {
+    int64_t usual_ms = lesser(length_ms / CLOSING_DIVISOR, LONGEST_CLOSING_MS);
+    int64_t least_ms = lesser(length_ms / LEAST_CLOSING_DIVISOR, SHORTEST_CLOSING_MS);
+    return usual_ms > least_ms ? usual_ms : least_ms;
 }
 
 /* ---- The record ---- */
@@ -202,8 +211,7 @@ bool pools_expect(const manager *manager, int64_t id) {
 static void give_node_its_end(const allocation *allocation) {
     const Hydra__V1__Allocation *record = &allocation->record;
     allocation->node->ends_ms = record->ends_ms;
-    allocation->node->closing_stretch_ms =
-        lesser((record->ends_ms - record->started_ms) / CLOSING_DIVISOR, LONGEST_CLOSING_MS);
+    allocation->node->closing_stretch_ms = closing_stretch_ms(record->ends_ms - record->started_ms);
     dispatch_note_node(allocation->node);
 }
 
