@@ -26,6 +26,9 @@
 /* A batch system may boot a machine for a job that it already calls running. */
 #define BOOT_PATIENCE_MS (15 * 60 * MS_PER_SECOND)
 
+/* A node's end is reckoned here from when its message arrives, so it may stop this much sooner. */
+#define CLOCK_DISAGREEMENT_MS (2 * MS_PER_SECOND)
+
 /* The used time that a crash of the manager can lose. */
 #define SAVE_INTERVAL_MS (60 * MS_PER_SECOND)
 
@@ -141,15 +144,6 @@ void allocation_fail(allocation *allocation, const char *reason) {
     allocation_end(allocation, reason);
 }
 
-/* If nothing was done there, the next would perhaps go the same way. */
-void allocation_lose(allocation *allocation, const char *reason) {
-    if (allocation->has_had_outcome) {
-        allocation_end(allocation, reason);
-    } else {
-        allocation_fail(allocation, reason);
-    }
-}
-
 void allocation_close(allocation *allocation) {
     allocation_set_state(allocation, allocation->has_failed ? ALLOCATION_STATE(FAILED)
                                                             : ALLOCATION_STATE(ENDED));
@@ -176,6 +170,17 @@ static void run_out_of_time(allocation *allocation) {
         task_on_loss(each, LOST_WITH_NODE);
     }
     allocation_end(allocation, "its time ran out");
+}
+
+/* If nothing was done there, the next would perhaps go the same way. */
+void allocation_lose(allocation *allocation, const char *reason) {
+    if (wall_clock_ms() >= allocation->record.ends_ms - CLOCK_DISAGREEMENT_MS) {
+        run_out_of_time(allocation);
+    } else if (allocation->has_had_outcome) {
+        allocation_end(allocation, reason);
+    } else {
+        allocation_fail(allocation, reason);
+    }
 }
 
 void allocation_watch(allocation *allocation) {
