@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import re
 import shutil
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 from clusters import MANAGER, NODE
 from hosts import SUBNET
+from stand_in_images import stand_in_image
 from support import program, run, wait_for
 
 MIB = 1024 * 1024
@@ -116,6 +118,18 @@ def test_100_mib_reach_8_hosts_in_about_one_copy_and_two_with_loss(lab):
     print(f"copies with 10% loss: {lossy:.3f}")
     assert lossy < 2.2
     assert all(0.85 < multicast_share(node) < 0.95 for node in lab.nodes)
+
+
+def test_a_shared_image_is_multicast_for_another_users_guests(lab, tmp_path):
+    """Its kernel is none, so the tasks fail as soon as they have it."""
+    lab.start(*PATIENT)
+    lab.add_nodes(2)
+    image = stand_in_image(tmp_path / "image", platform.machine())
+    (image / "disk.raw").write_bytes(os.urandom(4 * MIB))
+    lab.head.hydractl("image", "add", "shared", image)
+    ada = lab.head.issue_token("--role", "user", "--name", "ada")
+    lab.head.hydractl("--token-file", ada, "submit", "--vm", "shared", "--array", "1-2", "true")
+    wait_for(lambda: all(multicast_share(node) > 0 for node in lab.nodes), "the multicast")
 
 
 def test_nodes_that_multicast_cannot_reach_get_their_copies_by_unicast(lab):

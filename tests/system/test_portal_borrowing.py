@@ -52,6 +52,7 @@ def describe_pool(browser, prefix, partition):
     browser.fill("Submit arguments", f"--partition={partition}")
     browser.click("More options")
     browser.fill("Most allocations", 1)
+    browser.fill("Leave when idle for", "1h")
     browser.fill("Ask the system every", "200ms")
     browser.click("Dry run")
 
@@ -105,7 +106,7 @@ def test_only_an_administrator_sees_why_a_pool_backs_off(cluster, browser, tmp_p
     describe_pool(browser, stand_in_for_slurm(tmp_path / "slurm"), "nowhere")
     browser.wait_for(f"The system would refuse it: {REFUSAL}")
     browser.click("Add the pool")
-    browser.wait_for("Added campus.")
+    browser.wait_for("Latest allocations")
     hydractl("submit", "--label", "pool=campus", "true")
     browser.wait_for("Backing off")
     browser.wait_for(REFUSAL)
@@ -174,7 +175,7 @@ def test_a_user_runs_a_guest_from_an_image_that_was_uploaded(image, blank_browse
         browser.fill("Name", "busybox")
         choose_files(browser, image.iterdir())
         browser.click("Upload")
-        browser.wait_for("Added busybox.")
+        browser.wait_for("Run a job")
         browser.visit("/nodes/node1")
         browser.wait_for("in software emulation")
 
