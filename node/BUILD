@@ -29,22 +29,18 @@ cc_binary(
     ],
 )
 
-# A guest's first process. It is static, since an image may have no libraries at all.
-cc_binary(
+# A guest's first process. It is static, since an image may have no libraries at all. A cc_binary
+# would be given a sanitizer's link options, which forbid that.
+genrule(
     name = "guest_agent",
     srcs = glob([
         "guest/agent/*",
         "guest/wire/*",
     ]),
-    copts = [
-        "-O2",
-        "-fno-sanitize=all",
-    ],
-    linkopts = [
-        "-fno-sanitize=all",
-        "-s",
-        "-static",
-    ],
+    outs = ["guest/hydra-agent"],
+    cmd = """$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -O2 -I. -s -static -o $@ \
+        node/guest/agent/*.c node/guest/wire/*.c""",
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
 [genrule(

@@ -7,6 +7,7 @@ import resource
 import shutil
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -27,10 +28,6 @@ GLUTTON = 'BEGIN { for (;;) kept[i++] = sprintf("%1000000s", "") }'
 
 class Hosts(Cluster):
     """Two nodes of two CPUs, and the image "small"."""
-
-    def run(self, *words, user=(), **options):
-        return hydractl(*user, "map", "--array", "1", "--vm", "small", *words,
-                        timeout=PATIENCE_SECONDS, **options)
 
     def submit(self, *words, user=()):
         return hydractl(*user, "submit", "--vm", "small", *words).stdout.strip()
@@ -111,17 +108,15 @@ class Gate:
                         "| grep -q open; do :; done")
 
     def answer(self, word):
-        with self.listener.accept()[0] as connection:
+        with self.listener.accept()[0] as connection, suppress(ConnectionError):
             connection.sendall(word)
 
     def open_until(self, condition):
         self.listener.settimeout(0.1)
 
         def let_through():
-            try:
+            with suppress(TimeoutError):
                 self.answer(b"open\n")
-            except OSError:
-                pass
             return condition()
 
         wait_for(let_through, "the guest to pass the gate", PATIENCE_SECONDS)
@@ -156,9 +151,6 @@ def test_a_users_task_runs_in_a_sandboxed_guest_with_its_unit_and_files(hosts, t
                        "--output", "**/*.bin", "--output", "built", "--output", "memory",
                        "--env", "COLOUR=dark red", "--", "./task", "a b", "", "$HOME", "é,'\"",
                        user=Member(hosts, "ada").flags)
-    emulator = hosts.wait_for_emulator()
-    assert os.readlink(f"/proc/{emulator}/ns/net") != os.readlink("/proc/self/ns/net")
-
     result = hosts.finish(job, expect=1)
     assert result.stdout == "[a b][][$HOME][é,'\"][dark red][][2][lo]"
     assert "complaint\n" in result.stderr and "status 3" in result.stderr
@@ -195,7 +187,8 @@ def test_each_way_of_failing_is_explained(hosts, image, tmp_path):
 
 
 def test_nothing_outlasts_a_time_limit_a_cancel_or_the_daemon(hosts):
-    assert "time" in hosts.run("--time-limit", "500ms", "--", "sleep", "600", expect=1).stderr
+    job = hosts.submit("--time-limit", "500ms", "--", "sleep", "600")
+    assert "timed out" in hosts.finish(job, expect=1).stderr
     hosts.wait_until_clean()
 
     job = hosts.submit("--", "sleep", "600")
@@ -205,6 +198,7 @@ def test_nothing_outlasts_a_time_limit_a_cancel_or_the_daemon(hosts):
 
     hosts.submit("-w", "node1", "--", "sleep", "600", user=Member(hosts, "ada").flags)
     emulator = hosts.wait_for_emulator()
+    assert os.readlink(f"/proc/{emulator}/ns/net") != os.readlink("/proc/self/ns/net")
     hosts.kill("node1")
     wait_until_gone([emulator])
     hosts.wait_until_clean()
@@ -251,6 +245,7 @@ def test_a_sandboxed_guest_joins_as_a_node_and_keeps_its_token_to_itself(hosts):
     assert len(token) > 100 and token not in inside
     for pid in hosts.processes():
         for file in "cmdline", "environ":
-            assert token.encode() not in Path(f"/proc/{pid}/{file}").read_bytes()
+            with suppress(FileNotFoundError, ProcessLookupError):
+                assert token.encode() not in Path(f"/proc/{pid}/{file}").read_bytes()
     ada.run("vcluster", "remove", "lab")
     hosts.wait_until_clean()
