@@ -68,7 +68,7 @@ def _slurm(bench: Bench, *flags: str) -> Iterator[Site]:
     with subprocess.Popen([sys.executable, "-B", SERVE_SLURM, str(bench.cores), *flags],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         line = server.stdout.readline() if server.stdout else ""
-        if not line.startswith("{"):
+        if not line:
             raise Failure("Slurm did not start")
         found = json.loads(line)
         site = Site(found["on_head"], found["as_user"], Path(found["directory"]))

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -79,7 +80,7 @@ class BatchSite:
 
     def __exit__(self, failure=None, *details):
         if failure or "PYTEST_CURRENT_TEST" in os.environ:
-            print(self.logs())  # pytest shows them only for a test that failed
+            print(self.logs(), file=sys.stderr)  # pytest shows them only for a test that failed
         for daemon in self._daemons:
             children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
             daemon.kill()
