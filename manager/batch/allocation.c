@@ -123,6 +123,10 @@ void allocation_end(allocation *allocation, const char *reason) {
     if (record->state == ALLOCATION_STATE(ENDING)) {
         return;
     }
+    /* Its place is free, and the site's limit on jobs may be why others were refused. */
+    if (allocation->has_had_outcome) {
+        pool_forget_failures(pool);
+    }
     allocation_count_time(allocation);
     pool->borrowed_cpu_ms += record->borrowed_cpu_ms;
     pool->used_cpu_ms += record->used_cpu_ms;
@@ -278,9 +282,13 @@ void borrowed_count_use(node *node) {
     allocation_count_time(node->allocation);
 }
 
+/* That an older node still works does not show that the batch system would grant another. */
 void borrowed_on_outcome(node *node) {
-    node->allocation->has_had_outcome = true;
-    pool_forget_failures(node->allocation->pool);
+    allocation *allocation = node->allocation;
+    allocation->has_had_outcome = true;
+    if (allocation->record.id > allocation->pool->last_before_failure) {
+        pool_forget_failures(allocation->pool);
+    }
 }
 
 /* It keeps no place from a node that could do what waits. */

@@ -31,6 +31,7 @@ pool *pool_create(manager *manager, const Hydra__V1__Pool *record) {
         .total_allocations = record->total_allocations,
         .failures = record->failures,
         .retry_ms = record->retry_ms,
+        .last_before_failure = manager->pools->last_allocation,
         .message_ms = record->message_ms,
         .idle_cpus = -1,
     };
@@ -147,6 +148,7 @@ void pool_note_message(pool *pool, const char *message) {
 void pool_note_failure(pool *pool, const char *message) {
     pool_note_message(pool, message);
     pool->shortfall = 0;
+    pool->last_before_failure = pool->manager->pools->last_allocation;
     if (pool->retry_ms > wall_clock_ms()) {
         return;
     }
@@ -186,9 +188,9 @@ static void take_allocation(const Hydra__V1__Allocation *record, void *context) 
 bool pools_load(manager *manager, hydra_status *status) {
     pools *pools = manager->pools = allocate(1, sizeof *pools);
     pools->timer = must(evtimer_new(manager->loop.base, on_timer, manager));
-    if (!store_visit_pools(manager->store, take_pool, manager, status) ||
-        !store_visit_open_allocations(manager->store, take_allocation, manager, status) ||
-        !store_last_allocation(manager->store, &pools->last_allocation, status)) {
+    if (!store_last_allocation(manager->store, &pools->last_allocation, status) ||
+        !store_visit_pools(manager->store, take_pool, manager, status) ||
+        !store_visit_open_allocations(manager->store, take_allocation, manager, status)) {
         return false;
     }
     for (size_t i = 0; i < manager->node_count; i++) {

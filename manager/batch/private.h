@@ -49,6 +49,7 @@ typedef struct pool {
 
     int32_t failures;
     int64_t retry_ms;
+    int64_t last_before_failure; /* the newest allocation as of its last failure */
     char message[POOL_MESSAGE_SIZE];
     int64_t message_ms;
 
