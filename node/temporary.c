@@ -14,7 +14,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/token.h"
-#include "node/cleanup.h"
+#include "node/scratch.h"
 
 static _Noreturn void give_up(const char *action, const char *object) {
     log_error("cannot %s %s: %s", action, object, strerror(errno));
@@ -27,7 +27,7 @@ typedef struct manner {
     const char *start_log;
 } manner;
 
-static _Noreturn void watch_over(pid_t node, const sigset_t *signals, const char *home,
+static _Noreturn void watch_over(pid_t node, const sigset_t *signals, scratch scratch,
                                  manner manner) {
     struct pollfd endings[] = {{.fd = manner.is_borrowed ? -1 : STDIN_FILENO, .events = POLLIN},
                                {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN}};
@@ -36,7 +36,7 @@ static _Noreturn void watch_over(pid_t node, const sigset_t *signals, const char
     kill(node, SIGTERM);
     int state = 0;
     waitpid(node, &state, 0);
-    remove_tree(home);
+    scratch_remove(scratch);
     bool has_failed = state != 0 && !(WIFSIGNALED(state) && WTERMSIG(state) == SIGTERM);
     if (manner.start_log && !has_failed) {
         unlink(manner.start_log);
@@ -60,6 +60,10 @@ static char *begin(manner manner) {
     if (read(STDIN_FILENO, token, TOKEN_TEXT_SIZE - 1) < 0) {
         give_up("read a token from", "standard input");
     }
+    const char *parent = getenv("TMPDIR");
+    parent = parent && parent[0] ? parent : "/tmp";
+    scratch_remove_abandoned(parent);
+
     /* A batch system may suspend its job, which is no reason to end. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
     sigset_t signals;
@@ -69,21 +73,20 @@ static char *begin(manner manner) {
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
-    const char *parent = getenv("TMPDIR");
-    char *home = format_text("%s/hydra-node-XXXXXX", parent && parent[0] ? parent : "/tmp");
-    if (!mkdtemp(home)) {
-        give_up("make", home);
+    scratch scratch = scratch_create(parent);
+    if (!scratch.directory) {
+        give_up("make a directory in", parent);
     }
     pid_t node = fork();
     if (node < 0) {
-        rmdir(home);
+        scratch_remove(scratch);
         give_up("start", "a temporary node");
     }
     if (node > 0) {
-        watch_over(node, &signals, home, manner);
+        watch_over(node, &signals, scratch, manner);
     }
-    become_node(&signals, home, manner);
-    free(home);
+    become_node(&signals, scratch.directory, manner);
+    free(scratch.directory);
     return token;
 }
 
