@@ -81,6 +81,7 @@ static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const hydra_st
 static void on_ended(const slot_outcome *ended, void *context) {
     attempt *attempt = context;
     attempt->slot = NULL;
+    attempt->has_had_sigterm = ended->has_had_sigterm;
     capture_close(attempt, true);
     cache_note_outcome(attempt->node->cache, ended);
     Hydra__V1__Outcome outcome = slot_outcome_message(ended);

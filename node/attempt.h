@@ -33,6 +33,7 @@ typedef struct attempt {
     spool spools[ATTEMPT_STREAM_COUNT];
     int64_t sent_bytes[ATTEMPT_STREAM_COUNT];
     struct delivery *delivery;
+    bool has_had_sigterm;     /* its supervisor has, so its task may have too */
     int64_t doubted_until_ms; /* see borrowing_may_tell() */
 } attempt;
 

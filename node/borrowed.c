@@ -22,16 +22,23 @@
 #define ROUNDING_SECONDS 60
 
 /*
- * A batch system ends a job by signalling its processes in no set order, so a task may die of that
- * before the node hears. A failure is held back for this long, and dropped if the node then stops.
+ * A batch system ends a job by signalling its processes in no set order, so a task may end of that
+ * before the node hears. An outcome is held back for this long, and dropped if the node then stops.
  */
 #define DOUBT_AFTER_SIGNAL_MS 2000
 #define DOUBT_AFTER_EXIT_MS 500
 #define FIRST_SIGNAL_STATUS 128
 
+/* Its CPU is idle meanwhile, so a success is held for no more than this part of the task's time. */
+#define SUCCESS_DOUBT_DIVISOR 5
+
+#define NEVER INT64_MAX
+
 struct borrowing {
     node *node;
     struct event *tick;
+    struct event *doubt_timer;
+    int64_t next_doubt_ends_ms;
     bool is_attached;
     bool has_been_attached;
     bool is_released;
@@ -88,15 +95,21 @@ bool grant_apply(const char *text, node_options *options, hydra_status *status) 
     return true;
 }
 
-/* ---- Failures that the batch system may have caused ---- */
+/* ---- Outcomes that the batch system may have caused ---- */
 
-static int64_t doubt_ms(const Hydra__V1__Outcome *outcome) {
-    switch (outcome->kind) {
-    case HYDRA__V1__OUTCOME__KIND__EXITED:
-        if (outcome->code < FIRST_SIGNAL_STATUS) {
-            return outcome->code == 0 ? 0 : DOUBT_AFTER_EXIT_MS;
-        }
+static int64_t doubt_exit_ms(const attempt *attempt) {
+    const Hydra__V1__Outcome *outcome = attempt->outcome;
+    if (attempt->has_had_sigterm || outcome->code >= FIRST_SIGNAL_STATUS) {
         return DOUBT_AFTER_SIGNAL_MS;
+    }
+    int64_t share_ms = outcome->wall_ms / SUCCESS_DOUBT_DIVISOR;
+    return outcome->code == 0 && share_ms < DOUBT_AFTER_EXIT_MS ? share_ms : DOUBT_AFTER_EXIT_MS;
+}
+
+static int64_t doubt_ms(const attempt *attempt) {
+    switch (attempt->outcome->kind) {
+    case HYDRA__V1__OUTCOME__KIND__EXITED:
+        return doubt_exit_ms(attempt);
     case HYDRA__V1__OUTCOME__KIND__SAVED:
     case HYDRA__V1__OUTCOME__KIND__NODE_FAULT:
     case HYDRA__V1__OUTCOME__KIND__TIMED_OUT:
@@ -108,17 +121,30 @@ static int64_t doubt_ms(const Hydra__V1__Outcome *outcome) {
 }
 
 bool borrowing_may_tell(borrowing *borrowing, attempt *attempt) {
-    if (!borrowing || doubt_ms(attempt->outcome) == 0) {
+    if (!borrowing || doubt_ms(attempt) == 0) {
         return true;
     }
+    int64_t now_ms = monotonic_ms();
     if (attempt->doubted_until_ms == 0) {
-        attempt->doubted_until_ms = monotonic_ms() + doubt_ms(attempt->outcome);
+        attempt->doubted_until_ms = now_ms + doubt_ms(attempt);
     }
-    return monotonic_ms() >= attempt->doubted_until_ms;
+    if (now_ms >= attempt->doubted_until_ms) {
+        return true;
+    }
+    if (attempt->doubted_until_ms < borrowing->next_doubt_ends_ms) {
+        borrowing->next_doubt_ends_ms = attempt->doubted_until_ms;
+        timer_start(borrowing->doubt_timer, attempt->doubted_until_ms - now_ms);
+    }
+    return false;
 }
 
-static void pump_doubted(node *node) {
-    for (attempt *each = TAILQ_FIRST(&node->attempts); each; each = TAILQ_NEXT(each, link)) {
+/* Those that are still in doubt set the timer again. */
+static void pump_doubted(evutil_socket_t fd, short events, void *context) {
+    (void)fd, (void)events;
+    borrowing *borrowing = context;
+    borrowing->next_doubt_ends_ms = NEVER;
+    attempt *each;
+    TAILQ_FOREACH(each, &borrowing->node->attempts, link) {
         if (each->doubted_until_ms != 0) {
             delivery_pump(each);
         }
@@ -158,7 +184,6 @@ static void on_tick(evutil_socket_t fd, short events, void *context) {
     int64_t now_ms = monotonic_ms();
     int64_t idle_ms = copying_is_busy(node) ? 0 : slots_idle_ms(node->slots);
     timer_start(borrowing->tick, TICK_MS);
-    pump_doubted(node);
     if (borrowing->is_attached || idle_ms == 0) {
         borrowing->lonely_since_ms = now_ms;
     }
@@ -185,6 +210,8 @@ borrowing *borrowing_start(node *node) {
     borrowing->node = node;
     borrowing->lonely_since_ms = monotonic_ms();
     borrowing->tick = must(evtimer_new(node->loop.base, on_tick, borrowing));
+    borrowing->doubt_timer = must(evtimer_new(node->loop.base, pump_doubted, borrowing));
+    borrowing->next_doubt_ends_ms = NEVER;
     timer_start(borrowing->tick, TICK_MS);
     return borrowing;
 }
@@ -216,6 +243,7 @@ void borrowing_note_release(borrowing *borrowing) {
 void borrowing_stop(borrowing *borrowing) {
     if (borrowing) {
         event_del(borrowing->tick);
+        event_del(borrowing->doubt_timer);
         if (borrowing->is_attached && !borrowing->is_released) {
             offer_to_leave(borrowing->node, 0, true);
         }
@@ -225,6 +253,7 @@ void borrowing_stop(borrowing *borrowing) {
 void borrowing_destroy(borrowing *borrowing) {
     if (borrowing) {
         event_free(borrowing->tick);
+        event_free(borrowing->doubt_timer);
         free(borrowing);
     }
 }

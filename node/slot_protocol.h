@@ -35,6 +35,7 @@ typedef struct slot_outcome {
     int64_t cpu_ms;
     int64_t peak_memory_bytes;
     Hydra__V1__Acceleration acceleration;
+    bool has_had_sigterm; /* the supervisor has, since its last outcome */
     char reason[HYDRA_STATUS_MESSAGE_SIZE];
 } slot_outcome;
 

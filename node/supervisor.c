@@ -330,6 +330,13 @@ static slot_outcome run(const supervisor *supervisor, const Hydra__Node__Order *
     return outcome;
 }
 
+static bool take_sigterm(void) {
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    return sigtimedwait(&term, NULL, &(struct timespec){0}) == SIGTERM;
+}
+
 /* Only the daemon's going, or SIGKILL, ends a supervisor: it has to outlive its task. */
 static bool prepare(supervisor *supervisor) {
     sigset_t all;
@@ -357,6 +364,7 @@ int supervisor_run(const char *work_directory) {
     while (slot_receive_order(SUPERVISOR_SOCKET, &order, streams)) {
         if (order) {
             slot_outcome outcome = run(&supervisor, order, streams);
+            outcome.has_had_sigterm = take_sigterm();
             hydra_message_free(order);
             slot_send_outcome(SUPERVISOR_SOCKET, &outcome);
             slot_close_streams(streams);

@@ -121,6 +121,30 @@ def test_a_refusal_backs_off_with_slurms_message_which_users_do_not_see(site):
     wait_for_notice(site, job, "which is paused")
 
 
+def test_tasks_that_end_on_an_older_node_do_not_cut_a_back_off_short(site):
+    # The prefix stands for a site that allows an account one job.
+    limit = site.files / "limit"
+    limit.write_text("""
+        input=$(cat)
+        case $input in
+        *sbatch*) if [ -n "$(squeue --noheader)" ]; then echo over the limit >&2; exit 1; fi;;
+        esac
+        printf '%s\\n' "$input" | "$@"
+        """)
+    add(site, "--cpus", 1, "--poll", "100ms", prefix=[*site.as_user, "sh", str(limit)])
+    job = submit(site, "--array", "1-100000", "--", "sleep", "0.02")
+    wait_for(lambda: site.listing("job", "info", job).get("finishedCount"), "a result")
+    before = len(allocations(site, site.pool, "FAILED"))
+    wait_for_allocations(site, "FAILED", max(before + 2, 5))
+    assert pool_of(site).get("failures", 0) >= max(before + 2, 5)
+
+    # The place that the node leaves is asked for at once.
+    site.cancel(wait_for_allocations(site, "RUNNING")[0]["batchJob"])
+    wait_for_allocations(site, "ENDED")
+    assert pool_of(site).get("failures", 0) < 5
+    wait_for_allocations(site, "RUNNING")
+
+
 def test_a_node_that_never_joins_shows_its_log(site):
     add(site, "--node-program", "/no/hydra-node")
     submit(site, "--", "true")
@@ -282,6 +306,45 @@ def test_a_killed_allocations_task_does_not_wait_out_the_lease(site):
     assert len(set(task.wait_for_starts(2))) == 2
     task.finish()
     site.hydractl("settings", "--lease", "10s")
+
+
+@pytest.mark.parametrize("signalled, seconds", [("$supervisor $task", 0), ("$task", 2.5)])
+def test_a_task_that_answers_sigterm_with_success_runs_again(site, signalled, seconds):
+    site.pool += f"-{len(signalled)}"
+    ids = site.user_home / f"{site.pool}.ids"
+    add(site)
+    job = submit(site, "--", "sh", "-c", f"""
+        if [ -e {ids} ]; then echo whole; exit; fi
+        trap 'exit 0' TERM
+        sleep {seconds}
+        echo "task=$$ supervisor=$PPID node=$(cut -d' ' -f4 /proc/$PPID/stat)" >{ids}
+        sleep 600 & wait""")
+    wait_for(lambda: lines_of(ids), "the task to start")
+    # As a batch system would that is held up before it comes to the node.
+    site.hydractl("exec", "-w", allocations(site, site.pool)[0]["node"], "--", "sh", "-c",
+                  f". {ids}; kill {signalled}; while kill -0 $task; do sleep 0.01; done; "
+                  "sleep 0.05; kill $node", expect=None)
+    site.hydractl("job", "wait", job)
+    assert site.hydractl("job", "cat", job).stdout == "whole\n"
+
+
+def test_a_node_removes_the_directory_of_one_that_was_killed_and_no_other(site):
+    scratch = site.make_directory("swept", site.scratch.stat().st_uid)
+    elsewhere = site.make_directory("swept/hydra-node-remote", site.scratch.stat().st_uid)
+    site.run(["touch", elsewhere / "in-use-another-boot"])
+    add(site, "--cpus", 1, "--scratch", scratch)
+    task = GatedTask(site, "--array", "1-2")
+    task.wait_for_starts(2)
+    before = set(scratch.iterdir())
+    assert len(before) == 3
+    victim = allocations(site, site.pool, "RUNNING")[0]["node"]
+    site.hydractl("exec", "-w", victim, "--", "sh", "-c", """
+        node=$(cut -d' ' -f4 /proc/$PPID/stat)
+        kill -KILL $(cut -d' ' -f4 /proc/$node/stat) $node""", expect=None)
+    task.wait_for_starts(3)
+    [gone] = before - set(scratch.iterdir())
+    assert not list(scratch.glob(f"*/nodes/{victim}")) and gone != elsewhere
+    task.finish()
 
 
 def test_a_task_that_outlasts_whole_allocations_fails_in_the_end(site):
