@@ -99,11 +99,22 @@ static int match_name(const command *command, const char *first, const char *sec
     return second && !strcmp(command->name + length + 1, second) ? 2 : 0;
 }
 
+/* Such as "pools", for "pool list". */
+static bool is_plural_of(const command *command, const char *word) {
+    size_t length = strcspn(command->name, " ");
+    return !strncmp(command->name, word, length) && !strcmp(word + length, "s") &&
+           !strcmp(command->name + length, " list");
+}
+
 /* A word that only starts commands, such as "job", is answered with the words that may follow. */
 static bool refuse_name(const command *const *table, const char *word, hydra_status *status) {
     const char *separator = NULL;
     hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "unknown command \"%s\"", word);
     for (; *table; table++) {
+        if (is_plural_of(*table, word)) {
+            return hydra_status_set(status, status->code, "%s: try \"%s\"", status->message,
+                                    (*table)->name);
+        }
         const char *space = strchr((*table)->name, ' ');
         if (!space || match_name(*table, word, space + 1) == 0) {
             continue;

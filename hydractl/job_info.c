@@ -120,6 +120,9 @@ static void print_statistics(const Hydra__V1__Job *job) {
         print_field("Guests", "%" PRId64 " with KVM, %" PRId64 " in software emulation",
                     job->kvm_count, job->emulated_count);
     }
+    if (job->move_count > 0) {
+        print_field("Moves", "%" PRId64 ", so guests also ran on other nodes", job->move_count);
+    }
     if (job->peak_memory_bytes > 0) {
         print_field("Memory", "%s at most in one task", size_roughly(job->peak_memory_bytes).text);
     }

@@ -10,6 +10,7 @@
 #include "cluster/program/sandbox.h"
 #include "cluster/secret.h"
 #include "hydra/v1/monitoring.hydra.h"
+#include "hydractl/console.h"
 #include "hydractl/job_guard.h"
 #include "hydractl/job_upload.h"
 #include "hydractl/manager.h"
@@ -119,6 +120,7 @@ typedef struct feeder {
     job_sender sender;
     size_t range; /* of an array: the one that has the next index, and its place there */
     int64_t offset;
+    bool has_warned_of_path;
 
     int64_t sent_count;
     size_t count;
@@ -142,6 +144,27 @@ static entry_step next_index(feeder *feeder, entry *entry) {
     return ENTRY_TAKEN;
 }
 
+/* Such a file arrives under its last name, but {} in the command stays the whole path. */
+static void warn_of_outside_path(feeder *feeder, const word_list *paths, const char *entry) {
+    const Hydra__V1__Process *process = feeder->plan->spec.process;
+    if (feeder->has_warned_of_path || (entry[0] != '/' && !strstr(entry, "../"))) {
+        return;
+    }
+    feeder->has_warned_of_path = true;
+    bool is_sent = false;
+    for (size_t i = 0; i < paths->count; i++) {
+        is_sent |= !strcmp((const char *)paths->words[i].data, entry);
+    }
+    for (size_t i = 0; is_sent && i < process->n_arguments; i++) {
+        is_sent = !memmem(process->arguments[i].data, process->arguments[i].len, "{/}", 3);
+    }
+    if (is_sent) {
+        console_note("warning: %s arrives in its task's directory as %s, so write {/} for it in "
+                     "the command",
+                     entry, basename(entry));
+    }
+}
+
 static bool pack_inputs(feeder *feeder, new_task *task, int64_t number, hydra_status *status) {
     const job_plan *plan = feeder->plan;
     const word_list *columns = &task->entry.columns;
@@ -152,6 +175,7 @@ static bool pack_inputs(feeder *feeder, new_task *task, int64_t number, hydra_st
         ok = placeholders_expand_path(&plan->spec, &values, plan->own_inputs.words[i], &paths,
                                       status);
     }
+    warn_of_outside_path(feeder, &paths, task->entry.text);
     ok = ok && job_sender_add_inputs(&feeder->sender, &paths, &task->digest, status);
     word_list_free(&paths);
     task->inputs[0] = task->digest.text;

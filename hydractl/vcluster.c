@@ -58,7 +58,9 @@ static bool wait_until_up(hydra_channel *channel, Hydra__V1__VirtualCluster **cl
 
 static void print_name(const void *message) {
     const Hydra__V1__VirtualCluster *cluster = message;
-    report_note("%s %s; send work there with --label %s", cluster->nodes,
+    report_note("%s %s, and will take any job of yours; --label %s keeps a job there, and "
+                "--exclude keeps it off",
+                cluster->nodes,
                 cluster->nodes_up == cluster->node_count ? "joined" : "will join once booted",
                 cluster->label);
     puts(cluster->name);

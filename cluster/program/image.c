@@ -66,6 +66,41 @@ static bool check_boot_file(int directory, const char *name, hydra_status *statu
     return file >= 0 && close(file) == 0;
 }
 
+/* ---- The kernel ---- */
+
+/* The forms that QEMU's -kernel takes. */
+static const struct kernel_mark {
+    const char *architecture; /* NULL for either */
+    off_t offset;
+    const char *bytes;
+} kernel_marks[] = {
+    {"x86_64", 0x202, "HdrS"},  {"aarch64", 0x38, "ARM\x64"}, {"aarch64", 4, "zimg"},
+    {"aarch64", 0, "\x1f\x8b"}, {NULL, 0, "\177ELF"},
+};
+
+static bool has_mark(int file, const struct kernel_mark *mark, const char *architecture) {
+    char found[sizeof(uint32_t)];
+    size_t size_bytes = strlen(mark->bytes);
+    return (!mark->architecture || !strcmp(mark->architecture, architecture)) &&
+           pread(file, found, size_bytes, mark->offset) == (ssize_t)size_bytes &&
+           !memcmp(found, mark->bytes, size_bytes);
+}
+
+static bool check_kernel(int directory, const char *architecture, hydra_status *status) {
+    int file = open_member(directory, IMAGE_KERNEL_FILE, IMAGE_MAX_BOOT_FILE_BYTES, status);
+    if (file < 0) {
+        return false;
+    }
+    bool is_kernel = false;
+    for (size_t i = 0; i < COUNT_OF(kernel_marks); i++) {
+        is_kernel |= has_mark(file, &kernel_marks[i], architecture);
+    }
+    close(file);
+    return is_kernel ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "\"" IMAGE_KERNEL_FILE "\" is not a Linux kernel for %s", architecture);
+}
+
 /* ---- The disk ---- */
 
 static uint64_t big_endian(const uint8_t *bytes, size_t size_bytes) {
@@ -199,7 +234,7 @@ bool image_inspect(const char *directory, image_facts *facts, hydra_status *stat
     }
     facts->has_initrd = has_member(root, IMAGE_INITRD_FILE);
     bool ok = read_settings(root, facts, status) &&
-              check_boot_file(root, IMAGE_KERNEL_FILE, status) &&
+              check_kernel(root, facts->architecture, status) &&
               (!facts->has_initrd || check_boot_file(root, IMAGE_INITRD_FILE, status)) &&
               inspect_disk(root, facts, status);
     close(root);

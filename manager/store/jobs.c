@@ -8,7 +8,7 @@
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
     "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "         \
-    "(SELECT name FROM users WHERE users.id = jobs.owner), "                                       \
+    "move_count, (SELECT name FROM users WHERE users.id = jobs.owner), "                           \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
 enum job_column {
@@ -41,6 +41,7 @@ enum job_column {
     IMAGE,
     KVM_COUNT,
     EMULATED_COUNT,
+    MOVE_COUNT,
     USER_NAME,
     PROJECT_NAME,
 };
@@ -77,6 +78,7 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     job.charged_microunits = record->charged_microunits;
     job.image = record->image;
     job.kvm_count = record->kvm_count;
+    job.move_count = record->move_count;
     job.emulated_count = record->emulated_count;
     job.user = record->user_name;
     job.project = record->project_name;
@@ -298,6 +300,7 @@ static bool query_job(connection *connection, const char *sql, const sql_value *
     job->is_charged = sqlite3_column_int(row, IS_CHARGED);
     job->charged_microunits = sqlite3_column_int64(row, CHARGED);
     job->open_wall_ms = sqlite3_column_int64(row, OPEN_WALL_MS);
+    job->move_count = sqlite3_column_int64(row, MOVE_COUNT);
     job->kvm_count = sqlite3_column_int64(row, KVM_COUNT);
     job->emulated_count = sqlite3_column_int64(row, EMULATED_COUNT);
     column_text(row, IMAGE, job->image, sizeof job->image);

@@ -40,6 +40,7 @@ typedef struct job_record {
     int64_t open_wall_ms; /* of the attempts that are over, and have not been settled */
     int64_t kvm_count;    /* of its results */
     int64_t emulated_count;
+    int64_t move_count;
     char image[HYDRA_NODE_NAME_SIZE];
     char user_name[HYDRA_NODE_NAME_SIZE];
     char project_name[HYDRA_NODE_NAME_SIZE];

@@ -62,10 +62,11 @@ static void count_result(change *change, const task_result *result, bool failed)
 static void count_guest(change *change, const task_result *result) {
     Hydra__V1__Acceleration acceleration = result->outcome->acceleration;
     change_add(change,
-               "UPDATE jobs SET kvm_count = kvm_count + ?, emulated_count = emulated_count + ? "
-               "WHERE id = ? AND changes() = 1",
+               "UPDATE jobs SET kvm_count = kvm_count + ?, emulated_count = emulated_count + ?, "
+               "move_count = move_count + ? WHERE id = ? AND changes() = 1",
                SQL_VALUES(sql_integer(acceleration == HYDRA__V1__ACCELERATION__KVM),
                           sql_integer(acceleration == HYDRA__V1__ACCELERATION__EMULATION),
+                          sql_integer(result->outcome->move_count),
                           sql_integer(result->output.job)));
 }
 

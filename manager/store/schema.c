@@ -176,6 +176,7 @@ const char *const schema_migrations[] = {
     "    image_owner INTEGER,"
     "    image_digest TEXT,"
     "    kvm_count INTEGER NOT NULL DEFAULT 0,"
+    "    move_count INTEGER NOT NULL DEFAULT 0,"
     "    emulated_count INTEGER NOT NULL DEFAULT 0,"
     "    UNIQUE (owner, request_id));"
     "CREATE INDEX jobs_by_end ON jobs (ended_ms);"

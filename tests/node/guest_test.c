@@ -235,7 +235,7 @@ static void globs_choose_what_a_guest_sends(void **state) {
 static path make_image(const char *settings) {
     path image = scratch_directory();
     assert_true(hy_file_replace(path_under(&image, IMAGE_SETTINGS_FILE).text, settings, NULL));
-    assert_true(hy_file_replace(path_under(&image, IMAGE_KERNEL_FILE).text, "kernel", NULL));
+    assert_true(hy_file_replace(path_under(&image, IMAGE_KERNEL_FILE).text, "\177ELF", NULL));
     assert_true(overlay_create(path_under(&image, IMAGE_QCOW2_DISK_FILE).text, GIB, NULL));
     return image;
 }

@@ -9,6 +9,6 @@ def stand_in_image(directory, architecture=FOREIGN):
     """Each directory gives another digest."""
     directory.mkdir()
     (directory / "image.ini").write_text(f"architecture = {architecture}\n")
-    (directory / "kernel").write_text(directory.name)
+    (directory / "kernel").write_text("\x7fELF" + directory.name)
     (directory / "disk.raw").write_bytes(bytes(512))
     return directory

@@ -120,6 +120,7 @@ def test_a_counting_guest_carries_on_from_its_count_on_another_node(hosts, gate,
     assert (tmp_path / "results/1/counted").read_text() == f"begun\n{unbroken_count(followed)}\n"
     result = result_of(job)
     assert (result["attempt"], result["node"], result["outcome"]["moveCount"]) == (1, first, 2)
+    assert "Moves      2" in hydractl("job", "info", job).stdout
     wait_until_gone(emulators)
     wait_for(lambda: not saved_files(hosts), "what was saved to go")
 

@@ -35,6 +35,8 @@ def test_an_image_is_added_once_and_only_if_it_is_one(shared, tmp_path):
     assert "another image is called shared" in hydractl("image", "add", "shared", other,
                                                         expect=1).stderr
     assert "is not a name" in hydractl("image", "add", "../up", other, expect=2).stderr
+    (other / "kernel").write_text("junk")
+    assert "is not a Linux kernel" in hydractl("image", "add", "other", other, expect=1).stderr
     (other / "kernel").unlink()
     assert 'has no file "kernel"' in hydractl("image", "add", "other", other, expect=1).stderr
     request = {"name": "other", "digest": "0" * 64, "architecture": FOREIGN}

@@ -200,5 +200,6 @@ def test_help_for_a_first_word_lists_its_commands():
     for words in ["class", "--help"], ["class", "-h"], ["--help", "class"]:
         text = hydractl(*words).stdout
         assert "class add" in text and "class remove" in text and "policy set" not in text
+    assert 'try "pool list"' in hydractl("pools", expect=2).stderr
     assert "unknown command" in hydractl("clas", "--help", expect=2).stderr
     assert "needs one of" in hydractl("class", "show", "--help", expect=2).stderr

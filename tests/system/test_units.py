@@ -298,3 +298,12 @@ def test_the_manager_sweeps_only_old_archives_that_no_job_uses(one_node):
     wait_for(lambda: len(os.listdir(directory)) < 3, "the sweep")
     assert len(os.listdir(directory)) == 2
     assert not list(directory.glob("*" + hashlib.sha256(b"old").hexdigest()))
+
+
+def test_an_input_from_outside_is_named_by_its_last_component(cluster, tmp_path):
+    (tmp_path / "words").write_text("hello\n")
+    entries = f"{tmp_path}/words\n" * 2
+    named = hydractl("map", "--input", "{}", "--", "cat", "{/}", input=entries)
+    assert (named.stdout, named.stderr) == ("hello\n" * 2, "")
+    whole = hydractl("map", "--input", "{}", "--", "cat", input=entries)
+    assert whole.stderr.count("as words, so write {/} for it") == 1

@@ -146,7 +146,8 @@ static void mount_root(void) {
     static const char *const types[][2] = {{"ext4", "noinit_itable"}, {"xfs", ""}};
     const char *device = find_root_device();
     for (int looks = 0; access(device, F_OK) != 0; looks++) {
-        require(looks < MAX_LOOKS, "find (is virtio_blk in the image?) the root disk", device);
+        require(looks < MAX_LOOKS, "find",
+                "its root disk (is virtio_blk in the image, and root= right?)");
         usleep(LOOK_INTERVAL_US);
     }
     mkdir(NEW_ROOT, DIRECTORY_MODE);
