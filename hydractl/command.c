@@ -60,12 +60,18 @@ static bool set_flag(parser *parser, const flag *flag, const char *attached) {
     return true;
 }
 
+static bool refuse_flag(parser *parser, const char *dashes, const char *name, size_t length) {
+    const command *command = parser->invocation->command;
+    const char *hint = command ? command->flag_hint : NULL;
+    return hydra_status_set(parser->status, HYDRA_INVALID_ARGUMENT, "unknown flag %s%.*s%s%s",
+                            dashes, (int)length, name, hint ? ": " : "", hint ? hint : "");
+}
+
 static bool parse_long_flag(parser *parser, const char *name) {
     size_t length = strcspn(name, "=");
     const flag *flag = find_flag(parser, 0, name, length);
     if (!flag) {
-        return hydra_status_set(parser->status, HYDRA_INVALID_ARGUMENT, "unknown flag --%.*s",
-                                (int)length, name);
+        return refuse_flag(parser, "--", name, length);
     }
     return set_flag(parser, flag, name[length] ? name + length + 1 : NULL);
 }
@@ -74,8 +80,7 @@ static bool parse_letters(parser *parser, const char *letters) {
     for (; *letters; letters++) {
         const flag *flag = find_flag(parser, *letters, NULL, 0);
         if (!flag) {
-            return hydra_status_set(parser->status, HYDRA_INVALID_ARGUMENT, "unknown flag -%c",
-                                    *letters);
+            return refuse_flag(parser, "-", letters, 1);
         }
         if (flag->value) {
             return set_flag(parser, flag, letters[1] ? letters + 1 : NULL);

@@ -28,6 +28,7 @@ typedef struct command {
     const char *description; /* lines of up to 80 columns; may be NULL */
     const char *example;     /* one or more whole command lines */
     const flag *flags;       /* may be NULL; every command also takes `global_flags` */
+    const char *flag_hint;   /* follows the refusal of an unknown flag; may be NULL */
     int min_arguments;
     int max_arguments; /* or ANY_NUMBER */
     bool runs_program; /* the first argument ends the flags, as "--" does */

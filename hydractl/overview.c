@@ -62,8 +62,8 @@ const command status_command = {
 static void print_nodes(const void *message) {
     const Hydra__V1__ListNodesResponse *reply = message;
     if (reply->n_nodes == 0) {
-        report_note(
-            "no node has joined: see \"hydractl token --help\" or \"hydractl pool add --help\"");
+        report_note("the cluster has no nodes now: see \"hydractl token --help\" or \"hydractl "
+                    "pool add --help\"");
         return;
     }
     table table = node_table(reply, WITH_SYSTEM);

@@ -14,6 +14,8 @@
 
 #define ALLOCATIONS_IN_INFO 10
 #define PERCENT 100
+#define REASON_HEAD_BYTES 80
+#define REASON_TAIL_BYTES 140
 
 #define ADD_ROW(table, heading, ...) (table_add(table, heading), table_add(table, __VA_ARGS__))
 
@@ -74,7 +76,10 @@ void print_pools(Hydra__V1__Pool *const *pools, size_t count) {
     table_print(&table);
     fflush(stdout);
     for (size_t i = 0; i < count; i++) {
-        if (pools[i]->failures > 0 && pools[i]->message[0]) {
+        if (pools[i]->cannot_list_queue) {
+            report_note("pool %s cannot list its queue%s%s", pools[i]->settings->name,
+                        pools[i]->message[0] ? ": " : "", pools[i]->message);
+        } else if (pools[i]->failures > 0 && pools[i]->message[0]) {
             report_note("pool %s: %s", pools[i]->settings->name, pools[i]->message);
         }
     }
@@ -115,6 +120,20 @@ const command pool_list_command = {
 
 /* ---- pool allocations ---- */
 
+/* A long one loses its middle, since it may end with a log whose last words tell the most. */
+static void add_reason(table *table, const char *reason) {
+    size_t length = strlen(reason);
+    const char *head_end = length > REASON_HEAD_BYTES + REASON_TAIL_BYTES
+                               ? memrchr(reason, ' ', REASON_HEAD_BYTES)
+                               : NULL;
+    const char *tail = head_end ? strchr(reason + length - REASON_TAIL_BYTES, ' ') : NULL;
+    if (tail) {
+        table_add(table, "%.*s ...%s", (int)(head_end - reason), reason, tail);
+    } else {
+        table_add(table, "%s", reason);
+    }
+}
+
 static void print_allocations(const void *message) {
     static const char *const states[] = {"",        "submitting", "queued", "starting",
                                          "running", "ending",     "ended",  "failed"};
@@ -133,7 +152,7 @@ static void print_allocations(const void *message) {
         if (each->state == HYDRA__V1__ALLOCATION__STATE__RUNNING) {
             table_add(&table, "%s left", in_seconds(each->ends_ms - wall_clock_ms()).text);
         } else {
-            table_add(&table, "%s", each->reason);
+            add_reason(&table, each->reason);
         }
     }
     table_print(&table);
@@ -236,10 +255,6 @@ static void print_pool(const void *message) {
     if (pool->failures > 0) {
         ADD_ROW(&table, "Failures", "%d in a row", pool->failures);
     }
-    if (pool->message[0]) {
-        ADD_ROW(&table, "Last problem", "%s ago: %s",
-                in_seconds(wall_clock_ms() - pool->message_ms).text, pool->message);
-    }
     add_settings(&table, settings);
     ADD_ROW(&table, "Limits", "%d allocations, %d of them queued", settings->most_allocations,
             settings->most_queued);
@@ -250,6 +265,11 @@ static void print_pool(const void *message) {
     table_add(&table, "CPU time");
     add_cpu_time(&table, pool->borrowed_cpu_ms, pool->used_cpu_ms);
     table_print(&table);
+    if (pool->message[0]) {
+        printf("\nLast problem, %s ago: ", in_seconds(wall_clock_ms() - pool->message_ms).text);
+        print_text(stdout, pool->message);
+        putchar('\n');
+    }
 }
 
 static exit_status show_pool(const invocation *invocation, hydra_channel *channel) {

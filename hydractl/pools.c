@@ -33,10 +33,28 @@ static bool flag_count(const invocation *invocation, const char *name, int32_t *
     return ok;
 }
 
+/* As show_reply(), but settings that the manager finds invalid are wrong usage. */
+static exit_status show_answer(const invocation *invocation, void *reply,
+                               const hydra_status *status, void (*print)(const void *)) {
+    return !reply && status->code == HYDRA_INVALID_ARGUMENT
+               ? report_usage(invocation, "%s", status->message)
+               : show_reply(invocation, &hydra_v1_pools_proto, reply, status, print);
+}
+
 /* ---- pool add ---- */
 
+/* Slurm reads a bare number as minutes, and the other systems as seconds. */
+static bool check_time_unit(const invocation *invocation) {
+    const char *text = flag_or_empty(invocation, "time-limit");
+    if (text[0] && !text[strspn(text, "0123456789.")]) {
+        report_usage(invocation, "--time-limit needs a unit here, as in %sm or %ss", text, text);
+        return false;
+    }
+    return true;
+}
+
 static bool read_numbers(const invocation *invocation, Hydra__V1__PoolSettings *settings) {
-    return flag_count(invocation, "cpus", &settings->cpus) &&
+    return check_time_unit(invocation) && flag_count(invocation, "cpus", &settings->cpus) &&
            flag_count(invocation, "gpus", &settings->gpus) &&
            flag_size(invocation, "--mem", &settings->memory_bytes) &&
            flag_duration(invocation, "time-limit", &settings->time_limit_ms) &&
@@ -57,6 +75,13 @@ static void print_lines(const char *text) {
     }
 }
 
+static void warn_of_loopback(const Hydra__V1__PoolTrial *trial) {
+    if (trial->is_manager_local) {
+        report_note("warning: the manager listens only on loopback, so no node on another machine "
+                    "can join; start hydra-manager with a --listen address that they can reach");
+    }
+}
+
 static void print_trial(const void *message) {
     const Hydra__V1__PoolTrial *trial = message;
     puts("# The command, which a shell runs behind any prefix:");
@@ -71,6 +96,9 @@ static void print_trial(const void *message) {
     } else {
         report_note("the batch system answers, but cannot say whether it would accept the job");
     }
+    report_note("not checked: that its machines have the --node-program, and can reach the "
+                "manager's address");
+    warn_of_loopback(trial);
 }
 
 static exit_status try_pool(const invocation *invocation, hydra_channel *channel,
@@ -79,13 +107,29 @@ static exit_status try_pool(const invocation *invocation, hydra_channel *channel
     hydra_call_options options = {.timeout_ms = TRIAL_TIMEOUT_MS};
     Hydra__V1__PoolTrial *trial = hydra_v1_pools_try_pool(channel, settings, &options, &status);
     bool is_refused = trial && trial->verdict == HYDRA__V1__POOL_TRIAL__VERDICT__REFUSED;
-    exit_status shown = show_reply(invocation, &hydra_v1_pools_proto, trial, &status, print_trial);
+    exit_status shown = show_answer(invocation, trial, &status, print_trial);
     return is_refused ? EXIT_FAILED : shown;
 }
 
 static void print_addition(const void *message) {
     const Hydra__V1__Pool *pool = message;
     report_note("added pool %s, which borrows nodes when tasks wait", pool->settings->name);
+}
+
+/* The pool stays whatever this finds, since its site may only be down for now. */
+static void check_added_pool(hydra_channel *channel, const Hydra__V1__PoolSettings *settings) {
+    hydra_status status;
+    hydra_call_options options = {.timeout_ms = TRIAL_TIMEOUT_MS};
+    Hydra__V1__PoolTrial *trial = hydra_v1_pools_try_pool(channel, settings, &options, &status);
+    if (!trial) {
+        report_note("warning: the pool could not be checked: %s", status.message);
+        return;
+    }
+    if (trial->verdict == HYDRA__V1__POOL_TRIAL__VERDICT__REFUSED) {
+        report_note("warning: a submission would fail now: %s", trial->message);
+    }
+    warn_of_loopback(trial);
+    hydra_message_free(trial);
 }
 
 static exit_status send_pool(const invocation *invocation, hydra_channel *channel,
@@ -95,7 +139,11 @@ static exit_status send_pool(const invocation *invocation, hydra_channel *channe
     }
     hydra_status status;
     Hydra__V1__Pool *added = hydra_v1_pools_add_pool(channel, settings, &prompt_call, &status);
-    return show_reply(invocation, &hydra_v1_pools_proto, added, &status, print_addition);
+    exit_status result = show_answer(invocation, added, &status, print_addition);
+    if (result == EXIT_OK) {
+        check_added_pool(channel, settings);
+    }
+    return result;
 }
 
 static exit_status add_pool(const invocation *invocation, hydra_channel *channel) {
@@ -149,7 +197,7 @@ const command pool_add_command = {
             {"cpus", 0, "N", "the CPUs to ask for (the system's default)"},
             {"mem", 0, "SIZE", "the memory to ask for, as in 64G"},
             {"gpus", 0, "N", "the GPUs to ask for"},
-            {"time-limit", 0, "TIME", "the time to ask for (1h)"},
+            {"time-limit", 0, "TIME", "the time to ask for, with its unit (1h)"},
             LIMIT_FLAGS,
             {"label", 0, "WORD", "a label for its nodes; it can repeat"},
             {"class", 0, "NAME", "serve only jobs of this class; it can repeat"},
@@ -161,6 +209,7 @@ const command pool_add_command = {
             {"dry-run", 0, NULL, "show and check what would be submitted, and add nothing"},
             JSON_FLAG,
             {0}},
+    .flag_hint = "the batch system's own arguments go after \"--\"",
     .min_arguments = 1,
     .max_arguments = ANY_NUMBER,
     .run = run_add,
@@ -178,7 +227,7 @@ static exit_status change_pool(const invocation *invocation, hydra_channel *chan
     request->name = invocation->arguments[0];
     hydra_status status;
     Hydra__V1__Pool *changed = hydra_v1_pools_change_pool(channel, request, &prompt_call, &status);
-    return show_reply(invocation, &hydra_v1_pools_proto, changed, &status, print_changed);
+    return show_answer(invocation, changed, &status, print_changed);
 }
 
 static exit_status set_limits(const invocation *invocation, hydra_channel *channel) {
@@ -211,6 +260,7 @@ const command pool_set_command = {
     .usage = "NAME [--max N] [--max-queued N] [--idle TIME] [--json]",
     .example = "hydractl pool set slurm --max 50 --idle 5m",
     .flags = (const flag[]){LIMIT_FLAGS, JSON_FLAG, {0}},
+    .flag_hint = "to change anything but these limits, remove the pool and add it again",
     .min_arguments = 1,
     .max_arguments = 1,
     .run = run_set,

@@ -141,7 +141,7 @@ static void print_ranking(const Hydra__V1__Ranking *ranking, const char *ready) 
         print_exclusions(ranking, count);
     }
     if (ranking->n_nodes == 0) {
-        puts("\nThe cluster has no nodes.");
+        puts("\nThe cluster has no nodes now.");
     }
 }
 
@@ -214,11 +214,25 @@ static void print_line(const char *label, const char *text) {
     }
 }
 
+static void print_prospects(const Hydra__V1__Explanation *explanation) {
+    table table = table_with_headings((const char *[]){"POOL", "CAN RUN IT", "NOTE", NULL});
+    for (size_t i = 0; i < explanation->n_pools; i++) {
+        table_add(&table, "%s", explanation->pools[i]->pool);
+        table_add(&table, "%s", explanation->pools[i]->could_run ? "yes" : "no");
+        table_add(&table, "%s", explanation->pools[i]->outlook);
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
 static void print_explanation(const void *message) {
     const Hydra__V1__Explanation *explanation = message;
     print_line("Class", explanation->job_class);
     print_line("Subgroup", explanation->subgroup);
     print_ranking(explanation->ranking, "has room");
+    if (explanation->n_pools > 0) {
+        print_prospects(explanation);
+    }
 }
 
 static exit_status explain_job(const invocation *invocation, job_session *session,
@@ -248,7 +262,9 @@ const command job_why_command = {
     .name = "job why",
     .summary = "Show what excludes each node from a job, or the grades behind its score",
     .usage = "[ID|last] [--json]",
-    .description = "The next task goes to the first node in the list that has room.",
+    .description =
+        "The next task goes to the first node in the list that has room.\n"
+        "Each pool is listed too, with whether a node that it borrows could run the job.",
     .example = "hydractl job why 7",
     .flags = (const flag[]){JSON_FLAG, {0}},
     .max_arguments = 1,

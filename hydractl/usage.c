@@ -39,8 +39,8 @@ static void add_hours(table *table, int64_t cpu_ms) {
 
 static void print_by_user(const void *message) {
     const Hydra__V1__Usage *usage = message;
-    table table = table_with_headings(
-        (const char *[]){"USER", "PROJECT", "JOBS", "TASKS", "CPU-HOURS", "BUSY", "CHARGED", NULL});
+    table table = table_with_headings((const char *[]){"USER", "PROJECT", "JOBS", "TASKS",
+                                                       "CPU-HOURS", "BUSY-HOURS", "CHARGED", NULL});
     for (size_t i = 0; i < usage->n_rows; i++) {
         const Hydra__V1__Usage__Row *row = usage->rows[i];
         table_add(&table, "%s", row->user);
@@ -56,8 +56,8 @@ static void print_by_user(const void *message) {
 
 static void print_by_pool(const void *message) {
     const Hydra__V1__Usage *usage = message;
-    table table = table_with_headings((const char *[]){"POOL", "JOBS", "TASKS", "CPU-HOURS", "BUSY",
-                                                       "EVER-BORROWED", "EVER-HELD", NULL});
+    table table = table_with_headings((const char *[]){
+        "POOL", "JOBS", "TASKS", "CPU-HOURS", "BUSY-HOURS", "EVER-BORROWED", "EVER-HELD", NULL});
     for (size_t i = 0; i < usage->n_pools; i++) {
         const Hydra__V1__Usage__PoolRow *row = usage->pools[i];
         table_add(&table, "%s", row->pool);
@@ -65,16 +65,21 @@ static void print_by_pool(const void *message) {
         table_add(&table, "%" PRId64, row->tasks);
         add_hours(&table, row->held_cpu_ms);
         add_hours(&table, row->used_cpu_ms);
-        add_hours(&table, row->total_borrowed_cpu_ms);
-        add_hours(&table, row->total_held_cpu_ms);
+        if (row->total_borrowed_cpu_ms > 0) {
+            add_hours(&table, row->total_borrowed_cpu_ms);
+            add_hours(&table, row->total_held_cpu_ms);
+        } else {
+            table_add(&table, "-");
+            table_add(&table, "-");
+        }
     }
     table_print(&table);
 }
 
 static void print_by_image(const void *message) {
     const Hydra__V1__Usage *usage = message;
-    table table = table_with_headings(
-        (const char *[]){"IMAGE", "OWNER", "JOBS", "TASKS", "CPU-HOURS", "BUSY", "CHARGED", NULL});
+    table table = table_with_headings((const char *[]){"IMAGE", "OWNER", "JOBS", "TASKS",
+                                                       "CPU-HOURS", "BUSY-HOURS", "CHARGED", NULL});
     for (size_t i = 0; i < usage->n_images; i++) {
         const Hydra__V1__Usage__ImageRow *row = usage->images[i];
         table_add(&table, "%s", row->image);
@@ -126,10 +131,11 @@ const command usage_command = {
     .name = "usage",
     .summary = "Show the CPU-hours and units used, by user, pool or image",
     .usage = "[--by VIEW] [--user NAME] [--project NAME] [--from TIME] [--until TIME] [--json]",
-    .description = "CPU-HOURS is how long CPUs were held, and BUSY how much of that they worked.\n"
+    .description = "CPU-HOURS is how long CPUs were held, and BUSY-HOURS how long they worked.\n"
                    "A job counts at the time when it ended, even once it is forgotten.\n"
                    "For a pool, EVER-BORROWED is all the CPU-hours that it has had from its batch\n"
-                   "system, and EVER-HELD the part that anyone's tasks held.",
+                   "system, and EVER-HELD the part that anyone's tasks held. Both are \"-\" once\n"
+                   "the pool is removed.",
     .example = "hydractl usage --project genomes --from -30d\n"
                "hydractl usage --by pool",
     .flags = (const flag[]){{"by", 0, "VIEW",

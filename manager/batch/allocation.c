@@ -310,6 +310,8 @@ void borrowed_on_leave(node *node, const Hydra__V1__LeaveRequest *request) {
         return;
     } else if (!allocation->has_had_task && allocation->pool->is_short) {
         allocation_fail(allocation, "its node could run none of the tasks that wait");
+    } else if (wall_clock_ms() >= node_closing_ms(node)) {
+        allocation_end(allocation, "too little of its time was left for another task");
     } else {
         allocation_end(allocation, "it was idle");
     }

@@ -172,7 +172,7 @@ static void cancel(pool *pool, int64_t allocation, const char *batch_job) {
 static void on_log(const site_answer *answer, void *context) {
     pool *pool = context;
     allocation *allocation = find_subject(pool);
-    if (allocation && answer->output[0]) {
+    if (allocation && allocation->has_failed && answer->output[0]) {
         char *reason = format_text("%s; its log ends: %s", allocation->reason, answer->output);
         for (char *end = reason; (end = strchr(end, '\n'));) {
             *end = end[1] ? ' ' : '\0';
@@ -188,7 +188,7 @@ static void on_log(const site_answer *answer, void *context) {
 static bool wind_up(allocation *allocation) {
     pool *pool = allocation->pool;
     int64_t id = allocation->record.id;
-    if (allocation->has_log_to_read) {
+    if (allocation->is_gone && allocation->has_log_to_read) {
         allocation->has_log_to_read = false;
         pool->errand_allocation = id;
         run(pool, make_log_command(pool->manager, id), on_log);
@@ -198,6 +198,7 @@ static bool wind_up(allocation *allocation) {
         allocation_close(allocation);
     } else if (allocation->batch_job[0] && !allocation->has_tried_cancel) {
         allocation->has_tried_cancel = true;
+        allocation->has_log_to_read = allocation->record.started_ms == 0;
         cancel(pool, id, allocation->batch_job);
         return true;
     }
@@ -211,7 +212,8 @@ static void on_list(const site_answer *answer, void *context) {
     batch_reply reply = reply_of(answer);
     batch_jobs jobs = {0};
     hydra_status status;
-    if (batch_read_jobs(pool->driver, &reply, &jobs, &status)) {
+    pool->has_failed_to_list = !batch_read_jobs(pool->driver, &reply, &jobs, &status);
+    if (!pool->has_failed_to_list) {
         pool_match_queue(pool, &jobs);
         free(jobs.items);
     } else {

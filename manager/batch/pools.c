@@ -105,6 +105,7 @@ Hydra__V1__Pool pool_record(pool *pool) {
 
 Hydra__V1__Pool pool_describe(pool *pool) {
     Hydra__V1__Pool shown = pool_record(pool);
+    shown.cannot_list_queue = pool->has_failed_to_list && !TAILQ_EMPTY(&pool->allocations);
     if (pool->idle_cpus >= 0) {
         hydra__v1__pool__set_idle_cpus(&shown, pool->idle_cpus);
     }

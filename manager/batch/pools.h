@@ -21,6 +21,9 @@ void pools_review(manager *manager);
  */
 bool pools_explain(job *job, hydra_status *notice);
 
+/* Whether the pool at `index` could run the job. `outlook` gets words for people either way. */
+bool pools_foresee(job *job, size_t index, hydra_status *outlook);
+
 /* The pools, from 0. A description borrows from its pool. */
 size_t pools_count(const manager *manager);
 Hydra__V1__Pool pools_describe(const manager *manager, size_t index);

@@ -31,7 +31,7 @@ typedef struct allocation {
     bool is_gone; /* from the batch system */
     bool has_failed;
     bool has_tried_cancel; /* since the last list */
-    bool has_log_to_read;
+    bool has_log_to_read;  /* and to remove, once it is gone */
 } allocation;
 
 typedef struct pool {
@@ -73,6 +73,7 @@ typedef struct pool {
     site_program *program;
     int64_t errand_allocation; /* the id of the one that the command is about */
     int64_t listed_at_ms;
+    bool has_failed_to_list;
     bool owes_list;                /* a job may be there that no allocation stands for */
     char stray_job[BATCH_ID_SIZE]; /* one such, to cancel */
     int64_t idle_cpus;             /* or -1 */

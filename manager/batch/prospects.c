@@ -85,6 +85,24 @@ bool pool_could_run(const pool *pool, job *job, hydra_status *why) {
 
 /* ---- The job's notice ---- */
 
+/* What the batch system says keeps the oldest queued allocation waiting, or "". */
+static const char *queue_reason(const pool *pool) {
+    const allocation *each;
+    TAILQ_FOREACH(each, &pool->allocations, link) {
+        if (each->record.state == ALLOCATION_STATE(QUEUED) && each->reason[0]) {
+            return each->reason;
+        }
+    }
+    return "";
+}
+
+static const char *remedy_for(const pool *pool, const job *job) {
+    int64_t length_ms = usable_length_ms(pool->settings->time_limit_ms) - START_SLACK_MS;
+    return !job->spec->image && job->spec->process->timeout_ms > length_ms
+               ? "; give the job a shorter --time-limit, or add a pool with a longer one"
+               : "";
+}
+
 static void explain_pool(const pool *pool, hydra_status *notice) {
     const char *name = pool->settings->name;
     if (pool->is_paused) {
@@ -94,6 +112,9 @@ static void explain_pool(const pool *pool, hydra_status *notice) {
                          "waiting for pool %s, whose last allocation failed; see \"hydractl pool "
                          "info %s\"",
                          name, name);
+    } else if (queue_reason(pool)[0]) {
+        hydra_status_set(notice, HYDRA_OK, "waiting for pool %s to borrow a node (%s says: %s)",
+                         name, pool->settings->system, queue_reason(pool));
     } else {
         hydra_status_set(notice, HYDRA_OK, "waiting for pool %s to borrow a node", name);
     }
@@ -116,8 +137,8 @@ bool pools_explain(job *job, hydra_status *notice) {
             hydra_status_set(
                 notice, HYDRA_OK,
                 "waiting for a node: none is up for it, and no pool can run it (a node of "
-                "pool %s %s)",
-                each->settings->name, why.message);
+                "pool %s %s)%s",
+                each->settings->name, why.message, remedy_for(each, job));
         } else if (!best || promise_of(each) >= promise_of(best)) {
             best = each;
         }
@@ -126,4 +147,29 @@ bool pools_explain(job *job, hydra_status *notice) {
         explain_pool(best, notice);
     }
     return best != NULL;
+}
+
+bool pools_foresee(job *job, size_t index, hydra_status *outlook) {
+    const pool *pool = job->manager->pools->items[index];
+    hydra_status why;
+    if (pool->is_removing) {
+        return hydra_status_set(outlook, HYDRA_UNAVAILABLE, "it is being removed");
+    }
+    if (!pool_could_run(pool, job, &why)) {
+        return hydra_status_set(outlook, HYDRA_FAILED_PRECONDITION, "a new node of it %s%s",
+                                why.message, remedy_for(pool, job));
+    }
+    if (pool->is_paused) {
+        hydra_status_set(outlook, HYDRA_OK, "it is paused");
+    } else if (pool->failures > 0) {
+        hydra_status_set(outlook, HYDRA_OK,
+                         "its last allocation failed; see \"hydractl pool info %s\"",
+                         pool->settings->name);
+    } else if (queue_reason(pool)[0]) {
+        hydra_status_set(outlook, HYDRA_OK, "an allocation is queued (%s says: %s)",
+                         pool->settings->system, queue_reason(pool));
+    } else {
+        hydra_status_set(outlook, HYDRA_OK, "it borrows nodes when tasks wait");
+    }
+    return true;
 }

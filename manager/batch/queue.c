@@ -35,7 +35,7 @@ static void on_gone(allocation *allocation) {
     case ALLOCATION_STATE(QUEUED):
     case ALLOCATION_STATE(STARTING):
         allocation->has_log_to_read = true;
-        allocation_fail(allocation, "the batch job ended before its node joined");
+        allocation_fail(allocation, "the batch job was cancelled or ended before its node joined");
         break;
     case ALLOCATION_STATE(RUNNING):
         allocation_lose(allocation, "the batch system ended it");

@@ -5,6 +5,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "manager/addresses.h"
 #include "manager/batch/private.h"
 
 #define STAND_IN_TOKEN "(the allocation's token)"
@@ -15,6 +16,7 @@ typedef struct trial {
     hydra_v1_pools_try_pool_call *call;
     batch_command submission;
     bool asks_about_job; /* or else only whether the system can be reached */
+    bool is_manager_local;
     site_program *program;
 } trial;
 
@@ -38,6 +40,7 @@ static void on_answer(const site_answer *answer, void *context) {
     }
     char message[POOL_MESSAGE_SIZE];
     result.message = escape_text(status.message, message, sizeof message);
+    result.is_manager_local = trial->is_manager_local;
     result.command = quote_words(trial->submission.argv, trial->submission.argc);
     result.script = trial->submission.input ? trial->submission.input : "";
     hydra_v1_pools_try_pool_reply(trial->call, &result);
@@ -64,6 +67,8 @@ void trial_start(manager *manager, hydra_v1_pools_try_pool_call *call,
     int64_t id = manager->pools->last_allocation + 1;
     trial *trial = allocate(1, sizeof *trial);
     trial->call = call;
+    trial->is_manager_local =
+        !settings->manager_address[0] && address_is_local(hydra_server_address(manager->server));
     trial->submission = make_submission(manager, settings, id, STAND_IN_TOKEN, batch_submit);
     LIST_INSERT_HEAD(&manager->pools->trials, trial, link);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cluster/program/memory.h"
+#include "manager/batch/pools.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/placing/need.h"
@@ -188,6 +189,16 @@ void handle_rank_nodes(hydra_v1_placement_rank_nodes_call *call,
     free_ranking(&view);
 }
 
+/* For hydra_message_free(). */
+static Hydra__V1__PoolProspect *describe_pool(job *job, size_t index) {
+    hydra_status outlook;
+    Hydra__V1__PoolProspect made = HYDRA__V1__POOL_PROSPECT__INIT;
+    made.pool = pools_describe(job->manager, index).settings->name;
+    made.could_run = pools_foresee(job, index, &outlook);
+    made.outlook = outlook.message;
+    return copy_message(&made.base);
+}
+
 static void explain(hydra_v1_placement_explain_job_call *call, job *job) {
     const Hydra__V1__Rules *rules = job->manager->rules->message;
     need_refresh(job);
@@ -202,7 +213,16 @@ static void explain(hydra_v1_placement_explain_job_call *call, job *job) {
     if (reached > 0) {
         reply.subgroup = rules->subgroups[reached - 1]->name;
     }
+    reply.n_pools = pools_count(job->manager);
+    reply.pools = allocate(reply.n_pools, sizeof(Hydra__V1__PoolProspect *));
+    for (size_t i = 0; i < reply.n_pools; i++) {
+        reply.pools[i] = describe_pool(job, i);
+    }
     hydra_v1_placement_explain_job_reply(call, &reply);
+    for (size_t i = 0; i < reply.n_pools; i++) {
+        hydra_message_free(reply.pools[i]);
+    }
+    free(reply.pools);
     free_ranking(&view);
 }
 

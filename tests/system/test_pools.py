@@ -84,7 +84,10 @@ def test_a_dry_run_shows_and_checks_the_job_and_adds_nothing(site):
     shown = add(site, "--dry-run", "--cpus", 2, "--mem", "1G", arguments=["-p", "small", "-t", "5"])
     assert "--cpus-per-task=2 --mem=1024M --time=60 -p small -t 5" in shown.stdout
     assert f"exec {site.node_program}" in shown.stdout and "hydra1_" not in shown.stdout
-    assert "would be accepted" in shown.stderr
+    assert "would be accepted" in shown.stderr and "not checked" in shown.stderr
+    assert "loopback" not in shown.stderr
+    missing = add(site, "--dry-run", prefix=["env", "PATH=/nowhere"], expect=1)
+    assert "the command sbatch was not found" in missing.stderr
     refused = add(site, "--dry-run", arguments=["-p", "nowhere"], expect=1)
     assert "invalid partition" in refused.stderr.lower()
     assert "no-such-ssh" in add(site, "--dry-run", prefix=["no-such-ssh"], expect=1).stderr
@@ -93,19 +96,23 @@ def test_a_dry_run_shows_and_checks_the_job_and_adds_nothing(site):
 
 def test_bad_settings_are_refused_with_the_reason(site):
     for flags, reason in [(["--name", "a b"], "a pool's name"), (["--max", 1001], "1 to 1,000"),
-                          (["--time-limit", "1s"], "from 10s"), (["--class", "x"], "no class x"),
+                          (["--time-limit", "1s"], "from 10s"), (["--time-limit", 60], "a unit"),
+                          (["-p", "small"], 'go after "--"'),
                           (["--manager-address", "head"], "HOST:PORT"),
                           (["--scratch", "a\nb"], "control characters")]:
-        assert reason in add(site, *flags, expect=1).stderr
-    assert "choose slurm" in site.hydractl("pool", "add", "lsf", expect=1).stderr
-    add(site)
+        assert reason in add(site, *flags, expect=2).stderr
+    assert "no class x" in add(site, "--class", "x", expect=1).stderr
+    assert "choose slurm" in site.hydractl("pool", "add", "lsf", expect=2).stderr
+    assert "warning" not in add(site).stderr
+    assert "add it again" in site.hydractl("pool", "set", site.pool, "--cpus", 2, expect=2).stderr
     add(site)
     assert "already a pool" in add(site, "--cpus", 2, expect=1).stderr
     assert "no pool x" in site.hydractl("pool", "pause", "x", expect=1).stderr
 
 
 def test_a_refusal_backs_off_with_slurms_message_which_users_do_not_see(site):
-    add(site, "--poll", "100ms", arguments=["-p", "nowhere"])
+    warned = add(site, "--poll", "100ms", arguments=["-p", "nowhere"]).stderr
+    assert "would fail" in warned and "nowhere; " in warned
     job = submit(site, "--", "true")
     failed = wait_for_allocations(site, "FAILED", 4)
     gaps = [int(b["submittedMs"]) - int(a["submittedMs"]) for a, b in zip(failed, failed[1:4])]
@@ -151,6 +158,25 @@ def test_a_node_that_never_joins_shows_its_log(site):
     reason = wait_for_allocations(site, "FAILED")[0]["reason"]
     assert "before its node joined" in reason and "/no/hydra-node: not found" in reason
     assert pool_of(site)["failures"] >= 1
+    assert "/no/hydra-node: not found" in site.hydractl("pool", "info", site.pool).stdout
+
+
+def test_a_removal_leaves_no_log_and_a_queue_that_cannot_be_listed_is_shown(site):
+    stuck = site.files / "stuck"
+    stuck.write_text("#!/bin/sh\nexec sleep 600\n")
+    stuck.chmod(0o755)
+    down = site.files / "down"
+    login = site.files / "login"
+    login.write_text(f'if [ -e {down} ]; then echo no route >&2; exit 255; fi; exec "$@"')
+    add(site, "--node-program", stuck, prefix=[*site.as_user, "sh", str(login)])
+    submit(site, "--", "true")
+    wait_for(lambda: list(site.user_home.glob(".hydra-*.log")), "the node's log")
+    down.touch()
+    wait_for(lambda: "list its queue: no route" in site.hydractl("pool", "list").stderr, "a note")
+    down.unlink()
+    wait_for(lambda: not site.hydractl("pool", "list").stderr, "the note to go")
+    site.hydractl("pool", "remove", site.pool)
+    assert list(site.user_home.glob(".hydra-*.log")) == []
 
 
 def test_a_held_job_is_cancelled(site):
@@ -164,7 +190,8 @@ def test_the_queue_keeps_to_its_limit_and_empties_when_the_work_goes(site):
     add(site, "--cpus", 2, "--max-queued", 2, arguments=["-p", "closed"])
     job = submit(site, "--array", "1-100", "--", "true")
     wait_for_allocations(site, "QUEUED", 2)
-    wait_for_notice(site, job, f"waiting for pool {site.pool} to borrow a node")
+    wait_for_notice(site, job, f"pool {site.pool} to borrow a node (slurm says: Partition")
+    assert "queued (slurm says: Partition" in site.hydractl("job", "why", job).stdout
     site.hydractl("pool", "set", site.pool, "--max-queued", 9, "--max", 3)
     wait_for_allocations(site, "QUEUED", 3)
     site.hydractl("job", "cancel", job)
@@ -227,6 +254,7 @@ def test_a_borrowed_node_keeps_to_its_grant(site):
                                    site.user_home / "copy").stdout
     job = submit(site, "--time-limit", "2h", "--", "true")
     wait_for_notice(site, job, "s left, and a task may take 7200 s")
+    assert "add a pool with a longer one" in site.hydractl("job", "why", job).stdout
 
 
 def test_a_users_task_runs_in_a_sandbox_there(site):
@@ -267,6 +295,7 @@ def test_a_restarted_manager_takes_up_a_job_whose_id_it_never_heard(site):
     mute.write_text(f"""
         input=$(cat)
         case $input in
+        *--test-only*) ;;
         *sbatch*)
             printf '%s\\n' "$input" | "$@" >/dev/null
             touch {sent}

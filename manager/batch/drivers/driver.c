@@ -6,6 +6,9 @@
 #include "cluster/secret.h"
 #include "manager/batch/drivers/private.h"
 
+#define SPACES " \t\n"
+#define NOT_FOUND_STATUS 127
+
 static const batch_driver *const drivers[] = {
     &condor_driver,
     &pbs_driver,
@@ -77,19 +80,37 @@ batch_command batch_idle(const batch_driver *driver, const batch_request *reques
     return command;
 }
 
-/* The end of the text, on one line. */
+/* The end of the text, on one line, with "; " between its own lines. */
 static void summarize(const char *text, char *summary, size_t summary_size) {
-    hy_printable_tail(text_as_bytes(text ? text : ""), summary, summary_size);
-    size_t length = 0;
-    for (const char *next = summary; *next; next++) {
-        bool is_space = strchr(" \t\n", *next);
-        if (!is_space) {
-            summary[length++] = *next;
-        } else if (length > 0 && summary[length - 1] != ' ') {
-            summary[length++] = ' ';
+    char *tail = allocate(summary_size, 1);
+    hy_printable_tail(text_as_bytes(text ? text : ""), tail, summary_size);
+    char *joined = allocate(2, summary_size);
+    char *end = joined;
+    for (const char *next = tail + strspn(tail, SPACES); *next;) {
+        size_t word = strcspn(next, SPACES);
+        size_t gap = strspn(next + word, SPACES);
+        end = mempcpy(end, next, word);
+        if (next[word + gap]) {
+            bool needs_mark = memchr(next + word, '\n', gap) && !strchr(".,:;", end[-1]);
+            end = stpcpy(end, needs_mark ? "; " : " ");
         }
+        next += word + gap;
     }
-    summary[length - (length > 0 && summary[length - 1] == ' ')] = '\0';
+    hy_printable_tail(text_as_bytes(joined), summary, summary_size);
+    free(joined);
+    free(tail);
+}
+
+/* A shell says "sh: 1: qsub: not found", or "command not found". NULL if it is another message. */
+static const char *cut_out_missing_command(char *message) {
+    char *end = strstr(message, ": not found");
+    end = end ? end : strstr(message, ": command not found");
+    if (!end) {
+        return NULL;
+    }
+    *end = '\0';
+    const char *space = strrchr(message, ' ');
+    return space ? space + 1 : message;
 }
 
 bool batch_read_success(const batch_reply *reply, hydra_status *status) {
@@ -105,6 +126,15 @@ bool batch_read_success(const batch_reply *reply, hydra_status *status) {
         return hydra_status_set(status, HYDRA_UNAVAILABLE,
                                 "the command ended with status %d, and printed nothing",
                                 reply->exit_status);
+    }
+    const char *missing =
+        reply->exit_status == NOT_FOUND_STATUS ? cut_out_missing_command(message) : NULL;
+    if (missing) {
+        return hydra_status_set(
+            status, HYDRA_UNAVAILABLE,
+            "the command %s was not found: put it on the manager's PATH, or "
+            "give the pool a --prefix that reaches it, such as 'ssh login-host'",
+            missing);
     }
     return hydra_status_set(status, HYDRA_UNAVAILABLE, "%s", message);
 }

@@ -41,7 +41,7 @@ static void a_failed_command_gives_its_own_words_and_no_list(void **state) {
     batch_jobs jobs;
     hydra_status status;
     assert_false(batch_read_jobs(batch_driver_find("slurm"), &reply, &jobs, &status));
-    assert_string_equal(status.message, "error: no controller ?[2J");
+    assert_string_equal(status.message, "error: no; controller ?[2J");
     assert_false(batch_read_success(&(batch_reply){.exit_status = 255}, &status));
     assert_contains(status.message, "status 255");
 }
