@@ -46,6 +46,7 @@ typedef struct runner {
     int64_t boot_deadline_ms;
     bool has_daemon;
     bool must_save;
+    bool is_stopping; /* its task has been told to end */
 } runner;
 
 /* ---- Endings ---- */
@@ -126,27 +127,40 @@ static int dial(void *context) {
     return socket;
 }
 
-static void save(runner *runner) {
-    runner->must_save = false;
-    control_message answer = {.kind = CONTROL_SAVE_ANSWER};
-    if (guest_save(&runner->qemu, &runner->dialogue, &answer.status)) {
-        answer.status = (hydra_status){0};
-        runner->dialogue.verdict.kind = HYDRA__V1__OUTCOME__KIND__SAVED;
-    }
-    control_send(CONTROL_SOCKET, &answer, -1);
-}
-
 static void pass_stop_on(runner *runner) {
     struct signalfd_siginfo signal;
     if (read(runner->signals, &signal, sizeof signal) <= 0) {
         return;
     }
+    runner->is_stopping = true;
     if (runner->dialogue.state.has_started) {
         queue_add_frame(&runner->dialogue.outgoing, (frame){.kind = FRAME_STOP});
     } else {
         dialogue_conclude(&runner->dialogue, HYDRA__V1__OUTCOME__KIND__NOT_STARTED,
                           "the guest was stopped before its task began");
     }
+}
+
+/*
+ * A guest whose time is up stays, to return its output files. The daemon answers for it once it has
+ * ended.
+ */
+static void save(runner *runner) {
+    runner->must_save = false;
+    if (runner->is_stopping) {
+        return;
+    }
+    control_message answer = {.kind = CONTROL_SAVE_ANSWER};
+    if (guest_save(&runner->qemu, &runner->dialogue, &answer.status)) {
+        pass_stop_on(runner);
+        if (runner->is_stopping) {
+            guest_undo_save(&runner->qemu, &runner->dialogue);
+            return;
+        }
+        answer.status = (hydra_status){0};
+        runner->dialogue.verdict.kind = HYDRA__V1__OUTCOME__KIND__SAVED;
+    }
+    control_send(CONTROL_SOCKET, &answer, -1);
 }
 
 /* ---- Serving ---- */

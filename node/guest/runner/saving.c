@@ -200,11 +200,7 @@ static bool save_paused(qemu *qemu, dialogue *dialogue, hydra_status *status) {
     return save_state(qemu, dialogue, status);
 }
 
-bool guest_save(qemu *qemu, dialogue *dialogue, hydra_status *status) {
-    qemu->monitor.expects_halt = true;
-    if (qmp_order(&qemu->monitor, "stop", NULL, status) && save_paused(qemu, dialogue, status)) {
-        return true;
-    }
+void guest_undo_save(qemu *qemu, dialogue *dialogue) {
     unlink(MEMORY_FILE);
     unlink(STATE_FILE);
     qemu->monitor.has_halted |= !qmp_order(&qemu->monitor, "cont", NULL, NULL);
@@ -212,5 +208,13 @@ bool guest_save(qemu *qemu, dialogue *dialogue, hydra_status *status) {
     if (dialogue->state.has_booted) {
         dialogue_sync(dialogue);
     }
+}
+
+bool guest_save(qemu *qemu, dialogue *dialogue, hydra_status *status) {
+    qemu->monitor.expects_halt = true;
+    if (qmp_order(&qemu->monitor, "stop", NULL, status) && save_paused(qemu, dialogue, status)) {
+        return true;
+    }
+    guest_undo_save(qemu, dialogue);
     return false;
 }

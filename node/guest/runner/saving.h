@@ -5,8 +5,11 @@
 #include "node/guest/runner/dialogue.h"
 #include "node/guest/runner/qemu.h"
 
-/* If it succeeds, the guest must never run here again. If it fails, the guest runs on. */
+/* If it succeeds, the guest is left paused. If it fails, the guest runs on. */
 bool guest_save(qemu *qemu, dialogue *dialogue, hydra_status *status);
+
+/* Removes what was saved, and lets the guest run on. */
+void guest_undo_save(qemu *qemu, dialogue *dialogue);
 
 /* Before QEMU starts, and after. The guest stays paused. */
 bool guest_load_state(dialogue *dialogue, hydra_status *status);
