@@ -212,7 +212,9 @@ void lease_on_remove(node *node) {
 static void adopt(node *node, const Hydra__V1__AttemptKey *key) {
     job *job = attempt_key_is_genuine(key, node) ? jobs_find(node->manager, key->job) : NULL;
     task *task = job ? job_recall_task(job, key->task) : NULL;
-    if (!task || task->is_recording || key->saved_id != save_id(task)) {
+    /* Two lives of a virtual cluster's guest would take its node from each other for ever. */
+    bool is_twin = task && job->virtual_cluster && !LIST_EMPTY(&task->attempts);
+    if (!task || task->is_recording || key->saved_id != save_id(task) || is_twin) {
         lease_release_attempt(node, key->id, true);
         return;
     }
