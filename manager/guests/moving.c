@@ -53,7 +53,6 @@ static void ask_for(guest *guest) {
     Hydra__V1__SaveGuestRequest request = HYDRA__V1__SAVE_GUEST_REQUEST__INIT;
     request.attempt_id = attempt->key.id;
     guest->is_asked = true;
-    virtual_cluster_note_move(attempt->task);
     hydra_status status;
     if (!hydra_v1_node_tasks_save_guest_async(attempt->node->channel, &request, NULL, on_answer,
                                               asked, &status)) {
@@ -86,6 +85,10 @@ static void review(evutil_socket_t fd, short events, void *context) {
     for (guest *each = LIST_FIRST(&manager->guests); each; each = LIST_NEXT(each, link)) {
         if (may_ask(each) && must_leave(each->attempt)) {
             ask_for(each);
+        }
+        /* Each time, since saving may be slow, and the guest may attach again before it pauses. */
+        if (each->is_asked) {
+            virtual_cluster_note_move(each->attempt->task);
         }
     }
     timer_start(manager->guest_timer, REVIEW_INTERVAL_MS);
