@@ -246,7 +246,9 @@ Hydra__V1__Acceleration attempt_acceleration(const attempt *attempt) {
     if (!emulator) {
         return HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED;
     }
-    return emulator->has_kvm ? HYDRA__V1__ACCELERATION__KVM : HYDRA__V1__ACCELERATION__EMULATION;
+    const saved_guest *save = attempt->task->save;
+    bool uses_kvm = emulator->has_kvm && !(save && save->is_emulated);
+    return uses_kvm ? HYDRA__V1__ACCELERATION__KVM : HYDRA__V1__ACCELERATION__EMULATION;
 }
 
 /* ---- A node's attempts ---- */

@@ -6,6 +6,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/array.h"
+#include "manager/guests/clusters.h"
 #include "manager/guests/guest.h"
 
 /* ---- A task's save ---- */
@@ -160,6 +161,8 @@ bool guest_keep(guest *guest, save_callback *done, hydra_status *status) {
     save->move_count = guest->move_count + 1;
     save->wall_ms = guest->earlier.wall_ms + attempt->outcome->wall_ms;
     save->cpu_ms = guest->earlier.cpu_ms + attempt->outcome->cpu_ms;
+    save->is_emulated = attempt->outcome->acceleration == HYDRA__V1__ACCELERATION__EMULATION;
+    virtual_cluster_note_move(attempt->task);
     keeping *kept = allocate(1, sizeof *kept);
     *kept = (keeping){attempt->task, save, done};
     store_add_save(attempt->node->manager->store, save, attempt->task->save, on_written, kept);

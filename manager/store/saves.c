@@ -4,7 +4,7 @@
 #include "manager/store/private.h"
 
 #define SELECT_SAVE                                                                                \
-    "SELECT job, task, attempt_id, digest, move_count, wall_ms, cpu_ms, "                          \
+    "SELECT job, task, attempt_id, digest, is_emulated, move_count, wall_ms, cpu_ms, "             \
     "output_bytes, error_output_bytes, files_bytes, output, error_output, files FROM saves "
 
 enum save_column {
@@ -12,6 +12,7 @@ enum save_column {
     TASK,
     ATTEMPT_ID,
     DIGEST,
+    IS_EMULATED,
     MOVE_COUNT,
     WALL_MS,
     CPU_MS,
@@ -24,12 +25,12 @@ void store_add_save(store *store, const saved_guest *save, const saved_guest *re
     change *change = change_create(done, context);
     change_retry_until_done(change);
     store_keep_output(store, output, change);
-    change_add(change,
-               "INSERT OR REPLACE INTO saves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               SQL_VALUES(sql_integer(output->job), sql_integer(output->task),
-                          sql_integer((int64_t)output->attempt_id), sql_text(save->digest.text),
-                          sql_integer(save->move_count), sql_integer(save->wall_ms),
-                          sql_integer(save->cpu_ms), OUTPUT_VALUES(output)));
+    change_add(
+        change, "INSERT OR REPLACE INTO saves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(sql_integer(output->job), sql_integer(output->task),
+                   sql_integer((int64_t)output->attempt_id), sql_text(save->digest.text),
+                   sql_integer(save->is_emulated), sql_integer(save->move_count),
+                   sql_integer(save->wall_ms), sql_integer(save->cpu_ms), OUTPUT_VALUES(output)));
     if (replaced) {
         store_drop_output(store, &replaced->output, change);
     }
@@ -52,6 +53,7 @@ static saved_guest read_save(sqlite3_stmt *row) {
         .output = {.job = sqlite3_column_int64(row, JOB),
                    .task = sqlite3_column_int64(row, TASK),
                    .attempt_id = (uint64_t)sqlite3_column_int64(row, ATTEMPT_ID)},
+        .is_emulated = sqlite3_column_int(row, IS_EMULATED),
         .move_count = sqlite3_column_int(row, MOVE_COUNT),
         .wall_ms = sqlite3_column_int64(row, WALL_MS),
         .cpu_ms = sqlite3_column_int64(row, CPU_MS),

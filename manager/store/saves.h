@@ -10,6 +10,7 @@
 typedef struct saved_guest {
     task_output output; /* what it has printed, and the archive of its memory and disk */
     hydra_digest digest;
+    bool is_emulated; /* and so it will be on any node */
 
     /* Over all the nodes that it has run on. */
     int32_t move_count;

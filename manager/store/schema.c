@@ -232,6 +232,7 @@ const char *const schema_migrations[] = {
     "    task INTEGER NOT NULL,"
     "    attempt_id INTEGER NOT NULL,"
     "    digest TEXT NOT NULL,"
+    "    is_emulated INTEGER NOT NULL,"
     "    move_count INTEGER NOT NULL,"
     "    wall_ms INTEGER NOT NULL,"
     "    cpu_ms INTEGER NOT NULL,"

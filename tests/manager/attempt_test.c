@@ -1,7 +1,8 @@
-/* The proof that an attempt was given to a node, and the tasks of an array. */
+/* The proof that an attempt was given to a node, how its guest runs, and an array's tasks. */
 #include "manager/array.h"
 #include "manager/attempt.h"
 #include "manager/placing/dispatch.h"
+#include "manager/store/saves.h"
 #include "tests/cluster/support.h"
 
 static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
@@ -35,6 +36,28 @@ static void a_key_holds_only_for_its_own_node_task_and_cluster(void **state) {
     job_end(job);
     dispatch_destroy(ours.dispatch);
     event_base_free(ours.loop.base);
+}
+
+static void a_guest_that_was_emulated_is_not_said_to_use_kvm_after_a_move(void **state) {
+    (void)state;
+    Hydra__V1__Emulator emulator = HYDRA__V1__EMULATOR__INIT;
+    emulator.architecture = "x86_64";
+    emulator.has_kvm = true;
+    Hydra__V1__Report report = HYDRA__V1__REPORT__INIT;
+    report.emulators = (Hydra__V1__Emulator *[]){&emulator};
+    report.n_emulators = 1;
+    Hydra__V1__Image image = HYDRA__V1__IMAGE__INIT;
+    image.architecture = emulator.architecture;
+    Hydra__V1__JobSpec spec = HYDRA__V1__JOB_SPEC__INIT;
+    spec.image = &image;
+    task task = {.job = &(job){.spec = &spec}};
+    attempt attempt = {.task = &task, .node = &(node){.report = &report}};
+
+    assert_int_equal(attempt_acceleration(&attempt), HYDRA__V1__ACCELERATION__KVM);
+    task.save = &(saved_guest){.is_emulated = false};
+    assert_int_equal(attempt_acceleration(&attempt), HYDRA__V1__ACCELERATION__KVM);
+    task.save->is_emulated = true;
+    assert_int_equal(attempt_acceleration(&attempt), HYDRA__V1__ACCELERATION__EMULATION);
 }
 
 static Hydra__V1__IndexRange range(int64_t first, int64_t last, int64_t step) {
@@ -72,6 +95,7 @@ static void an_arrays_tasks_follow_its_ranges(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_key_holds_only_for_its_own_node_task_and_cluster),
+        cmocka_unit_test(a_guest_that_was_emulated_is_not_said_to_use_kvm_after_a_move),
         cmocka_unit_test(an_arrays_tasks_follow_its_ranges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
