@@ -2,13 +2,15 @@
 
 import json
 import os
+import signal
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from accounts import ENDLESS, Member, job_info, wait_until_ended
-from clusters import HYDRACTL, Cluster, call, hydractl, listing, wait_until_gone
+from clusters import HYDRACTL, Cluster, call, hydractl, listing, process_status, wait_until_gone
 from counting import Gate, unbroken_count, wait_for_guest
 from images import image  # noqa: F401
 from pool_scenarios import add_pool, allocations, wait_until_released
@@ -154,6 +156,35 @@ def test_a_guest_that_can_go_nowhere_else_finishes_on_a_drained_node(hosts, gate
     assert result_of(job)["outcome"].get("moveCount", 0) == 0
 
 
+@pytest.mark.parametrize("is_saving", [False, True])
+def test_a_guest_that_is_told_to_end_stays_and_returns_its_files(hosts, gate, spawn, tmp_path,
+                                                                 is_saving):
+    job = start_counting(gate, "--output", "written-before")
+    Follower(spawn, tmp_path, job).wait_for_more()
+    node = wait_for_guest(state="RUNNING")["node"]
+    emulator = int(emulators_of(hosts)[0])
+    runner = int(process_status(emulator)["PPid"])
+
+    # A runner that has begun to save waits for QEMU, and so is not in its poll of many sources.
+    frozen = emulator if is_saving else runner
+    os.kill(frozen, signal.SIGSTOP)
+    try:
+        hydractl("drain", node)
+        wait_for_guest(state="SAVING")
+        if is_saving:
+            wait_for(lambda: Path(f"/proc/{runner}/syscall").read_text().split()[2:3] == ["0x1"],
+                     "the runner to wait for QEMU alone")
+        os.kill(runner, signal.SIGTERM)  # as its supervisor does at the time limit
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+
+    assert wait_until_ended(job)["state"] == "FAILED"
+    result = result_of(job)
+    assert (result["node"], result["outcome"].get("moveCount", 0)) == (node, 0)
+    hydractl("job", "fetch", job, tmp_path / "results", expect=None)
+    assert (tmp_path / "results/1/written-before").read_text() == "begun\n"
+
+
 def test_cancelling_a_job_frees_its_saved_guest(hosts, gate, spawn, tmp_path):
     blocker = hydractl("submit", "--cpus", "2", "-w", "node2", "--", *ENDLESS).stdout.strip()
     wait_for(lambda: job_info(blocker)["running"], "node2 to fill")
@@ -249,6 +280,48 @@ def test_a_lost_guest_joins_again_under_its_name_after_the_manager_restarts(host
     hydractl("job", "cancel", made["jobId"])
     wait_for(lambda: "vc1-1" not in hosts.nodes(), "its node to go")
     assert "create another" in hydractl("job", "retry", made["jobId"], expect=1).stderr
+
+
+def test_a_task_in_a_saved_guest_carries_on_after_the_manager_restarts(hosts):
+    hydractl("settings", "--lease", "500ms")
+    hydractl("vcluster", "create", "lab", "--nodes", "1", "--image", "small", "--wait")
+    script = "echo begun | tee -a /begun; until [ -e /go ]; do sleep 0.1; done; cat /begun"
+    job = hydractl("submit", "-w", "lab-1", "--shell", script).stdout.strip()
+    wait_for(lambda: succeeds_on("lab-1", "ls", "/begun"), "the task to begin")
+    hydractl("drain", "node1,node2")
+    wait_for_guest(state="SAVED")
+    hosts.kill("manager")
+    hydractl(*UP)
+    hydractl("resume", "node1")
+    wait_for(lambda: succeeds_on("lab-1", "touch", "/go"), "the guest to be back")
+    assert wait_until_ended(job)["state"] == "SUCCEEDED"
+    assert hydractl("job", "cat", job).stdout == "begun\nbegun\n"
+
+
+def test_a_host_that_returns_gives_up_a_guest_that_carries_on_elsewhere(hosts, spawn):
+    hydractl("settings", "--lease", "500ms")
+    hydractl("vcluster", "create", "lab", "--nodes", "1", "--image", "small", "--wait")
+    first = wait_for_guest(state="RUNNING")["node"]
+    second = other_than(first)
+    hydractl("drain", "--wait", first)
+    wait_for_guest(state="RUNNING", node=second)
+    wait_for(lambda: succeeds_on("lab-1", "true"), "the guest to be back")
+    hydractl("resume", first)
+    emulators = emulators_of(hosts)
+
+    os.kill(hosts.pid(second), signal.SIGSTOP)
+    try:
+        hosts.kill("manager")
+        restart = spawn([program(HYDRACTL), *UP], stderr=subprocess.DEVNULL)
+        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_guest(state="RUNNING", node=first, moveCount=1)
+    finally:
+        os.kill(hosts.pid(second), signal.SIGCONT)
+    assert restart.wait(DEADLINE_SECONDS) == 0
+    wait_for(lambda: hosts.nodes()[second]["state"] == "UP", "the host to return")
+    assert [guest["node"] for guest in listing("guests")["guests"]] == [first]
+    wait_until_gone(emulators)
+    assert hydractl("map", "-w", "lab-1", "--", "echo", input="one\n").stdout == "one\n"
 
 
 def test_a_virtual_cluster_that_cannot_be_is_refused(hosts):
