@@ -7,11 +7,12 @@ from clusters import listing
 from support import wait_for
 
 # It prints its kernel's random boot id and then long lines, so its output outgrows a result's row.
+# A move leaves nc waiting for ever, and its own -w covers only connecting.
 SCRIPT = """
 cat /proc/sys/kernel/random/boot_id
 echo begun > written-before
 count=0
-until [ "$(nc -w 5 10.0.2.2 {port} </dev/null 2>/dev/null)" = stop ]; do
+until {{ timeout 5 nc 10.0.2.2 {port} </dev/null >answer; }} 2>/dev/null; grep -q stop answer; do
     count=$((count + 1))
     printf '%0999d\\n' $count
     usleep 50000

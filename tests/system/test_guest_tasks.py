@@ -104,8 +104,9 @@ class Gate:
 
     def __init__(self, listener):
         self.listener = listener
-        self.command = (f"until nc -w 2 10.0.2.2 {listener.getsockname()[1]} </dev/null 2>&1 "
-                        "| grep -q open; do :; done")
+        # A move leaves nc waiting for ever, and its own -w covers only connecting.
+        ask = f"timeout 5 nc 10.0.2.2 {listener.getsockname()[1]} </dev/null >answer"
+        self.command = f"until {{ {ask}; }} 2>/dev/null; grep -q open answer; do :; done"
 
     def answer(self, word):
         with self.listener.accept()[0] as connection, suppress(ConnectionError):
