@@ -52,7 +52,7 @@ def test_condor_does_not_start_an_evicted_job_again():
         starts = site.make_directory("starts", USER_ID) / "starts"
         job = drive(site, "submit", "hydra-evicted", script=f"echo >>{starts}; exec sleep 1000")
         wait_for(starts.exists, "the job to start")
-        wait_for(lambda: "NumJobStarts = 1" in site.describe(job), "its start to be recorded")
+        wait_for(lambda: "JobCurrentStartExecutingDate" in site.describe(job), "its start")
         site.run(["condor_vacate_job", job])
         assert_nothing_is_left(site)
         assert starts.read_text() == "\n"
