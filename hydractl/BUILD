@@ -12,10 +12,16 @@ cc_binary(
 cc_library(
     name = "commands",
     srcs = glob(
-        ["*.c"],
+        [
+            "*.c",
+            "debug/*.c",
+        ],
         exclude = ["main.c"],
     ) + ["//hydractl/templates:embedded"],
-    hdrs = glob(["*.h"]),
+    hdrs = glob([
+        "*.h",
+        "debug/*.h",
+    ]),
     linkopts = [
         "-lcrypto",
         "-ljansson",

@@ -26,6 +26,9 @@ extern const command job_why_command;
 extern const command job_wait_command;
 extern const command job_cat_command;
 extern const command job_fetch_command;
+extern const command job_stacks_command;
+extern const command job_messages_command;
+extern const command debug_command;
 extern const command job_cancel_command;
 extern const command job_retry_command;
 extern const command job_forget_command;
@@ -119,9 +122,12 @@ const command *const command_table[] = {
     &job_wait_command,
     &job_cat_command,
     &job_fetch_command,
+    &job_stacks_command,
+    &job_messages_command,
     &job_cancel_command,
     &job_retry_command,
     &job_forget_command,
+    &debug_command,
     &settings_command,
     &sandbox_command,
     &policy_show_command,

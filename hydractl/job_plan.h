@@ -8,6 +8,10 @@
 #include "hydractl/process_flags.h"
 
 // clang-format off
+#define GANG_FLAGS                                                                                 \
+    {"mpi", 0, "N", "run one MPI program, with this many ranks"},                                  \
+    {"ranks-per-node", 0, "N", "put at most N of its ranks on one node"}
+
 #define JOB_FLAGS                                                                                  \
     {"array", 0, "RANGES", "one task for each index, as in 1-100, 0-90:10 or 3,7"},                \
     {"each-line", 0, "FILE", "one task for each line; - is standard input"},                       \

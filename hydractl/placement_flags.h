@@ -11,7 +11,7 @@
 #define WEIGHT_FLAG                                                                                \
     {"weight", 0, "NAME=N", "weigh a parameter from 1 to 5, as in load=5; it can repeat"}
 
-#define PLACEMENT_FLAGS                                                                            \
+#define REQUIREMENT_FLAGS                                                                          \
     {"cpus", 0, "N", "the CPUs that each task takes (1)"},                                         \
     {"mem", 0, "SIZE", "the memory that each task gets and may use, as in 4G"},                    \
     {"gpus", 0, "N", "the GPUs that each task has to itself"},                                     \
@@ -25,7 +25,10 @@
     {"project", 0, "NAME", "the project that it is for (your only one)"},                          \
     {"reservation", 0, "ID", "wait for this reservation of yours, and run in it"}, \
     {"policy", 0, "NAME", PROFILE_NAMES},                                                          \
-    WEIGHT_FLAG,                                                                                   \
+    WEIGHT_FLAG
+
+#define PLACEMENT_FLAGS                                                                            \
+    REQUIREMENT_FLAGS,                                                                             \
     {"overdue", 0, "TIME", "after this long, or auto, also try a task on an idle node"},           \
     {"local-fallback", 0, NULL, "as a last resort, run tasks on this machine"}
 // clang-format on

@@ -63,9 +63,15 @@ void table_write(table *table, FILE *stream) {
         } else {
             fprintf(stream, "%s\n", table->cells[i]);
         }
-        free(table->cells[i]);
     }
     free(widths);
+    table_discard(table);
+}
+
+void table_discard(table *table) {
+    for (size_t i = 0; i < table->cell_count; i++) {
+        free(table->cells[i]);
+    }
     free(table->cells);
     *table = (struct table){0};
 }

@@ -30,6 +30,9 @@ void table_add_date(table *table, int64_t time_ms);
 void table_print(table *table);
 void table_write(table *table, FILE *stream);
 
+/* Only frees them. */
+void table_discard(table *table);
+
 /* `file` defines the message's type. */
 exit_status print_as_json(const hydra_proto_file *file, const ProtobufCMessage *message);
 

@@ -1,25 +1,14 @@
 /* hydractl unit new. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
 #include "hydractl/report.h"
+#include "hydractl/template_files.h"
 
-#define SCRIPT_SUFFIX ".sh"
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-
-static const struct template_file {
-    const char *group;
-    const char *name;
-    size_t size_bytes;
-    const unsigned char *data;
-} template_files[] = {
-#include "hydractl/templates/files.inc"
-};
 
 static const struct template {
     const char *kind;
@@ -33,13 +22,12 @@ templates[] = {
     {"python", "", "task.py", "seq 5 | hydractl map -k --unit . -- venv/bin/python task.py"},
 };
 
-static bool belongs_to(const struct template_file *file, const struct template *template) {
+static bool belongs_to(const template_file *file, const struct template *template) {
     return !strcmp(file->group, template->kind) || !strcmp(file->group, template->shared_group);
 }
 
 /* Checked for all the files first, so that a refusal writes nothing. */
-static bool check_room(const char *directory, const struct template_file *file,
-                       hydra_status *status) {
+static bool check_room(const char *directory, const template_file *file, hydra_status *status) {
     path name;
     struct stat existing;
     return hy_path_format(&name, status, "%s/%s", directory, file->name) &&
@@ -48,32 +36,17 @@ static bool check_room(const char *directory, const struct template_file *file,
                              "%s exists already: choose another directory", name.text));
 }
 
-static bool write_file(const char *directory, const struct template_file *file,
-                       hydra_status *status) {
-    path name;
-    if (!hy_path_format(&name, status, "%s/%s", directory, file->name)) {
-        return false;
-    }
-    mode_t mode = strstr(file->name, SCRIPT_SUFFIX) ? ACCESSPERMS : DEFFILEMODE;
-    int fd = open(name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0) {
-        return hy_file_error(status, "create", name.text);
-    }
-    bool ok = hy_write_all(fd, file->data, file->size_bytes);
-    return (close(fd) == 0 && ok) || hy_file_error(status, "write", name.text);
-}
-
 static bool write_template(const struct template *template, const char *directory,
                            hydra_status *status) {
     bool ok = mkdir(directory, ACCESSPERMS) == 0 || errno == EEXIST ||
               hy_file_error(status, "create", directory);
-    for (size_t i = 0; ok && i < COUNT_OF(template_files); i++) {
+    for (size_t i = 0; ok && template_files[i].group; i++) {
         ok = !belongs_to(&template_files[i], template) ||
              check_room(directory, &template_files[i], status);
     }
-    for (size_t i = 0; ok && i < COUNT_OF(template_files); i++) {
+    for (size_t i = 0; ok && template_files[i].group; i++) {
         ok = !belongs_to(&template_files[i], template) ||
-             write_file(directory, &template_files[i], status);
+             template_file_write(&template_files[i], directory, status);
     }
     return ok;
 }

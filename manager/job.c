@@ -6,6 +6,7 @@
 #include "cluster/program/memory.h"
 #include "manager/accounting/meter.h"
 #include "manager/attempt.h"
+#include "manager/debugging/attention.h"
 #include "manager/guests/clusters.h"
 #include "manager/guests/guest.h"
 #include "manager/jobs.h"
@@ -38,6 +39,7 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     TAILQ_INIT(&job->started);
     job->run = run_create(job, is_new);
     job->virtual_cluster = virtual_cluster_create(job);
+    attention_start(job);
     return job;
 }
 
@@ -83,6 +85,7 @@ static void abandon_all(task_list *tasks) {
 
 void job_end(job *job) {
     job->is_over = true;
+    attention_stop(job);
     run_destroy(job->run);
     job->run = NULL;
     virtual_cluster_destroy(job->virtual_cluster);

@@ -44,6 +44,7 @@ typedef struct job {
 
     struct run *run;                         /* NULL unless its tasks are a skeleton's workers */
     struct virtual_cluster *virtual_cluster; /* NULL unless they are the nodes of one */
+    struct event *attention_timer;           /* NULL unless it is debugged */
 
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
     size_t broken_node_count;

@@ -148,6 +148,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     pools_serve(manager);
     accounting_serve(manager);
     guests_serve(manager);
+    debugging_serve(manager);
     runs_serve(manager);
     portal_serve(manager);
     return hydra_server_start(manager->server, status);

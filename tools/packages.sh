@@ -13,6 +13,7 @@ BUILD_PACKAGES=(
     libhwloc-dev
     libinih-dev
     libjansson-dev
+    libmpich-dev
     libnghttp2-dev
     libprotobuf-c-dev
     libprotobuf-dev
@@ -111,6 +112,7 @@ TEST_PACKAGES=(
     dbus-daemon
     e2fsprogs
     gcc-arm-none-eabi
+    gdb
     hostname
     iproute2
     libavahi-core7

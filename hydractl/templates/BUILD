@@ -1,4 +1,5 @@
 # What "hydractl unit new" writes: the files of one directory here, and for C those of c/ too.
+# mpi/ is what "hydractl debug --source" adds to the user's files.
 
 load("//codegen:defs.bzl", "hydra_proto_library")
 

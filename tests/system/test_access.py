@@ -16,7 +16,7 @@ from web import Web
 FOR_ANYONE = {"Login"}
 FOR_NODE_TOKENS = FOR_ANYONE | {"Join"}
 FOR_NODES = FOR_ANYONE | set("""
-    Attach Leave RenewCertificate SendReport GetArchive JoinMulticast ExchangeItems
+    Attach Leave RenewCertificate SendReport GetArchive JoinMulticast ExchangeItems Fence
 """.split())
 FOR_USERS = FOR_ANYONE | set("""
     GetAuthority GetStatus ListNodes GetHistory Check Watch ServerReflectionInfo
@@ -28,7 +28,8 @@ FOR_USERS = FOR_ANYONE | set("""
     ListCosts SetTerms ListAccounts ListLedger GetUsage Export
     GetSession Logout CreateLoginLink ChangePassword ListUsers ListGroups ListProjects SaveProject
     LocatePortal PutPiece PackFiles ListMethods DescribeSymbol
-    AddImage ListImages RemoveImage
+    AddImage ListImages RemoveImage WatchRanks GetRanks Control SetBreakpoint ClearBreakpoint
+    GetStacks GetLocals GetRegisters Evaluate ListSources ReadSource GetMessages
 """.split())
 READ_BY_ADMINISTRATORS = set("""
     ListCredentials ListDetached ListAudit GetSiteRules
