@@ -67,6 +67,10 @@ cc_library(
             "guest/*.c",
             "guest/runner/*.c",
             "guest/wire/*.c",
+            "ranks/*.c",
+            "ranks/debugger/*.c",
+            "ranks/launcher/*.c",
+            "ranks/recording/*.c",
             "sandbox/*.c",
         ],
         exclude = [
@@ -82,6 +86,10 @@ cc_library(
         "guest/*.h",
         "guest/runner/*.h",
         "guest/wire/*.h",
+        "ranks/*.h",
+        "ranks/debugger/*.h",
+        "ranks/launcher/*.h",
+        "ranks/recording/*.h",
         "sandbox/*.h",
     ]),
     linkopts = [
