@@ -10,11 +10,12 @@ cc_binary(
 # Each of the portal's files as an element of a C array: its path, size and bytes.
 genrule(
     name = "portal_files",
-    srcs = glob(["portal/web/**"]),
+    srcs = glob(["portal/web/**"]) + ["//cluster/program:mpi/deploy.sh"],
     outs = ["portal/files.inc"],
     cmd = """
         for file in $(SRCS); do
-            echo "{\\"$${file#*portal/web}\\", $$(wc -c <$$file),"
+            path=$${file#*portal/web}
+            echo "{\\"$${path#cluster/program}\\", $$(wc -c <$$file),"
             echo "(const unsigned char[]){$$(od -An -v -tu1 $$file | sed -E 's/[0-9]+/&,/g')}},"
         done >$@
     """,

@@ -17,3 +17,6 @@ cc_library(
     ],
     deps = ["//cluster:internal"],
 )
+
+# The debugger adds it to a user's source files, from hydractl or from the portal.
+exports_files(["mpi/deploy.sh"])

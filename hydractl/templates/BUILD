@@ -1,5 +1,4 @@
 # What "hydractl unit new" writes: the files of one directory here, and for C those of c/ too.
-# mpi/ is what "hydractl debug --source" adds to the user's files.
 
 load("//codegen:defs.bzl", "hydra_proto_library")
 
@@ -9,7 +8,7 @@ genrule(
     srcs = glob([
         "*/*",
         "*/.hydraignore",
-    ]),
+    ]) + ["//cluster/program:mpi/deploy.sh"],
     outs = ["files.inc"],
     cmd = """
         for file in $(SRCS); do

@@ -77,6 +77,7 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     job.cpus = record->cpus;
     job.charged_microunits = record->charged_microunits;
     job.image = record->image;
+    job.unit = record->unit;
     job.kvm_count = record->kvm_count;
     job.move_count = record->move_count;
     job.emulated_count = record->emulated_count;

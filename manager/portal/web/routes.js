@@ -25,6 +25,7 @@ export const ROUTES = [
     { path: "/pools", title: "Pools", group: "Cluster", module: "pools" },
     { path: "/jobs", title: "Jobs", group: "Work", module: "jobs", detail: "job" },
     { path: "/submit", title: "Submit a job", group: "Work", module: "submit" },
+    { path: "/debug", title: "Debugger", group: "Work", module: "debug", detail: "debug_run" },
     { path: "/guests", title: "Guests", group: "Work", module: "guests" },
     { path: "/images", title: "Images", group: "Work", module: "images" },
     { path: "/reservations", title: "Reservations", group: "Work", module: "reservations" },

@@ -96,10 +96,11 @@ export class FileChooser {
     /**
      * Uploads the files, and gives their archive's digest.
      * @param {AbortSignal} signal
+     * @param {File[]} extras To go with those that the user chose.
      * @returns {Promise<string>}
      */
-    async upload(signal) {
-        const chosen = this.files;
+    async upload(signal, extras = []) {
+        const chosen = [...this.files, ...extras];
         const totalBytes = chosen.reduce((sum, { size }) => sum + size, 0);
         if (chosen.length > MOST_FILES || totalBytes > MOST_BYTES) {
             throw new Error(
