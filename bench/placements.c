@@ -117,7 +117,7 @@ static bool scan_nodes(bench *bench, scheduler_job *job, placement *found) {
             find_shortage(&kind->demand, node, &node->free) == NO_SHORTAGE &&
             qos_of(&bench->node_grades[i], &kind->weights) > best_qos) {
             best_qos = qos_of(&bench->node_grades[i], &kind->weights);
-            *found = (placement){job, i, pick_devices(&kind->demand, node, &node->free)};
+            *found = (placement){job, i, pick_devices(&kind->demand, node, &node->free), NULL};
         }
     }
     return best_qos >= 0;

@@ -115,8 +115,27 @@ const command job_wait_command = {
 
 /* ---- job cat ---- */
 
+static exit_status print_rank_output(const invocation *invocation, job_session *session,
+                                     const Hydra__V1__Job *job) {
+    rank_view view = {.omits_labels = flag_given(invocation, "no-labels"),
+                      .omits_errors = !flag_given(invocation, "errors"),
+                      .does_not_wait = !flag_given(invocation, "follow")};
+    exit_status result = job_print_ranks(session, view, options_for(invocation, job));
+    if (view.does_not_wait && job->ended_ms == 0) {
+        report_note("job %" PRId64 " has not ended: --follow waits for the rest", job->id);
+    } else if (view.does_not_wait && job->finished_count == 0) {
+        report_note("job %" PRId64 " (%s) has no results", job->id, job_state_name(job));
+    } else if (view.does_not_wait) {
+        job_show_notice(job);
+    }
+    return result;
+}
+
 static exit_status print_job_output(const invocation *invocation, job_session *session,
                                     const Hydra__V1__Job *job) {
+    if (job->gang) {
+        return print_rank_output(invocation, session, job);
+    }
     Hydra__V1__WatchJobRequest request = HYDRA__V1__WATCH_JOB_REQUEST__INIT;
     request.keep_order = true;
     request.live = flag_given(invocation, "follow");
@@ -141,10 +160,11 @@ const command job_cat_command = {
     .summary = "Print the standard output of a job's tasks, in task order",
     .usage = "[ID|last] [--follow] [--errors]",
     .description = "With --follow it prints each task's output as it is written, until the job\n"
-                   "ends, and then exits as \"job wait\" does.",
+                   "ends, and then exits as \"job wait\" does. An MPI job's lines start with their rank.",
     .example = "hydractl job cat 7 > results.txt\nhydractl job cat --follow --errors",
     .flags = (const flag[]){{"follow", 'f', NULL, "also wait for unfinished tasks, and show them"},
                             {"errors", 0, NULL, "also print their error output, on standard error"},
+NO_LABELS_FLAG,
                             NO_PROGRESS_FLAG,
                             {0}},
     .max_arguments = 1,
@@ -225,8 +245,8 @@ static exit_status retry_job(const invocation *invocation, job_session *session,
     if (!job) {
         return report_manager_failure(&status);
     }
-    report_note("job %" PRId64 " has %" PRId64 " of %" PRId64 " tasks to run", job->id,
-                job->task_count - job->finished_count, job->task_count);
+    report_note("job %" PRId64 " has %" PRId64 " of %" PRId64 " %s to run", job->id,
+                job->task_count - job->finished_count, job->task_count, job->gang ? "ranks" : "tasks");
     if (!flag_given(invocation, "wait")) {
         job_show_notice(job);
     }
@@ -244,7 +264,8 @@ const command job_retry_command = {
     .name = "job retry",
     .summary = "Run a job's failed tasks again, and any that never ran",
     .usage = "[ID|last] [--unit DIR] [--wait]",
-    .description = "The job keeps its id, and the results of the tasks that succeeded.",
+    .description = "The job keeps its id, and the results of the tasks that succeeded.\n"
+"An MPI job runs whole again.",
     .example = "hydractl job retry 7 --unit . --wait",
     .flags = (const flag[]){{"unit", 0, "DIR", "replace the job's unit with a corrected one"},
                             {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},

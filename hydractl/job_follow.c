@@ -71,7 +71,7 @@ static void show_job(monitor *monitor, const Hydra__V1__Job *job) {
     int64_t left_ms = progress_estimate(&monitor->pace, job, monotonic_ms());
     char bar[CONSOLE_BAR_SIZE] = "";
     bar_style style;
-    if (!monitor->options.hides_bar && progress_find_style(&style)) {
+    if (!monitor->options.hides_bar && !job->gang && progress_find_style(&style)) {
         progress_format(job, left_ms, style, bar);
     }
     console_set_bar(bar);
@@ -121,6 +121,9 @@ static exit_status report_end(const Hydra__V1__Job *job) {
     }
     if (job->state == HYDRA__V1__JOB__STATE__CANCELLED) {
         report_note("job %" PRId64 " was cancelled", job->id);
+    } else if (job->gang && job->failed_count > 0) {
+        report_note("job %" PRId64 " failed: %s", job->id, job->notice);
+        return EXIT_FAILED;
     } else if (job->notice[0]) {
         report_note("job %" PRId64 " was stopped: %s", job->id, job->notice);
     }
@@ -217,6 +220,11 @@ static bool watch_with_monitor(watch *watch, follow_options options, hydra_statu
     return ok;
 }
 
+static exit_status report_unwritten(int error) {
+    return error == EPIPE ? EXIT_FAILED
+                          : report_failure("cannot write to standard output: %s", strerror(error));
+}
+
 exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest request,
                              follow_options options) {
     hydra_status status;
@@ -231,11 +239,11 @@ exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest re
     if (error && options.cancels_without_reader) {
         job_session_cancel(session);
     }
-    if (error == EPIPE || session->is_interrupted) {
+    if (session->is_interrupted) {
         return EXIT_FAILED;
     }
     if (error) {
-        return report_failure("cannot write to standard output: %s", strerror(error));
+        return report_unwritten(error);
     }
     if (!ok) {
         report_status(&status);
@@ -243,4 +251,44 @@ exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest re
     note_failures(session->id, watch.failed_count, watch.finished_count,
                   ok && !request.does_not_wait);
     return ok && (watch.failed_count == 0 || request.does_not_wait) ? EXIT_OK : EXIT_FAILED;
+}
+
+/* ---- Its ranks' output ---- */
+
+/* When all the output has come the job has ended, so the monitor is about to return. */
+static bool follow_ranks(monitor *monitor, rank_view view, hydra_status *status) {
+    pthread_t thread;
+    bool has_thread =
+        !view.does_not_wait && pthread_create(&thread, NULL, run_monitor, monitor) == 0;
+    bool ok = rank_output_follow(monitor->session, view, status);
+    if (!ok) {
+        job_session_stop(monitor->session);
+    }
+    if (has_thread) {
+        pthread_join(thread, NULL);
+    }
+    if (!ok || view.does_not_wait) {
+        show_new_build_failures(monitor);
+        return ok;
+    }
+    return (monitor->latest && monitor->latest->ended_ms != 0) || monitor_to_end(monitor, status);
+}
+
+exit_status job_print_ranks(job_session *session, rank_view view, follow_options options) {
+    hydra_status status;
+    if (!console_open(session->stopper, &status)) {
+        return report_status(&status);
+    }
+    monitor monitor = {.session = session, .options = options};
+    bool ok = follow_ranks(&monitor, view, &status);
+    job_session_stop(session);
+    int error = console_close();
+    exit_status result = EXIT_OK;
+    if (error || !ok) {
+        result = error ? report_unwritten(error) : report_status(&status);
+    } else if (monitor.latest) {
+        result = report_end(monitor.latest);
+    }
+    monitor_free(&monitor);
+    return result;
 }

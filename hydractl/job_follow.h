@@ -3,6 +3,7 @@
 #define HYDRACTL_JOB_FOLLOW_H
 
 #include "hydractl/job_session.h"
+#include "hydractl/rank_output.h"
 
 #define NO_PROGRESS_FLAG                                                                           \
     { "no-progress", 0, NULL, "draw no progress bar on the terminal" }
@@ -22,5 +23,8 @@ exit_status job_await(job_session *session, follow_options options);
 /* Prints the output that `request` asks for. Its job and place are filled in. */
 exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest request,
                              follow_options options);
+
+/* The same for an MPI job's ranks. */
+exit_status job_print_ranks(job_session *session, rank_view view, follow_options options);
 
 #endif

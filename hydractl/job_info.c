@@ -100,8 +100,12 @@ static void print_spec(const Hydra__V1__JobSpec *spec) {
     }
 }
 
+static const char *task_noun(const Hydra__V1__Job *job) {
+    return job->gang ? "rank" : "task";
+}
+
 static void print_statistics(const Hydra__V1__Job *job) {
-    print_field("CPUs", "%d for each task", job->cpus);
+    print_field("CPUs", "%d for each %s", job->cpus, task_noun(job));
     if (job->finished_count > 0) {
         print_field("Nodes", "%s", job->nodes);
         print_field("Task time", "%s in all, %s on average",
@@ -124,7 +128,7 @@ static void print_statistics(const Hydra__V1__Job *job) {
         print_field("Moves", "%" PRId64 ", so guests also ran on other nodes", job->move_count);
     }
     if (job->peak_memory_bytes > 0) {
-        print_field("Memory", "%s at most in one task", size_roughly(job->peak_memory_bytes).text);
+        print_field("Memory", "%s at most in one %s", size_roughly(job->peak_memory_bytes).text, task_noun(job));
     }
     if (job->charged_microunits > 0) {
         print_field("Charged", "%s units", units_exactly(job->charged_microunits).text);
@@ -141,13 +145,31 @@ static const char *describe_acceleration(Hydra__V1__Acceleration acceleration) {
     return acceleration == HYDRA__V1__ACCELERATION__EMULATION ? ", in software emulation" : "";
 }
 
-static void print_counts(const Hydra__V1__Job *job) {
+static void print_ranks(const Hydra__V1__GangSpec *gang) {
+    char limit[sizeof ", at most 2147483647 on a node"] = "";
+    if (gang->ranks_per_node > 0) {
+        snprintf(limit, sizeof limit, ", at most %d on a node", gang->ranks_per_node);
+    }
+    const char *recording = gang->records_messages ? ", with messages recorded" : "";
+    print_field("Ranks", "%d%s%s", gang->rank_count, limit,
+                gang->is_debugged ? ", in the debugger" : recording);
+}
+
+static void print_tasks(const Hydra__V1__Job *job) {
     int64_t left = job->task_count - job->finished_count - job->running_count;
     print_field("Tasks",
                 "%" PRId64 ": %" PRId64 " succeeded, %" PRId64 " failed, %" PRId64
                 " running, %" PRId64 " %s",
                 job->task_count, job->finished_count - job->failed_count, job->failed_count,
                 job->running_count, left > 0 ? left : 0, job->ended_ms ? "not run" : "waiting");
+}
+
+static void print_counts(const Hydra__V1__Job *job) {
+    if (job->gang) {
+        print_ranks(job->gang);
+    } else {
+        print_tasks(job);
+    }
     print_statistics(job);
     int64_t left_ms = progress_estimate(&(pace){0}, job, 0);
     if (left_ms >= 0) {
@@ -155,8 +177,8 @@ static void print_counts(const Hydra__V1__Job *job) {
     }
     for (size_t i = 0; i < job->n_running; i++) {
         const Hydra__V1__RunningTask *task = job->running[i];
-        print_field(i == 0 ? "Running" : "", "task %" PRId64 " on %s, attempt %d, for %s%s",
-                    task->task_id, task->node, task->attempt,
+        print_field(i == 0 ? "Running" : "", "%s %" PRId64 " on %s, attempt %d, for %s%s",
+                    task_noun(job), task->task_id, task->node, task->attempt,
                     duration_roughly(wall_clock_ms() - task->started_ms).text,
                     describe_acceleration(task->acceleration));
     }
@@ -186,9 +208,14 @@ static void print_job(const Hydra__V1__Job *job) {
 
 /* ---- Its failures ---- */
 
+/* The ranks that were only ended for another's failure are left out. */
 static bool print_failure(const Hydra__V1__Result *result, void *context, hydra_status *status) {
-    (void)context, (void)status;
-    char *failure = describe_failure(result);
+    (void)status;
+    const Hydra__V1__Job *job = context;
+    if (result->outcome->kind == HYDRA__V1__OUTCOME__KIND__ENDED_WITH_GANG) {
+        return true;
+    }
+    char *failure = job->gang ? describe_rank_failure(result) : describe_failure(result);
     char *lines = quote_last_lines(result->last_error_output, SHOWN_ERROR_LINES);
     bool log_was_shown = result->outcome->kind == HYDRA__V1__OUTCOME__KIND__BUILD_FAILED;
     printf("\n%s\n%s", failure, log_was_shown ? "" : lines);
@@ -240,7 +267,7 @@ static exit_status show_job(const invocation *invocation, job_session *session,
     if (!wants_failures && job->failed_count > 0) {
         report_note("add --failed to see each failure");
     }
-    return !wants_failures || job_visit_results(session, true, print_failure, NULL, &status)
+    return !wants_failures || job_visit_results(session, true, print_failure, (void *)job, &status)
                ? EXIT_OK
                : report_status(&status);
 }

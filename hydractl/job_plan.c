@@ -8,6 +8,7 @@
 #include "cluster/name.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
+#include "cluster/program/rank_set.h"
 #include "cluster/program/text.h"
 #include "hydractl/duration.h"
 #include "hydractl/index_ranges.h"
@@ -41,6 +42,22 @@ static bool read_numbers(const invocation *invocation, Hydra__V1__JobSpec *spec)
            flag_int32(invocation, "max-node-losses", 1, MOST_REPEATS, &spec->max_node_losses) &&
            flag_integer(invocation, "max-fails", 0, JOB_MAX_TASKS, &spec->max_fails) &&
            flag_duration(invocation, "time-limit", &spec->process->timeout_ms);
+}
+
+static bool read_gang(const invocation *invocation, job_plan *plan) {
+    Hydra__V1__GangSpec *gang = &plan->gang;
+    hydra__v1__gang_spec__init(gang);
+    gang->records_messages = flag_given(invocation, "record-messages");
+    if (flag_given(invocation, "mpi")) {
+        plan->spec.gang = gang;
+    } else if (gang->records_messages || flag_given(invocation, "ranks-per-node")) {
+        report_usage(invocation, "--%s needs --mpi",
+                     gang->records_messages ? "record-messages" : "ranks-per-node");
+        return false;
+    }
+    return flag_int32(invocation, "mpi", 1, GANG_MAX_RANKS, &gang->rank_count) &&
+           flag_int32(invocation, "ranks-per-node", 1, GANG_MAX_RANKS_PER_NODE,
+                      &gang->ranks_per_node);
 }
 
 static bool read_prerequisites(const invocation *invocation, Hydra__V1__JobSpec *spec,
@@ -121,6 +138,12 @@ static bool choose_tasks(const invocation *invocation, job_plan *plan, bool read
     const char *ranges = flag_value(invocation, "array");
     bool has_lines = flag_given(invocation, "each-line") || flag_given(invocation, "null") ||
                      read_format(invocation).syntax.separator;
+    if (plan->spec.gang) {
+        plan->spec.verbatim = true;
+        return !(ranges || has_lines) ||
+               refuse(status, "with --mpi the tasks are the ranks: leave out --array and the flags "
+                              "for lines");
+    }
     if (ranges && has_lines) {
         return refuse(status, "give --array or the flags for lines, but not both");
     }
@@ -202,7 +225,9 @@ static bool check_braces(const invocation *invocation, const job_plan *plan, hyd
         survey_word(&plan->spec, invocation->arguments[i], &survey);
     }
     if (plan->spec.verbatim && survey.has_empty_braces) {
-        report_note("with no --array or --each-line there is one task, and {} stays as it is");
+        report_note(plan->spec.gang
+                        ? "every rank gets the same words, and {} stays as it is"
+                        : "with no --array or --each-line there is one task, and {} stays as it is");
     }
     if (!survey.stray || plan->spec.n_column_names == 0) {
         return true;
@@ -233,7 +258,7 @@ exit_status job_plan_read(job_plan *plan, const invocation *invocation, bool rea
     if (flag_given(invocation, "name")) {
         spec->name = (char *)flag_value(invocation, "name");
     }
-    if (!spec->process || !read_numbers(invocation, spec) ||
+    if (!spec->process || !read_numbers(invocation, spec) || !read_gang(invocation, plan) ||
         !placement_from_flags(invocation, spec)) {
         return EXIT_USAGE;
     }

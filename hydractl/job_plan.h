@@ -39,6 +39,7 @@
 typedef struct job_plan {
     Hydra__V1__JobSpec spec; /* it has no archives yet, and 0 in `after` stands for "last" */
     Hydra__V1__Image image;
+    Hydra__V1__GangSpec gang;
     const char *unit; /* a path, or NULL */
     word_list shared_inputs;
     word_list own_inputs; /* those with placeholders */

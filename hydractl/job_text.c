@@ -30,16 +30,26 @@ const char *job_state_name(const Hydra__V1__Job *job) {
     }
 }
 
-char *describe_failure(const Hydra__V1__Result *result) {
-    char entry[SHOWN_ENTRY_SIZE];
-    escape_bytes(result->entry.data, result->entry.len, entry, sizeof entry);
+static char *escape_cause(const Hydra__V1__Result *result, char cause[SHOWN_CAUSE_SIZE]) {
     char *outcome = outcome_describe(result->outcome);
     char *rest = format_text("%s%s: %s", result->node[0] ? " on " : "", result->node, outcome);
-    char cause[SHOWN_CAUSE_SIZE];
-    escape_text(rest, cause, sizeof cause);
+    escape_text(rest, cause, SHOWN_CAUSE_SIZE);
     free(rest);
     free(outcome);
-    return format_text("task %" PRId64 " (%s)%s", result->task_id, entry, cause);
+    return cause;
+}
+
+char *describe_failure(const Hydra__V1__Result *result) {
+    char entry[SHOWN_ENTRY_SIZE];
+    char cause[SHOWN_CAUSE_SIZE];
+    escape_bytes(result->entry.data, result->entry.len, entry, sizeof entry);
+    return format_text("task %" PRId64 " (%s)%s", result->task_id, entry,
+                       escape_cause(result, cause));
+}
+
+char *describe_rank_failure(const Hydra__V1__Result *result) {
+    char cause[SHOWN_CAUSE_SIZE];
+    return format_text("rank %" PRId64 "%s", result->task_id, escape_cause(result, cause));
 }
 
 char *quote_last_lines(ProtobufCBinaryData output, int most_lines) {

@@ -8,8 +8,9 @@ const char *job_state_name(const Hydra__V1__Job *job);
 
 /* Each is safe on a terminal, and for free(). */
 
-/* Such as "task 2 (a.txt) on node1: exited with status 3". */
+/* Such as "task 2 (a.txt) on node1: exited with status 3", and "rank 2 on node1: timed out". */
 char *describe_failure(const Hydra__V1__Result *result);
+char *describe_rank_failure(const Hydra__V1__Result *result);
 
 /* The last lines of a program's output, indented, each with its newline. */
 char *quote_last_lines(ProtobufCBinaryData output, int most_lines);

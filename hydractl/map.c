@@ -90,6 +90,9 @@ static exit_status map(const invocation *invocation, job_plan *plan) {
 }
 
 static exit_status run_map(const invocation *invocation) {
+    if (flag_given(invocation, "mpi")) {
+        return report_usage(invocation, "an MPI program is one job: use \"hydractl submit --mpi\"");
+    }
     job_plan plan;
     exit_status result = job_plan_read(&plan, invocation, true);
     if (result == EXIT_OK) {
@@ -115,6 +118,7 @@ const command map_command = {
     .flags = (const flag[]){{"keep-order", 'k', NULL, "print output in the order of the input"},
                             JOB_FLAGS,
                             {"wait", 0, NULL, "as for submit; map always waits"},
+                            {"mpi", 0, "N", "only for submit"},
                             {0}},
     .max_arguments = ANY_NUMBER,
     .runs_program = true,

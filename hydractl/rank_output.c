@@ -9,6 +9,7 @@
 #include "hydractl/console.h"
 
 typedef struct follower {
+    rank_view view;
     Hydra__V1__WatchRanksRequest request;
     Hydra__V1__RankPlace places[GANG_MAX_RANKS];
     Hydra__V1__RankPlace *listed[GANG_MAX_RANKS];
@@ -33,13 +34,24 @@ static void write_labelled(int rank, ProtobufCBinaryData text, void (*write)(Pro
     free(labelled);
 }
 
+static void write_lines(const follower *follower, int rank, ProtobufCBinaryData text,
+                        void (*write)(ProtobufCBinaryData)) {
+    if (follower->view.omits_labels) {
+        write(text);
+    } else {
+        write_labelled(rank, text, write);
+    }
+}
+
 static void show(follower *follower, const Hydra__V1__RankOutput *event) {
     int rank = event->place->rank;
     if (event->starts_again) {
         console_note("rank %d starts again, and its output so far does not count", rank);
     }
-    write_labelled(rank, event->output, console_write_output);
-    write_labelled(rank, event->error_output, console_write_errors);
+    write_lines(follower, rank, event->output, console_write_output);
+    if (!follower->view.omits_errors) {
+        write_lines(follower, rank, event->error_output, console_write_errors);
+    }
     if (!rank_set_has(&follower->heard, rank)) {
         rank_set_add(&follower->heard, rank);
         follower->listed[follower->request.n_places++] = &follower->places[rank];
@@ -47,9 +59,11 @@ static void show(follower *follower, const Hydra__V1__RankOutput *event) {
     follower->places[rank] = *event->place;
 }
 
-bool rank_output_follow(job_session *session, hydra_status *status) {
+bool rank_output_follow(job_session *session, rank_view view, hydra_status *status) {
     follower *follower = allocate(1, sizeof *follower);
     hydra__v1__watch_ranks_request__init(&follower->request);
+    follower->view = view;
+    follower->request.does_not_wait = view.does_not_wait;
     follower->request.job_id = session->id;
     follower->request.places = follower->listed;
     hydra_call_options options = {.canceller = session->stopper};

@@ -124,8 +124,10 @@ static exit_status submit(const invocation *invocation, job_session *session, jo
         return EXIT_OK;
     }
     job_session_lend_machine(session, invocation);
-    return job_await(session, (follow_options){.has_unit = plan->unit != NULL,
-                                               .hides_bar = flag_given(invocation, "no-progress")});
+    follow_options options = {.has_unit = plan->unit != NULL,
+                              .hides_bar = flag_given(invocation, "no-progress")};
+    rank_view view = {.omits_labels = flag_given(invocation, "no-labels")};
+    return plan->spec.gang ? job_print_ranks(session, view, options) : job_await(session, options);
 }
 
 static exit_status run_submit(const invocation *invocation) {
@@ -150,15 +152,20 @@ static exit_status run_submit(const invocation *invocation) {
 const command submit_command = {
     .name = "submit",
     .summary = "Queue a job, and print its id",
-    .usage = "[--array RANGES | --each-line FILE] [--wait] [FLAGS] -- COMMAND...",
+    .usage = "[--array RANGES | --each-line FILE | --mpi N] [--wait] [FLAGS] -- COMMAND...",
     .description =
         "The job has a task for each index or line, or else just one. The placeholders\n"
         "are map's: {} {.} {/} {#}, and {1} or {name} in a table. Once the id is printed,\n"
         "the whole job is on the manager's disk, and this machine may go away. Until then,\n"
-        "an error or Ctrl-C withdraws it. See \"job wait\", \"job cat\" and \"job fetch\".",
+        "an error or Ctrl-C withdraws it. See \"job wait\", \"job cat\" and \"job fetch\".\n"
+        "With --mpi, its tasks are one program's ranks, and --wait prints their output.",
     .example = "hydractl submit --array 1-100 --unit . --output out.dat -- ./simulate --seed {}\n"
-               "hydractl submit --each-line runs.csv --header --wait -- ./train --rate {rate}",
+               "hydractl submit --each-line runs.csv --header --wait -- ./train --rate {rate}\n"
+               "hydractl submit --mpi 16 --unit . --wait -- ./solver",
     .flags = (const flag[]){JOB_FLAGS,
+GANG_FLAGS,
+{"record-messages", 0, NULL, "record its MPI calls, for \"job messages\""},
+NO_LABELS_FLAG,
                             {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},
                             {0}},
     .max_arguments = ANY_NUMBER,

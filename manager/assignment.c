@@ -7,6 +7,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "manager/array.h"
+#include "manager/gangs/gang.h"
 #include "manager/guests/clusters.h"
 #include "manager/guests/guest.h"
 
@@ -104,6 +105,18 @@ static void describe_guest(assignment *made, const task *task) {
     }
 }
 
+static void describe_rank(assignment *made, const task *task) {
+    const gang *gang = task->job->gang;
+    const Hydra__V1__GangSpec *spec = task->job->spec->gang;
+    hydra__v1__gang__init(&made->gang);
+    made->gang.rank = (int32_t)task->number - 1;
+    made->gang.node_of_rank = gang->node_of_rank;
+    made->gang.n_node_of_rank = (size_t)gang->rank_count;
+    made->gang.records_messages = spec->records_messages || spec->is_debugged;
+    made->gang.is_debugged = spec->is_debugged;
+    made->message.gang = &made->gang;
+}
+
 bool assignment_make(assignment *made, const task *task, const node *node,
                      const Hydra__V1__AttemptKey *key, const task_entry *entry,
                      hydra_status *status) {
@@ -132,6 +145,9 @@ bool assignment_make(assignment *made, const task *task, const node *node,
     made->message.n_outputs = made->outputs.count;
     if (spec->image) {
         describe_guest(made, task);
+    }
+    if (job->gang) {
+        describe_rank(made, task);
     }
     return process_check(&made->process, status);
 }

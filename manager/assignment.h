@@ -15,6 +15,7 @@ typedef struct assignment {
     Hydra__V1__ArchiveName image;
     Hydra__V1__ArchiveName saved;
     Hydra__V1__GuestNode node;
+    Hydra__V1__Gang gang;
     word_list arguments;
     word_list environment;
     word_list outputs;

@@ -7,6 +7,7 @@
 #include "manager/accounting/meter.h"
 #include "manager/attempt.h"
 #include "manager/debugging/attention.h"
+#include "manager/gangs/gang.h"
 #include "manager/guests/clusters.h"
 #include "manager/guests/guest.h"
 #include "manager/jobs.h"
@@ -39,6 +40,7 @@ job *job_create(manager *manager, const job_record *record, Hydra__V1__JobSpec *
     TAILQ_INIT(&job->started);
     job->run = run_create(job, is_new);
     job->virtual_cluster = virtual_cluster_create(job);
+    job->gang = gang_create(job, is_new);
     attention_start(job);
     return job;
 }
@@ -51,6 +53,7 @@ job *job_retain(job *job) {
 void job_release(job *job) {
     if (--job->references == 0) {
         hydra_message_free(job->spec);
+        gang_destroy(job->gang);
         free(job->broken_nodes);
         free(job);
     }
@@ -69,6 +72,7 @@ void job_update(job *job, const job_record *record) {
         go_over_old_tasks_again(job);
     }
     job->record = *record;
+    gang_update(job->gang);
     /* A result is not recorded if it is written between a stop and a retry. */
     bool is_idle = job->queued_count + job->started_count == 0 && job->next_old > job->last_old;
     if (is_idle && record->finished_count < job->next_new - 1) {
@@ -86,6 +90,7 @@ static void abandon_all(task_list *tasks) {
 void job_end(job *job) {
     job->is_over = true;
     attention_stop(job);
+    gang_end(job->gang);
     run_destroy(job->run);
     job->run = NULL;
     virtual_cluster_destroy(job->virtual_cluster);
@@ -117,7 +122,14 @@ void job_stop_for(job *job, const char *reason) {
 
 /* ---- What can start ---- */
 
+int32_t job_max_node_losses(const job *job) {
+    return job->spec->max_node_losses > 0 ? job->spec->max_node_losses : DEFAULT_MAX_NODE_LOSSES;
+}
+
 bool job_is_in_doubt(const job *job) {
+    if (job->gang) {
+        return gang_is_in_doubt(job->gang);
+    }
     return job->manager->awaited_node_count > 0 && job->next_old <= job->last_old;
 }
 
@@ -155,6 +167,9 @@ int64_t job_count_room(const job *job) {
 
 int64_t job_count_startable(const job *job) {
     int64_t count = job->queued_count + count_old(job) + count_new(job);
+    if (job->gang) {
+        count = gang_is_waiting(job->gang) ? job->gang->rank_count : 0;
+    }
     int64_t room = job_count_room(job);
     return count < room ? count : room;
 }

@@ -44,6 +44,7 @@ typedef struct job {
 
     struct run *run;                         /* NULL unless its tasks are a skeleton's workers */
     struct virtual_cluster *virtual_cluster; /* NULL unless they are the nodes of one */
+    struct gang *gang;                       /* NULL unless they are the ranks of a program */
     struct event *attention_timer;           /* NULL unless it is debugged */
 
     int64_t *broken_nodes; /* the ids of those on which its unit did not build */
@@ -78,6 +79,8 @@ void job_end(job *job);
 
 /* Has the store end it as failed. No task starts meanwhile. */
 void job_stop_for(job *job, const char *reason);
+
+int32_t job_max_node_losses(const job *job);
 
 /* Whether some tasks wait to hear from nodes that may be running them. */
 bool job_is_in_doubt(const job *job);

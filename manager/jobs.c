@@ -94,6 +94,9 @@ static bool add_job(manager *manager, const job_record *record, bool is_new, hyd
 }
 
 static void save_attempts(const job *job) {
+    if (job->gang) {
+        return; /* it saves each start as it makes it */
+    }
     for (const task *each = TAILQ_FIRST(&job->started); each; each = TAILQ_NEXT(each, link)) {
         task_save_attempts(each);
     }

@@ -7,6 +7,7 @@
 #include "cluster/program/text.h"
 #include "manager/absence.h"
 #include "manager/attempt.h"
+#include "manager/gangs/gang.h"
 #include "manager/guests/guest.h"
 #include "manager/jobs.h"
 
@@ -146,6 +147,7 @@ static void stop_waiting(node *node) {
         event_del(node->lease.expiry);
     }
     if (node->lease.is_awaited && --manager->awaited_node_count == 0) {
+        gangs_resolve_doubts(manager);
         store_sweep_attempts(manager->store, is_known, manager);
         dispatch_note_all_jobs(manager);
     }
@@ -214,7 +216,8 @@ static void adopt(node *node, const Hydra__V1__AttemptKey *key) {
     task *task = job ? job_recall_task(job, key->task) : NULL;
     /* Two lives of a virtual cluster's guest would take its node from each other for ever. */
     bool is_twin = task && job->virtual_cluster && !LIST_EMPTY(&task->attempts);
-    if (!task || task->is_recording || key->saved_id != save_id(task) || is_twin) {
+    if (!task || task->is_recording || key->saved_id != save_id(task) || is_twin ||
+(job->gang && !gang_adopts(job->gang, key))) {
         lease_release_attempt(node, key->id, true);
         return;
     }
@@ -252,6 +255,7 @@ void lease_on_attach(node *node, const Hydra__V1__AttachRequest *request, bool i
     absence_end(node);
     resume_all(node);
     stop_waiting(node);
+    gangs_on_attach(node);
 }
 
 bool leases_load(manager *manager, hydra_status *status) {

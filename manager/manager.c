@@ -13,6 +13,7 @@
 #include "manager/addresses.h"
 #include "manager/archives.h"
 #include "manager/batch/pools.h"
+#include "manager/gangs/fences.h"
 #include "manager/jobs.h"
 #include "manager/metrics.h"
 #include "manager/multicast.h"
@@ -148,6 +149,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     pools_serve(manager);
     accounting_serve(manager);
     guests_serve(manager);
+    gangs_serve(manager);
     debugging_serve(manager);
     runs_serve(manager);
     portal_serve(manager);
@@ -165,6 +167,7 @@ void manager_stop(manager *manager) {
     nodes_detach_all(manager, "the manager is stopping");
     hydra_status reason = {HYDRA_UNAVAILABLE, "the manager is stopping"};
     watchers_end_all(manager, &reason);
+    fences_end_all(manager, &reason);
     waiters_end_all(manager, &reason);
     filter_end_all(manager, &reason);
     runs_suspend_all(manager);

@@ -50,6 +50,7 @@ typedef struct manager {
     struct event *guest_timer;
     LIST_HEAD(, creation) creations; /* of virtual clusters */
     LIST_HEAD(, watcher) watchers;
+    LIST_HEAD(, rank_watcher) rank_watchers;
     LIST_HEAD(, waiter) waiters;
 
     Hydra__V1__Sandbox *sandbox;

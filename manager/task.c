@@ -12,19 +12,15 @@
 #include "manager/array.h"
 #include "manager/assignment.h"
 #include "manager/attempt.h"
+#include "manager/gangs/gang.h"
 #include "manager/guests/guest.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 
 #define SHOWN_BUILD_LOG_BYTES 4096
 
-static int32_t max_losses(const task *task) {
-    int32_t given = task->job->spec->max_node_losses;
-    return given > 0 ? given : DEFAULT_MAX_NODE_LOSSES;
-}
-
 bool task_is_suspect(const task *task) {
-    return task->setbacks.losses > 0 && task->setbacks.losses + 1 >= max_losses(task);
+    return task->setbacks.losses > 0 && task->setbacks.losses + 1 >= job_max_node_losses(task->job);
 }
 
 int64_t task_time_limit_ms(const task *task) {
@@ -86,6 +82,16 @@ static void count_losers(const attempt *winner) {
     }
 }
 
+task_result task_result_of(const attempt *attempt) {
+    return (task_result){
+        .output = attempt->output,
+        .attempt = attempt->key.number,
+        .outcome = attempt->outcome,
+        .node = attempt->node->name,
+        .spent = meter_read(attempt),
+    };
+}
+
 static void record(attempt *attempt) {
     task *task = attempt->task;
     bool may_stop_job =
@@ -95,14 +101,8 @@ static void record(attempt *attempt) {
     task->is_recording = true;
     task->job->unrecorded_failure_count += !outcome_succeeded(attempt->outcome);
     char *running = may_stop_job ? meter_list_running(task->job) : NULL;
-    task_result result = {
-        .output = attempt->output,
-        .attempt = attempt->key.number,
-        .outcome = attempt->outcome,
-        .node = attempt->node->name,
-        .spent = meter_read(attempt),
-        .running = running,
-    };
+    task_result result = task_result_of(attempt);
+    result.running = running;
     if (attempt->guest) {
         guest_complete_outcome(attempt->guest, attempt->outcome);
     }
@@ -114,7 +114,11 @@ static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const char *re
     char text[HYDRA_STATUS_MESSAGE_SIZE];
     Hydra__V1__Outcome outcome = outcome_with_reason(kind, escape_text(reason, text, sizeof text));
     attempt_conclude(attempt, &outcome);
-    record(attempt);
+    if (attempt->task->job->gang) {
+        gang_on_outcome(attempt);
+    } else {
+        record(attempt);
+    }
 }
 
 /* ---- Another attempt ---- */
@@ -225,7 +229,7 @@ static bool may_yet_build(job *job) {
     return false;
 }
 
-static void save_build_failure(const attempt *attempt) {
+void task_save_build_failure(const attempt *attempt) {
     job *job = attempt->task->job;
     store *store = job->manager->store;
     Hydra__V1__BuildFailure failure = HYDRA__V1__BUILD_FAILURE__INIT;
@@ -246,7 +250,7 @@ static void on_build_failure(attempt *attempt) {
         return;
     }
     if (!job_failed_to_build_on(job, attempt->node)) {
-        save_build_failure(attempt);
+        task_save_build_failure(attempt);
     }
     if (job->is_stopping || may_yet_build(job)) {
         give_up(attempt);
@@ -260,6 +264,10 @@ static void on_build_failure(attempt *attempt) {
 
 void task_on_outcome(attempt *attempt) {
     const Hydra__V1__Outcome *outcome = attempt->outcome;
+    if (attempt->task->job->gang) {
+        gang_on_outcome(attempt);
+        return;
+    }
     if (outcome->kind == HYDRA__V1__OUTCOME__KIND__NODE_FAULT) {
         lease_pause(attempt->node, outcome->reason);
         give_up(attempt);
@@ -283,11 +291,19 @@ void task_displace(attempt *attempt, int64_t user) {
     } else {
         meter_excuse_attempt(attempt);
     }
-    give_up_after_running(attempt);
+    if (attempt->task->job->gang) {
+        gang_on_displaced(attempt);
+    } else {
+        give_up_after_running(attempt);
+    }
 }
 
 void task_on_loss(attempt *attempt, attempt_loss loss) {
     task *task = attempt->task;
+    if (task->job->gang) {
+        gang_on_loss(attempt, loss);
+        return;
+    }
     if (loss == NEVER_RAN) {
         give_up(attempt);
         return;
@@ -295,7 +311,7 @@ void task_on_loss(attempt *attempt, attempt_loss loss) {
     log_info("job %" PRId64 " task %" PRId64 " was lost with %s", task->job->record.id,
              array_task_id(task->job->spec, task->number), attempt->node->name);
     task->setbacks.losses += loss == LOST_WITH_NODE;
-    if (task->setbacks.losses < max_losses(task) || has_company(attempt)) {
+    if (task->setbacks.losses < job_max_node_losses(task->job) || has_company(attempt)) {
         if (loss == LOST_WITH_NODE) {
             absence_note_loss(attempt);
         }
@@ -334,7 +350,8 @@ bool task_start(task *task, node *node, device_set devices, hydra_status *status
     Hydra__V1__AttemptKey key = HYDRA__V1__ATTEMPT_KEY__INIT;
     key.job = job->record.id;
     key.task = task->number;
-    key.number = next_attempt_number(task);
+    key.number = job->gang ? job->gang->setbacks.attempts : next_attempt_number(task);
+    key.gang_id = job->gang ? job->gang->id : 0;
     key.devices = device_ids;
     key.n_devices = name_devices(node, devices, device_ids);
     key.generation = job->record.generation;

@@ -4,6 +4,7 @@
 
 #include "manager/job.h"
 #include "manager/nodes.h"
+#include "manager/store/results.h"
 
 #define DEFAULT_MAX_NODE_LOSSES 3
 
@@ -30,6 +31,12 @@ int64_t task_time_limit_ms(const task *task);
 
 /* Decides what an attempt's outcome means: a result, or another attempt. */
 void task_on_outcome(struct attempt *attempt);
+
+/* For an attempt that has its outcome. It borrows from the attempt. */
+task_result task_result_of(const struct attempt *attempt);
+
+/* For one whose unit did not build: keeps the log, and keeps the job off the node. */
+void task_save_build_failure(const struct attempt *attempt);
 
 typedef enum attempt_loss {
     NEVER_RAN,

@@ -104,7 +104,7 @@ static bool read_commands(debug_session *session) {
 
 static void *follow_output(void *job) {
     hydra_status ignored;
-    rank_output_follow(job, &ignored);
+    rank_output_follow(job, (rank_view){0}, &ignored);
     return NULL;
 }
 

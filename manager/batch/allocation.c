@@ -10,6 +10,7 @@
 #include "cluster/program/text.h"
 #include "manager/attempt.h"
 #include "manager/batch/private.h"
+#include "manager/gangs/room.h"
 #include "manager/placing/dispatch.h"
 #include "manager/services/services.h"
 
@@ -294,8 +295,9 @@ void borrowed_on_outcome(node *node) {
 /* It keeps no place from a node that could do what waits. */
 static bool has_idled_enough(const node *node, int64_t idle_ms) {
     const pool *pool = node->allocation->pool;
-    return idle_ms >= pool->settings->idle_ms || (pool->is_short && lease_takes_tasks(node)) ||
-           wall_clock_ms() >= node_closing_ms(node);
+    bool is_spare =
+        idle_ms >= pool->settings->idle_ms || (pool->is_short && lease_takes_tasks(node));
+    return (is_spare && !gangs_gather_on(node)) || wall_clock_ms() >= node_closing_ms(node);
 }
 
 /* The manager decides, so no task can be on its way to a node that leaves. */

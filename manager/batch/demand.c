@@ -26,7 +26,8 @@ static bool fill_one(const plan *plan, size_t pool) {
     resources left = shape->total;
     for (size_t i = 0; i < plan->backlog_count && left.cpus > 0; i++) {
         backlog *each = &plan->backlogs[i];
-        while (each->count > 0 && (each->pools >> pool & 1) &&
+        int64_t room = each->most_per_node > 0 ? each->most_per_node : INT64_MAX;
+        while (room-- > 0 && each->count > 0 && (each->pools >> pool & 1) &&
                find_shortage(&each->demand, shape, &left) == NO_SHORTAGE) {
             hold_back(&each->demand, shape, &left);
             each->count--;

@@ -30,6 +30,7 @@ typedef struct backlog {
     demand demand;
     int64_t count;
     uint32_t pools; /* a bit for each whose nodes could run them */
+    int most_per_node; /* or 0 */
 } backlog;
 
 typedef struct supply {

@@ -21,6 +21,13 @@ void pools_review(manager *manager);
  */
 bool pools_explain(job *job, hydra_status *notice);
 
+/* Whether a node of any pool could run one of its tasks. */
+bool pools_could_run(job *job);
+
+/* Whether the pools, at their limits, could give a gang the seats that the other nodes lack. */
+struct gang_room;
+bool pools_could_seat(job *job, const struct gang_room *room);
+
 /* Whether the pool at `index` could run the job. `outlook` gets words for people either way. */
 bool pools_foresee(job *job, size_t index, hydra_status *outlook);
 

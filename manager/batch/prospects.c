@@ -8,6 +8,7 @@
 #include "cluster/program/process.h"
 #include "cluster/program/size.h"
 #include "manager/batch/private.h"
+#include "manager/gangs/room.h"
 #include "manager/placing/need.h"
 #include "manager/scheduler/requirements.h"
 
@@ -81,6 +82,31 @@ bool pool_could_run(const pool *pool, job *job, hydra_status *why) {
     }
     hydra_message_free(guess);
     return could;
+}
+
+bool pools_could_run(job *job) {
+    const pools *pools = job->manager->pools;
+    for (size_t i = 0; i < pools->count; i++) {
+        if (!pools->items[i]->is_removing && pool_could_run(pools->items[i], job, NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool pools_could_seat(job *job, const gang_room *room) {
+    const pools *pools = job->manager->pools;
+    gang_shape gang = gang_shape_of(job);
+    int64_t seats = 0;
+    for (size_t i = 0; i < pools->count; i++) {
+        const pool *each = pools->items[i];
+        capacity shape = pool_shape(each);
+        if (!each->is_removing && pool_could_run(each, job, NULL)) {
+            seats += (int64_t)each->settings->most_allocations *
+                     count_seats(&job->demand, &gang, &shape, &shape.total);
+        }
+    }
+    return seats > 0 && room->owned_seats + seats >= gang.rank_count;
 }
 
 /* ---- The job's notice ---- */

@@ -2,6 +2,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/batch/private.h"
+#include "manager/gangs/room.h"
 #include "manager/placing/dispatch.h"
 #include "manager/placing/need.h"
 
@@ -25,9 +26,20 @@ typedef struct survey {
 
 /* ---- What waits ---- */
 
-static int64_t count_wanting(const job *job, int64_t now_ms) {
+/* A gang that must stay on one node counts as one large task. */
+static int64_t count_wanting_ranks(job *job) {
+    gang_room room = gang_find_room(job);
+    const gang_shape *shape = &job->need->gang;
+    int lacking = pools_could_seat(job, &room) ? shape->rank_count - room.free_seats : 0;
+    return shape->is_on_one_node ? lacking > 0 : lacking;
+}
+
+static int64_t count_wanting(job *job, int64_t now_ms) {
     if (job_count_startable(job) <= 0) {
         return 0;
+    }
+    if (job->gang) {
+        return count_wanting_ranks(job);
     }
     const job_record *record = &job->record;
     int64_t waiting_count = record->task_count - record->finished_count - job->started_count;
@@ -53,6 +65,15 @@ static uint32_t find_pools_for(job *job) {
     return able;
 }
 
+static backlog empty_backlog_for(job *job) {
+    const gang_shape *shape = &job->need->gang;
+    return (backlog){
+        .demand = demand_times(&job->demand, shape->is_on_one_node ? shape->rank_count : 1),
+        .pools = find_pools_for(job),
+        .most_per_node = shape->most_per_node,
+    };
+}
+
 /* Jobs that share a need share a backlog. */
 static survey survey_jobs(const manager *manager) {
     survey made = {0};
@@ -68,7 +89,7 @@ static survey survey_jobs(const manager *manager) {
             job->need->reviewed_in = review;
             job->need->backlog = made.count;
             made.backlogs = grow(made.backlogs, made.count, sizeof *made.backlogs);
-            made.backlogs[made.count++] = (backlog){job->demand, 0, find_pools_for(job)};
+            made.backlogs[made.count++] = empty_backlog_for(job);
         }
         made.backlogs[job->need->backlog].count += count;
     }

@@ -7,6 +7,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/batch/pools.h"
+#include "manager/gangs/gang.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
 #include "manager/placing/shares.h"
@@ -96,19 +97,35 @@ void dispatch_catch_up(manager *manager) {
 
 /* ---- A round ---- */
 
+static bool follow_up(job *job, const hydra_status *status) {
+    job_release_more_if_due(job);
+    dispatch_note_job(job);
+    tell_scheduler(job->manager->dispatch);
+    if (status->code != HYDRA_OK) {
+        log_error("cannot start a task of job %" PRId64 ": %s", job->record.id, status->message);
+    }
+    return status->code == HYDRA_OK;
+}
+
 bool dispatch_task(job *job, node *node, device_set devices) {
     hydra_status status = {HYDRA_OK, ""};
     task *task = job_count_startable(job) > 0 ? job_take_task(job, &status) : NULL;
     if (task) {
         task_start(task, node, devices, &status);
     }
-    job_release_more_if_due(job);
-    dispatch_note_job(job);
-    tell_scheduler(job->manager->dispatch);
-    if (status.code != HYDRA_OK) {
-        log_error("cannot start a task of job %" PRId64 ": %s", job->record.id, status.message);
+    return follow_up(job, &status);
+}
+
+static bool carry_out(const dispatch *dispatch, const placement *placement) {
+    job *job = placement->job->owner;
+    if (!job->gang) {
+        return dispatch_task(job, dispatch->nodes[placement->node], placement->devices);
     }
-    return status.code == HYDRA_OK;
+    hydra_status status;
+    if (job_count_startable(job) <= 0 || gang_start(job->gang, placement->seats, &status)) {
+        status.code = HYDRA_OK;
+    }
+    return follow_up(job, &status);
 }
 
 /* Returns how soon there must be another, or -1 if only a change calls for one. */
@@ -118,8 +135,7 @@ static int64_t run_round(manager *manager, int64_t now_ms) {
     scheduler_begin_round(dispatch->scheduler, now_ms);
     placement placement;
     for (int count = 1; scheduler_next(dispatch->scheduler, &placement); count++) {
-        if (!dispatch_task(placement.job->owner, dispatch->nodes[placement.node],
-                           placement.devices)) {
+        if (!carry_out(dispatch, &placement)) {
             return READ_RETRY_MS;
         }
         if (count == PLACEMENTS_PER_TURN) {

@@ -7,6 +7,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
 #include "manager/batch/pools.h"
+#include "manager/gangs/room.h"
 #include "manager/nodes.h"
 #include "manager/placing/dispatch.h"
 #include "manager/placing/rules.h"
@@ -108,6 +109,22 @@ static void narrow(size_t number, const void *context, capacity *capacity) {
     }
 }
 
+static bool are_alike(size_t number, size_t other, const void *context) {
+    node *const *nodes = ((const need *)context)->manager->dispatch->nodes;
+    return nodes_may_share_gang(nodes[number], nodes[other]);
+}
+
+capacity need_view(job *job, const node *node) {
+    if (!job->need) {
+        need_refresh(job);
+    }
+    capacity view = standing_usable(node);
+    if (view.is_reserved) {
+        narrow(node->standing.number, job->need, &view);
+    }
+    return view;
+}
+
 static bool fits_reservation(const job *job, const node *node, hydra_status *why) {
     const slice *slice = reservation_slice(job->reservation, node);
     return !slice || slice->cpus >= job->demand.cpus ||
@@ -164,6 +181,9 @@ static int compare_needs(const void *first, const void *second) {
         {a->run_ms, b->run_ms},
         {a->is_sandboxed, b->is_sandboxed},
         {a->owner, b->owner},
+        {a->gang.rank_count, b->gang.rank_count},
+        {a->gang.most_per_node, b->gang.most_per_node},
+        {a->gang.is_on_one_node, b->gang.is_on_one_node},
         {a->job_class, b->job_class},
         {(int64_t)size, (int64_t)b->encoded_requirements.len},
     };
@@ -191,7 +211,8 @@ static need *create(const need *key, const Hydra__V1__Requirements *requirements
                             .context = made,
                             .is_fickle = made->sole_user != NULL,
                             .narrow = narrow,
-                            .reservation = made->reservation};
+                            .reservation = made->reservation,
+.gang = {made->gang, are_alike}};
     made->lane = lane_create(made->share->party, &options);
     must(tsearch(made, &dispatch->needs, compare_needs));
     return made;
@@ -209,6 +230,7 @@ static need *find_or_create(job *job) {
                 .reservation = job->reservation,
                 .time_limit_ms = spec->process->timeout_ms,
                 .owner = job->record.owner,
+                .gang = gang_shape_of(job),
                 .run_ms = expected_run_ms(job),
                 .is_sandboxed = !job->record.is_by_administrator,
                 .sole_user = job_is_choosy(job) ? job : NULL};

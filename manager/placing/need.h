@@ -18,6 +18,7 @@ typedef struct need {
     int64_t run_ms; /* what a task needs to be left of a borrowed node's time */
     bool is_sandboxed;
     int64_t owner;
+    gang_shape gang;
     const job *sole_user; /* for a choosy job, or else NULL */
 
     Hydra__V1__Requirements *requirements;
@@ -41,6 +42,9 @@ void need_release(job *job);
  * follow the node's name. It may be NULL.
  */
 bool need_is_met_by(job *job, const struct node *node, hydra_status *why);
+
+/* What the job's tasks can have of the node now, given its reservations and its time. */
+capacity need_view(job *job, const struct node *node);
 
 /* Whether its node sets leave the node in. */
 bool need_names(job *job, const struct node *node);

@@ -126,7 +126,6 @@ static attempt *find_intruder(const node *node, shortage shortage) {
 
 /* Whether the task is owed its room there, and only other tasks' CPUs or memory are in the way. */
 static shortage find_owed(job *job, const slice *slice) {
-    const demand *demand = &job->demand;
     capacity usable = standing_usable(slice->node);
     resources left = left_of(slice);
     resources owed = usable.free;
@@ -134,8 +133,13 @@ static shortage find_owed(job *job, const slice *slice) {
     owed.memory_bytes =
         left.memory_bytes > owed.memory_bytes ? left.memory_bytes : owed.memory_bytes;
     bool is_owed = job_count_startable(job) > 0 && need_is_met_by(job, slice->node, NULL) &&
-                   find_shortage(demand, &usable, &owed) == NO_SHORTAGE;
-    return is_owed ? find_shortage(demand, &usable, &usable.free) : NO_SHORTAGE;
+                   find_shortage(&job->demand, &usable, &owed) == NO_SHORTAGE;
+    if (!is_owed) {
+        return NO_SHORTAGE;
+    }
+    int count = job->gang ? count_seats(&job->demand, &job->need->gang, &usable, &owed) : 1;
+    demand wanted = demand_times(&job->demand, count);
+    return count > 0 ? find_shortage(&wanted, &usable, &usable.free) : NO_SHORTAGE;
 }
 
 static bool make_room_for(job *job) {

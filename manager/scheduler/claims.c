@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "cluster/program/memory.h"
 #include "manager/scheduler/private.h"
 
 static const scheduler_job *first_job(const lane *lane) {
@@ -16,6 +17,11 @@ static int find_claimant(const machine *machine, const lane *lane) {
         place++;
     }
     return place;
+}
+
+int claim_size(const lane *lane, const machine *machine) {
+    int place = find_claimant(machine, lane);
+    return place < machine->claimant_count ? machine->claim_sizes[place] : 0;
 }
 
 /*
@@ -50,6 +56,13 @@ static int64_t excess(int64_t amount, int64_t other) {
     return amount > other ? amount - other : 0;
 }
 
+static void hold_back_for(const lane *claimant, const machine *machine, const capacity *view,
+                          resources *left) {
+    for (int count = claim_size(claimant, machine); count > 0; count--) {
+        hold_back(&claimant->options.demand, view, left);
+    }
+}
+
 /*
  * On a reserved node each lane has its own view. A claim holds only what is free in the claimant's,
  * and first of all what `lane` could not use anyway. No two reservations share a CPU.
@@ -61,7 +74,7 @@ static void hold_back_in_view(const lane *lane, const capacity *view, const stru
     resources rest = *left;
     rest.cpus = theirs->free.cpus;
     rest.memory_bytes = theirs->free.memory_bytes;
-    hold_back(&claimant->options.demand, theirs, &rest);
+    hold_back_for(claimant, machine, theirs, &rest);
     int64_t cpus = excess(theirs->free.cpus, excess(rest.cpus, 0));
     int64_t memory_bytes = excess(theirs->free.memory_bytes, excess(rest.memory_bytes, 0));
 
@@ -83,7 +96,7 @@ resources claims_leave_for(const lane *lane, const machine *machine, const capac
         if (machine->capacity.is_reserved) {
             hold_back_in_view(lane, view, claimant, machine, &left);
         } else {
-            hold_back(&claimant->options.demand, view, &left);
+            hold_back_for(claimant, machine, view, &left);
         }
     }
     return left;
@@ -109,8 +122,10 @@ const scheduler_job *scheduler_claimant(const scheduler *scheduler, size_t node,
 
 static void drop(lane *lane, machine *machine) {
     int place = find_claimant(machine, lane);
-    memmove(machine->claimants + place, machine->claimants + place + 1,
-            (size_t)(--machine->claimant_count - place) * sizeof lane);
+    size_t later_count = (size_t)(--machine->claimant_count - place);
+    memmove(machine->claimants + place, machine->claimants + place + 1, later_count * sizeof lane);
+    memmove(machine->claim_sizes + place, machine->claim_sizes + place + 1,
+            later_count * sizeof *machine->claim_sizes);
     for (int i = 0; i < lane->claim_count; i++) {
         if (lane->claims[i] == machine) {
             lane->claims[i] = lane->claims[--lane->claim_count];
@@ -140,7 +155,7 @@ bool claims_drop_unsuitable(lane *lane) {
 /* The first node may be held by a task that runs for days. */
 bool claim_is_due(const lane *lane) {
     return lane->claim_count == 0 ||
-           (lane->claim_count < MOST_CLAIMS_PER_LANE &&
+           (lane->claim_count < lane->most_claims &&
             lane->scheduler->now_ms - lane->last_claim_ms >= CLAIM_PATIENCE_MS);
 }
 
@@ -159,14 +174,20 @@ bool claim_is_possible(const lane *lane, const machine *machine) {
            (machine->claimant_count < MOST_CLAIMS_PER_NODE || find_weaker_claimant(lane, machine));
 }
 
-void claim_make(lane *lane, machine *machine) {
+void claim_make(lane *lane, machine *machine, int size) {
+    lane->last_claim_ms = lane->scheduler->now_ms;
+    if (claim_size(lane, machine) > 0) {
+        machine->claim_sizes[find_claimant(machine, lane)] = size;
+        return;
+    }
     if (machine->claimant_count == MOST_CLAIMS_PER_NODE) {
         drop(find_weaker_claimant(lane, machine), machine);
     }
     if (lane->claim_count == 0) {
         lane->first_claim_round = lane->scheduler->round;
     }
-    lane->last_claim_ms = lane->scheduler->now_ms;
+    lane->claims = must(reallocarray(lane->claims, (size_t)lane->claim_count + 1, sizeof machine));
     lane->claims[lane->claim_count++] = machine;
+    machine->claim_sizes[machine->claimant_count] = size;
     machine->claimants[machine->claimant_count++] = lane;
 }

@@ -78,6 +78,7 @@ lane *lane_create(party *party, const lane_options *options) {
     lane->options = *options;
     lane->ranking = ranking_join(scheduler, &options->weights);
     lane->jobs.goes_before = job_goes_before;
+    lane->most_claims = MOST_CLAIMS_PER_LANE;
     return lane;
 }
 
@@ -85,6 +86,7 @@ void lane_destroy(lane *lane) {
     ranking_leave(lane->ranking);
     heap_free(&lane->jobs);
     free(lane->admissions);
+    free(lane->claims);
     free(lane);
 }
 

@@ -16,6 +16,7 @@ typedef struct machine {
     TAILQ_ENTRY(machine) link;
 
     lane *claimants[MOST_CLAIMS_PER_NODE]; /* oldest first */
+    int claim_sizes[MOST_CLAIMS_PER_NODE]; /* for how many tasks */
     int claimant_count;
 } machine;
 
@@ -52,8 +53,9 @@ struct lane {
     bool is_set_aside;
     LIST_ENTRY(lane) aside_link;
 
-    machine *claims[MOST_CLAIMS_PER_LANE];
+    machine **claims;
     int claim_count;
+    int most_claims;
     uint64_t first_claim_round;
     int64_t last_claim_ms;
 };
@@ -75,6 +77,7 @@ struct scheduler {
     uint64_t turn_count;
     uint64_t round;
     int64_t now_ms;
+    rank_seat *seats; /* of the last gang that was placed */
 };
 
 /* ---- ranking.c ---- */
@@ -111,10 +114,20 @@ resources claims_leave_for(const lane *lane, const machine *machine, const capac
 
 bool claim_is_due(const lane *lane);
 bool claim_is_possible(const lane *lane, const machine *machine);
-void claim_make(lane *lane, machine *machine);
+
+/* For so many tasks. One that the lane has already keeps its place, and changes its size. */
+void claim_make(lane *lane, machine *machine, int size);
+
+/* 0 if it has none. */
+int claim_size(const lane *lane, const machine *machine);
 
 /* Each returns whether it dropped any. */
 bool claims_drop_all(lane *lane);
 bool claims_drop_unsuitable(lane *lane);
+
+/* ---- seating.c ---- */
+
+/* Sets the scheduler's seats, or else sees to the gang's claims. */
+bool seat_gang(lane *lane, bool *met_claim);
 
 #endif

@@ -41,3 +41,22 @@ void hold_back(const demand *demand, const capacity *node, resources *available)
         available->cpus -= demand->cpus;
     }
 }
+
+static int64_t fewer_if_short(int64_t count, int64_t available, int64_t each) {
+    return each > 0 && available / each < count ? available / each : count;
+}
+
+int count_seats(const demand *demand, const gang_shape *shape, const capacity *node,
+                const resources *available) {
+    int64_t count = fewer_if_short(shape->most_per_node, available->cpus, demand->cpus);
+    count = fewer_if_short(count, available->memory_bytes, demand->memory_bytes);
+    count = fewer_if_short(count, available->disk_bytes, demand->disk_bytes);
+    count = fewer_if_short(count, count_devices(demand, node, available), demand->device_count);
+    return count < (shape->is_on_one_node ? shape->rank_count : 1) ? 0 : (int)count;
+}
+
+demand demand_times(const demand *demand, int count) {
+    return (struct demand){demand->cpus * count, demand->memory_bytes * count,
+                           demand->disk_bytes * count, demand->device_count * count,
+                           demand->device_filter};
+}

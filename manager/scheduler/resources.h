@@ -41,6 +41,13 @@ typedef struct capacity {
     bool is_reserved; /* in part or later, or it will go, so each lane narrows it for itself */
 } capacity;
 
+/* Tasks that all start at once. Zeroed, they start one by one. */
+typedef struct gang_shape {
+    int rank_count;
+    int most_per_node; /* from 1 to `rank_count` */
+    bool is_on_one_node;
+} gang_shape;
+
 typedef enum shortage {
     NO_SHORTAGE,
     SHORT_OF_DEVICES,
@@ -63,5 +70,12 @@ device_set pick_devices(const demand *demand, const capacity *node, const resour
  * devices, then memory and disk, then CPUs, so no CPU idles while a GPU is awaited.
  */
 void hold_back(const demand *demand, const capacity *node, resources *available);
+
+/* For how many of a gang's ranks `available` has room. */
+int count_seats(const demand *demand, const gang_shape *shape, const capacity *node,
+                const resources *available);
+
+/* What so many tasks take together. */
+demand demand_times(const demand *demand, int count);
 
 #endif

@@ -20,6 +20,7 @@ void scheduler_destroy(scheduler *scheduler) {
         free(scheduler->machines[i]);
     }
     free(scheduler->machines);
+    free(scheduler->seats);
     heap_free(&scheduler->parties);
     free(scheduler);
 }
@@ -145,23 +146,42 @@ static bool is_still_blocked(lane *lane) {
     return true;
 }
 
+static void note_blocked(lane *lane, bool met_claim) {
+    bool may_change_unseen = met_claim || lane->options.is_fickle;
+    lane->blocked_at = may_change_unseen ? 0 : lane->scheduler->change_count;
+}
+
+static bool find_room_for_gang(lane *lane, placement *placement) {
+    bool met_claim;
+    if (!seat_gang(lane, &met_claim)) {
+        note_blocked(lane, met_claim);
+        return false;
+    }
+    const rank_seat *seats = lane->scheduler->seats;
+    *placement = (struct placement){heap_first(&lane->jobs), seats->node, seats->devices, seats};
+    lane->blocked_at = 0;
+    return true;
+}
+
 static bool find_room(lane *lane, placement *placement) {
     if (is_still_blocked(lane)) {
         return false;
+    }
+    if (lane->options.gang.shape.rank_count > 0) {
+        return find_room_for_gang(lane, placement);
     }
     search search = {.lane = lane};
     search_everywhere(&search);
     if (search.best) {
         *placement =
-            (struct placement){heap_first(&lane->jobs), search.best->number, search.devices};
+            (struct placement){heap_first(&lane->jobs), search.best->number, search.devices, NULL};
         lane->blocked_at = 0;
         return true;
     }
     if (search.nearest && claim_is_due(lane)) {
-        claim_make(lane, search.nearest);
+        claim_make(lane, search.nearest, 1);
     }
-    bool may_change_unseen = search.met_claim || lane->options.is_fickle;
-    lane->blocked_at = may_change_unseen ? 0 : lane->scheduler->change_count;
+    note_blocked(lane, search.met_claim);
     return false;
 }
 
@@ -170,7 +190,7 @@ bool scheduler_find_idle(lane *lane, node_filter *filter, const void *context,
     search search = {.lane = lane, .filter = filter, .filter_context = context};
     search_everywhere(&search);
     if (search.best) {
-        *placement = (struct placement){NULL, search.best->number, search.devices};
+        *placement = (struct placement){NULL, search.best->number, search.devices, NULL};
     }
     return search.best != NULL;
 }

@@ -56,6 +56,10 @@ typedef struct lane_options {
     /* Cuts down the capacity of a node that `is_reserved`. It may be NULL if none ever is. */
     void (*narrow)(size_t node, const void *context, capacity *capacity);
     const void *reservation; /* the one that its tasks run in, or NULL; it is only compared */
+    struct {
+        gang_shape shape;
+        bool (*are_alike)(size_t node, size_t other, const void *context); /* so may share one */
+    } gang;
 } lane_options;
 
 lane *lane_create(party *party, const lane_options *options);
@@ -90,10 +94,17 @@ void scheduler_queue(scheduler_job *job, lane *lane);
 
 /* ---- Decisions ---- */
 
+typedef struct rank_seat {
+    size_t node;
+    device_set devices;
+} rank_seat;
+
 typedef struct placement {
     scheduler_job *job;
     size_t node;
     device_set devices;
+    /* For a gang: one for each rank, and a node's together. They last until the next placement. */
+    const rank_seat *seats;
 } placement;
 
 /* A round is this, and then any number of calls to scheduler_next(). */
@@ -106,6 +117,8 @@ void scheduler_begin_round(scheduler *scheduler, int64_t now_ms);
  * Jobs go by priority, party, preference, the fewest CPUs in use, and the longest wait. Each gets
  * the node with the best QoS that has room, and among equals that with the most free CPUs. A job
  * that finds no room claims a node, which later jobs then leave to it.
+ *
+ * A gang gets the fewest nodes that have room for all of it, or else claims enough for all of it.
  */
 bool scheduler_next(scheduler *scheduler, placement *placement);
 

@@ -179,6 +179,7 @@ void computation_serve(manager *manager) {
         .forget_job = forget_job,
         .wait_job = handle_wait_job,
         .watch_job = handle_watch_job,
+        .watch_ranks = handle_watch_ranks,
         .list_results = handle_list_results,
         .read_result = handle_read_result,
         .get_settings = handle_get_settings,

@@ -6,6 +6,8 @@
 #include "manager/array.h"
 #include "manager/attempt.h"
 #include "manager/batch/pools.h"
+#include "manager/gangs/gang.h"
+#include "manager/gangs/room.h"
 #include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/placing/need.h"
@@ -109,9 +111,13 @@ static void explain_wait(job *job, hydra_status *notice) {
     } else if (job_is_in_doubt(job)) {
         hydra_status_set(notice, HYDRA_OK,
                          "waiting to hear which of its tasks the nodes are running");
+    } else if (job->gang && job->gang->trouble != NO_TROUBLE) {
+        hydra_status_set(notice, HYDRA_OK, "%s; ending the other ranks", job->gang->cause);
     } else if (job_count_startable(job) > 0 ||
                (job->virtual_cluster && !job->virtual_cluster->token)) {
-        explain_nodes(job, notice);
+        if (!job->gang || !gang_explain_wait(job, notice)) {
+            explain_nodes(job, notice);
+        }
     }
 }
 
@@ -144,6 +150,9 @@ static void add_running(const job *job, Hydra__V1__Job *shown, job_details *deta
     shown->running = details->running_list;
     for (const task *task = TAILQ_FIRST(&job->started); task && shown->n_running < LONGEST_LISTING;
          task = TAILQ_NEXT(task, link)) {
+        if (job->gang && LIST_FIRST(&task->attempts)->outcome) {
+            continue;
+        }
         for (const attempt *attempt = LIST_FIRST(&task->attempts);
              attempt && !attempt->outcome && shown->n_running < LONGEST_LISTING;
              attempt = LIST_NEXT(attempt, task_link)) {

@@ -2,6 +2,8 @@
 #ifndef HYDRA_MANAGER_SERVICES_JOBS_H
 #define HYDRA_MANAGER_SERVICES_JOBS_H
 
+#include <stdio.h>
+
 #include "manager/services/services.h"
 #include "manager/store/results.h"
 
@@ -67,5 +69,16 @@ void handle_wait_job(hydra_v1_computation_wait_job_call *call,
                      const Hydra__V1__WaitJobRequest *request, void *state);
 void handle_watch_job(hydra_v1_computation_watch_job_call *call,
                       const Hydra__V1__WatchJobRequest *request, void *state);
+
+/* ---- rank_watch.c ---- */
+
+void handle_watch_ranks(hydra_v1_computation_watch_ranks_call *call,
+                        const Hydra__V1__WatchRanksRequest *request, void *state);
+
+/* Their part in the functions for all watchers, in services.h. */
+void rank_watchers_wake(manager *manager, int64_t job);
+void rank_watchers_check_access(manager *manager);
+void rank_watchers_list_jobs(const manager *manager, FILE *list, const char *separator);
+void rank_watchers_end_all(manager *manager, const hydra_status *reason);
 
 #endif

@@ -54,6 +54,16 @@ static bool has_room(const job *job, const node *node, hydra_status *why) {
                                          claimant->id);
 }
 
+static bool could_hold_gang(const job *job, const node *node, hydra_status *why) {
+    const gang_shape *shape = &job->need->gang;
+    const capacity *capacity = &node->standing.capacity;
+    return !shape->is_on_one_node ||
+           count_seats(&job->demand, shape, capacity, &capacity->total) > 0 ||
+           hydra_status_set(why, HYDRA_FAILED_PRECONDITION,
+                            "cannot take all %d ranks, and a sandbox has no network",
+                            shape->rank_count);
+}
+
 /* ---- One node ---- */
 
 /* For hydra_message_free(). `job` may be NULL. */
@@ -88,7 +98,7 @@ static Hydra__V1__Standing *describe(node *node, const weights *weights, job *jo
     }
 
     hydra_status why;
-    if (job && !need_is_met_by(job, node, &why)) {
+    if (job && !(need_is_met_by(job, node, &why) && could_hold_gang(job, node, &why))) {
         made.exclusion = why.message;
     } else if (!is_in_service(node, &why) || (job && !has_room(job, node, &why))) {
         made.delay = why.message;

@@ -23,6 +23,7 @@ void reservations_serve(manager *manager);
 void pools_serve(manager *manager);
 void accounting_serve(manager *manager);
 void guests_serve(manager *manager);
+void gangs_serve(manager *manager);
 void debugging_serve(manager *manager);
 
 /* ---- For handlers ---- */

@@ -1,6 +1,7 @@
 /* Computation.GetSettings and ChangeSettings. */
 #include "cluster/program/memory.h"
 #include "cluster/program/sandbox.h"
+#include "manager/placing/dispatch.h"
 #include "manager/retention.h"
 #include "manager/services/jobs.h"
 
@@ -31,8 +32,12 @@ static bool load_sandbox(manager *manager, hydra_status *status) {
     if (!sandbox && status->code != HYDRA_NOT_FOUND) {
         return false;
     }
+    bool had_network = manager->sandbox && manager->sandbox->has_network;
     hydra_message_free(manager->sandbox);
     manager->sandbox = sandbox ? sandbox : copy_message(&nothing.base);
+    if (manager->job_count > 0 && had_network != manager->sandbox->has_network) {
+        dispatch_start_afresh(manager); /* it decides whether gangs may span nodes */
+    }
     return true;
 }
 

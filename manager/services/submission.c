@@ -6,6 +6,7 @@
 #include "manager/access.h"
 #include "manager/accounting/filter.h"
 #include "manager/array.h"
+#include "manager/gangs/spec.h"
 #include "manager/images.h"
 #include "manager/jobs.h"
 #include "manager/people/lookup.h"
@@ -111,7 +112,9 @@ void submit_spec(manager *manager, hydra_call *call, submission wanted, submissi
     completed_spec completed;
     job_record job;
     job_record earlier;
+    rank_array ranks;
     if (!images_complete_spec(manager, access_user(call), wanted.spec, &completed, &status) ||
+        !gang_complete_spec(&completed.spec, &ranks, &status) ||
         !draft_job(manager, call, &completed.spec, &job, &status)) {
         done(NULL, &status, context);
         return;

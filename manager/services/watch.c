@@ -163,6 +163,7 @@ static void pump(watcher *watcher) {
 }
 
 void watchers_wake(manager *manager, int64_t job) {
+    rank_watchers_wake(manager, job);
     for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
         if (each->job == job) {
             pump(each);
@@ -171,6 +172,7 @@ void watchers_wake(manager *manager, int64_t job) {
 }
 
 void watchers_show_live_output(manager *manager, int64_t job) {
+    rank_watchers_wake(manager, job);
     for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
         if (each->job == job && each->call && each->request->live) {
             pump(each);
@@ -179,6 +181,7 @@ void watchers_show_live_output(manager *manager, int64_t job) {
 }
 
 void watchers_check_access(manager *manager) {
+    rank_watchers_check_access(manager);
     for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
         job_record job;
         hydra_status status;
@@ -198,12 +201,14 @@ char *watchers_list_jobs(const manager *manager) {
         fprintf(list, "%s%" PRId64, separator, each->job);
         separator = ",";
     }
+    rank_watchers_list_jobs(manager, list, separator);
     fputc(']', list);
     fclose(list);
     return must(text);
 }
 
 void watchers_end_all(manager *manager, const hydra_status *reason) {
+    rank_watchers_end_all(manager, reason);
     for (watcher *each = LIST_FIRST(&manager->watchers); each; each = LIST_NEXT(each, link)) {
         if (each->call) {
             end_watch(each, reason);

@@ -8,7 +8,7 @@
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
     "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "         \
-    "move_count, (SELECT name FROM users WHERE users.id = jobs.owner), "                           \
+    "move_count, gang, (SELECT name FROM users WHERE users.id = jobs.owner), "                           \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
 enum job_column {
@@ -42,6 +42,7 @@ enum job_column {
     KVM_COUNT,
     EMULATED_COUNT,
     MOVE_COUNT,
+    GANG,
     USER_NAME,
     PROJECT_NAME,
 };
@@ -85,6 +86,7 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     job.project = record->project_name;
     job.command = record->summary;
     job.notice = record->stop_reason;
+    job.gang = record->gang.rank_count > 0 ? &record->gang : NULL;
     return job;
 }
 
@@ -101,11 +103,12 @@ void store_add_job(store *store, const job_record *job, const Hydra__V1__JobSpec
                    request_key request, store_callback *done, void *context) {
     bool has_max_fails = hydra__v1__job_spec__has_max_fails(spec);
     change *change = change_create(done, context);
-    change_add(
+    change_add_with_message(
         change,
-        "INSERT INTO jobs (owner, request_id, created_ms, summary, unit, max_fails, sealed, "
+        "INSERT INTO jobs (gang, owner, request_id, created_ms, summary, unit, max_fails, sealed, "
         "task_count, released_through, forgives_failures, project, by_administrator, cpus, "
-        "time_limit_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "time_limit_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        spec->gang ? &spec->gang->base : NULL,
         SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms()),
                    sql_text(job->summary), sql_text(spec->unit),
                    has_max_fails ? sql_integer(spec->max_fails) : sql_blob(NULL, 0),
@@ -215,6 +218,22 @@ void store_release_tasks(store *store, int64_t id, int64_t through, store_callba
     writer_submit(store->writer, change);
 }
 
+/* A gang that has failed runs whole again, so all its results count as failures. */
+static void spoil_gang(change *change, sql_value job) {
+    change_add(change,
+               "UPDATE results SET failed = 1 WHERE job = "
+               "(SELECT id FROM jobs WHERE id = ? AND gang IS NOT NULL AND failed_count > 0)",
+               SQL_VALUES(job));
+    change_add(change,
+               "UPDATE jobs SET failed_count = finished_count "
+               "WHERE id = ? AND gang IS NOT NULL AND failed_count > 0",
+               SQL_VALUES(job));
+    change_add(change,
+               "UPDATE setbacks SET last_failure = attempts WHERE task = ? "
+               "AND job = (SELECT id FROM jobs WHERE id = ? AND ended_ms IS NOT NULL)",
+               SQL_VALUES(sql_integer(WHOLE_GANG), job));
+}
+
 /* The tasks go on counting their attempts, but get all their retries again. */
 static void drop_failures(change *change, sql_value job) {
     change_add(
@@ -258,6 +277,7 @@ void store_retry_job(store *store, int64_t id, const char *unit, const char *req
                SQL_VALUES(job, sql_text(request_id)));
     add_archive(change, id, unit);
     store_drop_failed_output(store, id, change);
+    spoil_gang(change, job);
     drop_failures(change, job);
     change_add(change,
                "UPDATE jobs SET finished_count = finished_count - failed_count, failed_count = 0, "
@@ -271,6 +291,22 @@ void store_retry_job(store *store, int64_t id, const char *unit, const char *req
 }
 
 /* ---- Reads ---- */
+
+static bool read_gang(sqlite3_stmt *row, Hydra__V1__GangSpec *gang, hydra_status *status) {
+    hydra__v1__gang_spec__init(gang);
+    if (sqlite3_column_type(row, GANG) == SQLITE_NULL) {
+        return true;
+    }
+    Hydra__V1__GangSpec *read = column_message(row, GANG, gang->base.descriptor, status);
+    if (!read) {
+        return false;
+    }
+    ProtobufCMessage plain = gang->base;
+    *gang = *read;
+    gang->base = plain;
+    hydra_message_free(read);
+    return true;
+}
 
 static bool query_job(connection *connection, const char *sql, const sql_value *values,
                       job_record *job, hydra_status *status) {
@@ -310,8 +346,9 @@ static bool query_job(connection *connection, const char *sql, const sql_value *
     column_text(row, UNIT, job->unit, sizeof job->unit);
     column_text(row, SUMMARY, job->summary, sizeof job->summary);
     column_text(row, STOP_REASON, job->stop_reason, sizeof job->stop_reason);
+    bool ok = read_gang(row, &job->gang, status);
     sqlite3_reset(row);
-    return true;
+    return ok;
 }
 
 bool read_job(connection *connection, int64_t id, job_record *job, hydra_status *status) {

@@ -41,6 +41,7 @@ typedef struct job_record {
     int64_t kvm_count;    /* of its results */
     int64_t emulated_count;
     int64_t move_count;
+    Hydra__V1__GangSpec gang; /* with 0 ranks unless it is an MPI program */
     char image[HYDRA_NODE_NAME_SIZE];
     char user_name[HYDRA_NODE_NAME_SIZE];
     char project_name[HYDRA_NODE_NAME_SIZE];
@@ -144,6 +145,9 @@ typedef struct task_entry {
 bool store_get_entry(store *store, int64_t job, int64_t task, task_entry *entry,
                      hydra_status *status);
 void task_entry_free(task_entry *entry);
+
+/* A gang has its setbacks together, as if they were this task's. */
+#define WHOLE_GANG 0
 
 /* What a task has been through. Zeroed, it has never had to start again. */
 typedef struct setbacks {

@@ -95,12 +95,8 @@ static void stop_job_if_too_many_failed(change *change, int64_t job) {
                           sql_integer(job)));
 }
 
-void store_add_result(store *store, const task_result *result, store_callback *done,
-                      void *context) {
-    int64_t job = result->output.job;
+static void add_result(change *change, const store *store, const task_result *result) {
     bool failed = !outcome_succeeded(result->outcome);
-    change *change = change_create(done, context);
-    change_retry_until_done(change);
     store_keep_output(store, &result->output, change);
     insert_result(change, result, failed);
     if (result->outcome->acceleration != HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED) {
@@ -110,11 +106,34 @@ void store_add_result(store *store, const task_result *result, store_callback *d
         count_borrowed(change, result);
     }
     count_result(change, result, failed);
+}
+
+void store_add_result(store *store, const task_result *result, store_callback *done,
+                      void *context) {
+    int64_t job = result->output.job;
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    add_result(change, store, result);
     change_end_job_if_done(change, job);
-    if (failed) {
+    if (!outcome_succeeded(result->outcome)) {
         stop_job_if_too_many_failed(change, job);
     }
     change_settle_if_ended(change, store, job, result->running ? result->running : "");
+    writer_submit(store->writer, change);
+}
+
+void store_add_gang_results(store *store, const task_result *results, size_t count,
+                            const char *notice, store_callback *done, void *context) {
+    int64_t job = results[0].output.job;
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    change_add(change, "UPDATE jobs SET stop_reason = ? WHERE id = ? AND ended_ms IS NULL",
+               SQL_VALUES(sql_text(notice), sql_integer(job)));
+    for (size_t i = 0; i < count; i++) {
+        add_result(change, store, &results[i]);
+    }
+    change_end_job_if_done(change, job);
+    change_settle_if_ended(change, store, job, "");
     writer_submit(store->writer, change);
 }
 
@@ -177,12 +196,17 @@ bool store_find_finished_run(store *store, int64_t job, int64_t first, int64_t *
     return row || status->code == HYDRA_NOT_FOUND;
 }
 
+#define HAS_FILES "AND max(output_bytes, error_output_bytes, files_bytes) > ?"
+
 void store_drop_failed_output(store *store, int64_t job, change *change) {
-    sqlite3_stmt *row =
-        connection_query(store->reader,
-                         SELECT_RESULT "INDEXED BY failed_results WHERE job = ? AND failed "
-                                       "AND max(output_bytes, error_output_bytes, files_bytes) > ?",
-                         SQL_VALUES(sql_integer(job), sql_integer(INLINE_OUTPUT_MAX_BYTES)), NULL);
+    job_record record;
+    bool is_failed_gang = store_get_job(store, job, &record, NULL) && record.gang.rank_count > 0 &&
+                          record.failed_count > 0;
+    sqlite3_stmt *row = connection_query(
+        store->reader,
+        is_failed_gang ? SELECT_RESULT "WHERE job = ? " HAS_FILES
+                       : SELECT_RESULT "INDEXED BY failed_results WHERE job = ? AND failed " HAS_FILES,
+        SQL_VALUES(sql_integer(job), sql_integer(INLINE_OUTPUT_MAX_BYTES)), NULL);
     for (bool more = row != NULL; more; more = sqlite3_step(row) == SQLITE_ROW) {
         task_output output = read_output_columns(row, job);
         store_drop_output(store, &output, change);

@@ -92,6 +92,10 @@ typedef struct task_result {
  */
 void store_add_result(store *store, const task_result *result, store_callback *done, void *context);
 
+/* The same for all a gang's ranks, as one change. `notice` says which failed first, or is empty. */
+void store_add_gang_results(store *store, const task_result *results, size_t count,
+                            const char *notice, store_callback *done, void *context);
+
 typedef enum result_order {
     BY_SEQUENCE,
     BY_TASK,

@@ -172,6 +172,7 @@ const char *const schema_migrations[] = {
     "    open_wall_ms INTEGER NOT NULL DEFAULT 0,"
     "    open_cpu_ms INTEGER NOT NULL DEFAULT 0,"
     "    last_sequence INTEGER NOT NULL DEFAULT 0,"
+    "    gang BLOB," /* a hydra.v1.GangSpec */
     "    image TEXT,"
     "    image_owner INTEGER,"
     "    image_digest TEXT,"

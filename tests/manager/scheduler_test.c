@@ -84,7 +84,7 @@ static model_job *add_weighted_job(model *model, demand demand, int64_t tasks, w
     job->demand = demand;
     job->waiting = tasks;
     job->lane = lane_create(model->parties[model->next_party],
-                            &(lane_options){demand, weights, admits, job, false, NULL, NULL});
+                            &(lane_options){.demand = demand, .weights = weights, .admits = admits, .context = job});
     requeue(job);
     return job;
 }
@@ -125,7 +125,7 @@ static size_t run_round(model *model) {
 }
 
 static void end_task(model *model, model_job *job, size_t node) {
-    account(model, (placement){&job->place, node, 0}, -1);
+    account(model, (placement){&job->place, node, 0, NULL}, -1);
 }
 
 #define ONE_CPU ((demand){.cpus = 1})
