@@ -6,16 +6,22 @@
     deps = [":mpich"],
 ) for source in glob(["*.c"])]
 
-# Debian keeps the header in a directory that only mpicc searches.
+HEADERS = [
+    "include/mpi.h",
+    "include/mpi_proto.h",
+    "include/mpio.h",
+]
+
+# Debian keeps the headers in a directory that only mpicc searches.
 genrule(
-    name = "mpi_header",
-    outs = ["include/mpi.h"],
-    cmd = "echo '#include <mpich/mpi.h>' > $@",
+    name = "mpi_headers",
+    outs = HEADERS,
+    cmd = 'for file in $(OUTS); do echo "#include <mpich/$${file##*/}>" > $$file; done',
 )
 
 cc_library(
     name = "mpich",
-    hdrs = ["include/mpi.h"],
+    hdrs = HEADERS,
     includes = ["include"],
     linkopts = ["-lmpich"],
     visibility = ["//tests:__subpackages__"],
