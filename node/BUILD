@@ -4,7 +4,10 @@ load("//codegen:defs.bzl", "hydra_proto_library")
 
 hydra_proto_library(
     name = "slot_proto",
-    srcs = ["slot.proto"],
+    srcs = [
+        "ranks/launcher.proto",
+        "slot.proto",
+    ],
     deps = ["//proto"],
 )
 

@@ -8,6 +8,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
+#include "node/ranks/crew.h"
 #include "node/sandbox/host.h"
 #include "node/sandbox/places.h"
 #include "node/workers.h"
@@ -43,6 +44,9 @@ static void release_when_ended(const slot_outcome *ended, void *claim) {
 }
 
 void attempt_destroy(attempt *attempt) {
+    if (attempt->crew) {
+        crew_leave(attempt);
+    }
     if (attempt->slot) {
         slot_abandon_to(attempt->slot, attempt->claim ? release_when_ended : NULL, attempt->claim);
     } else {
@@ -58,16 +62,20 @@ void attempt_destroy(attempt *attempt) {
     TAILQ_REMOVE(&attempt->node->attempts, attempt, link);
     hydra_message_free(attempt->key);
     hydra_message_free(attempt->outcome);
+    hydra_message_free(attempt->traffic);
     free(attempt);
 }
 
 /* ---- Running ---- */
 
-static void conclude(attempt *attempt, const Hydra__V1__Outcome *outcome) {
+void attempt_conclude(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     attempt->outcome = copy_message(&outcome->base);
     let_go_of_supplies(attempt);
     let_go_of_devices(attempt);
     delivery_pump(attempt);
+    if (attempt->crew) {
+        crew_note_outcome(attempt);
+    }
 }
 
 static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const hydra_status *status) {
@@ -75,17 +83,20 @@ static void fail(attempt *attempt, Hydra__V1__Outcome__Kind kind, const hydra_st
     Hydra__V1__Outcome outcome =
         outcome_with_reason(kind, escape_text(status->message, reason, sizeof reason));
     capture_close(attempt, false);
-    conclude(attempt, &outcome);
+    attempt_conclude(attempt, &outcome);
 }
 
-static void on_ended(const slot_outcome *ended, void *context) {
-    attempt *attempt = context;
+void attempt_note_end(attempt *attempt, const slot_outcome *ended) {
     attempt->slot = NULL;
     attempt->has_had_sigterm = ended->has_had_sigterm;
     capture_close(attempt, true);
     cache_note_outcome(attempt->node->cache, ended);
     Hydra__V1__Outcome outcome = slot_outcome_message(ended);
-    conclude(attempt, &outcome);
+    attempt_conclude(attempt, &outcome);
+}
+
+static void on_ended(const slot_outcome *ended, void *attempt) {
+    attempt_note_end(attempt, ended);
 }
 
 static bool order_slot(attempt *attempt, const Hydra__Node__Order *order, hydra_status *status) {
@@ -101,53 +112,64 @@ static bool order_slot(attempt *attempt, const Hydra__Node__Order *order, hydra_
     return attempt->slot != NULL;
 }
 
-static void describe_limit(const memory_limits *limits, int64_t memory_bytes,
-                           Hydra__Node__Order *order) {
+void attempt_describe(const attempt *attempt, const Hydra__V1__Assignment *assignment,
+                      int64_t memory_bytes, Hydra__Node__Order *order) {
+    order->outputs = assignment->outputs;
+    order->n_outputs = assignment->n_outputs;
     order->memory_bytes = memory_bytes;
+    const memory_limits *limits = &attempt->node->memory_limits;
     if (memory_bytes > 0 && limits->cgroup_prefix) {
         order->memory_limits = limits->method;
         order->cgroup_prefix = text_as_bytes(limits->cgroup_prefix);
+    }
+    if (attempt->provision) {
+        provision_describe(attempt->provision, order);
+    }
+}
+
+/* The node's own variables come last, so they overrule the job's. */
+void attempt_process_make(attempt_process *made, const attempt *attempt,
+                          const Hydra__V1__Assignment *assignment,
+                          const Hydra__Node__Order *order) {
+    ProtobufCBinaryData unit = order->unit_directory;
+    unit = order->confinement && unit.len ? text_as_bytes(INNER_UNIT) : unit;
+    claim_variables(attempt->claim, order->confinement != NULL, made->own);
+    made->own[DEVICE_VARIABLE_COUNT] =
+        format_text("HYDRA_UNIT=%.*s", (int)unit.len, unit.len ? (char *)unit.data : "");
+
+    Hydra__V1__Process *process = &made->process;
+    *process = *assignment->process;
+    process->environment =
+        allocate(process->n_environment + COUNT_OF(made->own), sizeof *process->environment);
+    for (size_t i = 0; i < process->n_environment; i++) {
+        process->environment[i] = assignment->process->environment[i];
+    }
+    for (size_t i = 0; i < COUNT_OF(made->own); i++) {
+        process->environment[process->n_environment++] = text_as_bytes(made->own[i]);
+    }
+}
+
+void attempt_process_free(attempt_process *made) {
+    free(made->process.environment);
+    for (size_t i = 0; i < COUNT_OF(made->own); i++) {
+        free(made->own[i]);
     }
 }
 
 /* `order` may have a confinement, and has nothing else yet. */
 static bool start_process(attempt *attempt, const Hydra__V1__Assignment *assignment,
                           Hydra__Node__Order order, hydra_status *status) {
-    Hydra__V1__Process process = *assignment->process;
-    order.process = &process;
-    order.outputs = assignment->outputs;
-    order.n_outputs = assignment->n_outputs;
-    describe_limit(&attempt->node->memory_limits, assignment->memory_bytes, &order);
     Hydra__Node__GuestOrder guest;
     if (attempt->guest) {
         guest = guest_control_order(attempt->guest, assignment);
         order.guest = &guest;
     }
-    if (attempt->provision) {
-        provision_describe(attempt->provision, &order);
-    }
-
-    /* The node's own variables come last, so they overrule the job's. */
-    char *own[DEVICE_VARIABLE_COUNT + 1];
-    ProtobufCBinaryData unit = order.unit_directory;
-    unit = order.confinement && unit.len ? text_as_bytes(INNER_UNIT) : unit;
-    claim_variables(attempt->claim, order.confinement != NULL, own);
-    own[DEVICE_VARIABLE_COUNT] =
-        format_text("HYDRA_UNIT=%.*s", (int)unit.len, unit.len ? (char *)unit.data : "");
-    process.environment =
-        allocate(process.n_environment + COUNT_OF(own), sizeof *process.environment);
-    for (size_t i = 0; i < process.n_environment; i++) {
-        process.environment[i] = assignment->process->environment[i];
-    }
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        process.environment[process.n_environment++] = text_as_bytes(own[i]);
-    }
-
+    attempt_describe(attempt, assignment, assignment->memory_bytes, &order);
+    attempt_process made;
+    attempt_process_make(&made, attempt, assignment, &order);
+    order.process = &made.process;
     bool ok = order_slot(attempt, &order, status);
-    free(process.environment);
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        free(own[i]);
-    }
+    attempt_process_free(&made);
     return ok;
 }
 
@@ -162,7 +184,8 @@ static bool start_in_sandbox(attempt *attempt, const Hydra__V1__Assignment *assi
         }
         confinement.worker_socket = text_as_bytes(workers_file(attempt->worker_socket));
     }
-    name_list device_files = claim_files(attempt->claim);
+    name_list device_files = {0};
+    claim_add_files(attempt->claim, &device_files);
     confinement.device_files = device_files.names;
     confinement.n_device_files = device_files.count;
     Hydra__Node__Order order = HYDRA__NODE__ORDER__INIT;
@@ -175,8 +198,10 @@ static bool start_in_sandbox(attempt *attempt, const Hydra__V1__Assignment *assi
 static void run(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     static const Hydra__Node__Order plain = HYDRA__NODE__ORDER__INIT;
     hydra_status status;
-    if (assignment->sandbox ? start_in_sandbox(attempt, assignment, &status)
-                            : start_process(attempt, assignment, plain, &status)) {
+    if (attempt->crew) {
+        crew_note_ready(attempt);
+    } else if (assignment->sandbox ? start_in_sandbox(attempt, assignment, &status)
+                                   : start_process(attempt, assignment, plain, &status)) {
         capture_regulate(attempt);
     } else {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NODE_FAULT, &status);
@@ -205,13 +230,13 @@ static void on_provided(const Hydra__V1__Outcome *failure, ProtobufCBinaryData l
     attempt *attempt = context;
     if (failure) {
         capture_add(attempt, SLOT_ERROR_OUTPUT, log);
-        conclude(attempt, failure);
+        attempt_conclude(attempt, failure);
     } else {
         claim_and_run(attempt);
     }
 }
 
-void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+static void prepare(attempt *attempt, const Hydra__V1__Assignment *assignment) {
     hydra_status status;
     if (!process_check(assignment->process, &status)) {
         fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
@@ -227,11 +252,29 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
         attempt->assignment = copy_message(&assignment->base);
         attempt->provision = cache_provide(attempt->node, assignment, attempt->key->job,
                                            attempt->key->generation, on_provided, attempt);
-    } else if (attempt->key->n_devices > 0) {
+    } else if (attempt->key->n_devices > 0 || attempt->crew) {
         attempt->assignment = copy_message(&assignment->base);
         claim_and_run(attempt);
     } else {
         run(attempt, assignment);
+    }
+}
+
+static bool join_crew(attempt *attempt, const Hydra__V1__Assignment *assignment,
+                      hydra_status *status) {
+    if (assignment->guest || assignment->is_worker) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a rank cannot run in a guest, or be a skeleton's worker");
+    }
+    return crew_join(attempt, assignment->gang, status);
+}
+
+void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment) {
+    hydra_status status;
+    if (assignment->gang && !join_crew(attempt, assignment, &status)) {
+        fail(attempt, HYDRA__V1__OUTCOME__KIND__NOT_STARTED, &status);
+    } else if (!attempt->outcome) {
+        prepare(attempt, assignment);
     }
 }
 

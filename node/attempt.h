@@ -21,11 +21,13 @@ typedef struct attempt {
 
     Hydra__V1__Assignment *assignment; /* while it waits for its supplies or devices */
     provision *provision;
-    device_claim *claim; /* NULL if it needs no device */
-    slot *slot;
+    device_claim *claim;                 /* NULL if it needs no device */
+    slot *slot;                          /* a rank's is its crew's */
+    struct crew *crew;                   /* NULL unless it is a rank */
     guest_control *guest;                /* NULL unless it has a guest that has not ended */
     struct worker_socket *worker_socket; /* a sandboxed worker's own, or NULL */
     Hydra__V1__Outcome *outcome;         /* once all its output is in the spools */
+    Hydra__V1__RankTraffic *traffic;     /* the last of a rank whose calls were recorded */
 
     struct event *pipes[ATTEMPT_STREAM_COUNT]; /* each is NULL unless it is open */
     bool is_reading;
@@ -44,6 +46,25 @@ void attempt_start(attempt *attempt, const Hydra__V1__Assignment *assignment);
 
 /* Ends its processes, and frees it. It must have no delivery. */
 void attempt_destroy(attempt *attempt);
+
+/* For its crew: the first for one that never ran, and the second once its processes have ended. */
+void attempt_conclude(attempt *attempt, const Hydra__V1__Outcome *outcome);
+void attempt_note_end(attempt *attempt, const slot_outcome *ended);
+
+/* Lends the order the attempt's supplies and outputs, and gives it the memory limit. */
+void attempt_describe(const attempt *attempt, const Hydra__V1__Assignment *assignment,
+                      int64_t memory_bytes, Hydra__Node__Order *order);
+
+/* The assignment's process, which it borrows, with the node's own variables. */
+typedef struct attempt_process {
+    Hydra__V1__Process process;
+    char *own[DEVICE_VARIABLE_COUNT + 1];
+} attempt_process;
+
+/* `order` has its supplies and any confinement. */
+void attempt_process_make(attempt_process *made, const attempt *attempt,
+                          const Hydra__V1__Assignment *assignment, const Hydra__Node__Order *order);
+void attempt_process_free(attempt_process *made);
 
 attempt *attempts_find(const node *node, uint64_t id);
 

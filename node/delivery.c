@@ -3,6 +3,7 @@
 #include "cluster/program/process.h"
 #include "node/attempt.h"
 #include "node/borrowed.h"
+#include "node/ranks/crew.h"
 
 typedef struct delivery {
     attempt *attempt; /* NULL once the call is finished */
@@ -43,6 +44,7 @@ static bool send_progress(attempt *attempt) {
     }
     if (is_all && attempt->outcome && borrowing_may_tell(attempt->node->borrowing, attempt)) {
         progress.outcome = attempt->outcome;
+        progress.traffic = attempt->traffic;
     }
     if (used_bytes == 0 && !progress.outcome) {
         return false;
@@ -161,6 +163,15 @@ static void save_guest(hydra_v1_node_tasks_save_guest_call *call,
     }
 }
 
+static void end_gang(hydra_v1_node_tasks_end_gang_call *call,
+                     const Hydra__V1__EndGangRequest *request, void *state) {
+    if (!((node *)state)->is_stopping) {
+        crews_end(state, request->gang_id, request->reason);
+    }
+    Hydra__V1__EndGangResponse reply = HYDRA__V1__END_GANG_RESPONSE__INIT;
+    hydra_v1_node_tasks_end_gang_reply(call, &reply);
+}
+
 static void release_attempts(hydra_v1_node_tasks_release_attempts_call *call,
                              const Hydra__V1__ReleaseAttemptsRequest *request, void *state) {
     for (size_t i = 0; i < request->n_ids; i++) {
@@ -176,12 +187,17 @@ static void release_attempts(hydra_v1_node_tasks_release_attempts_call *call,
 
 void deliveries_serve(node *node) {
     static const hydra_v1_node_tasks_handlers handlers = {
-        .run_attempt = run_attempt, .save_guest = save_guest, .release_attempts = release_attempts};
+        .run_attempt = run_attempt,
+        .save_guest = save_guest,
+        .end_gang = end_gang,
+        .release_attempts = release_attempts,
+    };
     hydra_v1_node_tasks_serve(node->server, &handlers, node);
 }
 
 void deliveries_stop(node *node) {
     node->is_stopping = true;
+    crews_stop(node);
     for (attempt *each = TAILQ_FIRST(&node->attempts), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
         end_delivery(each, HYDRA_ABORTED, "the node is stopping");

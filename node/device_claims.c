@@ -151,13 +151,11 @@ void claim_variables(const device_claim *claim, bool is_sandboxed,
     }
 }
 
-name_list claim_files(const device_claim *claim) {
-    name_list files = {0};
+void claim_add_files(const device_claim *claim, name_list *files) {
     for (size_t i = 0; claim && i < claim->devices->offered.count; i++) {
         if (claim->held & bit_of(i)) {
-            device_files_add(&files, &claim->devices->offered.items[i],
+            device_files_add(files, &claim->devices->offered.items[i],
                              settings_sensor_root(claim->devices->node->options));
         }
     }
-    return files;
 }

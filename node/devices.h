@@ -74,7 +74,7 @@ void claims_drop(devices *devices);
 void claim_variables(const device_claim *claim, bool is_sandboxed,
                      char *pairs[DEVICE_VARIABLE_COUNT]);
 
-/* What a sandbox needs of /dev for the claim's devices, for hy_names_free(). Accepts NULL. */
-name_list claim_files(const device_claim *claim);
+/* Adds what a sandbox needs of /dev for the claim's devices. The claim may be NULL. */
+void claim_add_files(const device_claim *claim, name_list *files);
 
 #endif

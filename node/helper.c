@@ -16,6 +16,7 @@
 #include "node/device_sources.h"
 #include "node/guest/runner/runner.h"
 #include "node/ipmi.h"
+#include "node/ranks/launcher/launcher.h"
 #include "node/sweep.h"
 
 #define MAX_ARGUMENTS 8
@@ -176,6 +177,7 @@ static const struct {
     {SANDBOXED_BUILD_HELPER, build_unit_in_sandbox, 3},
     {IMAGE_HELPER, build_image, 2},
     {GUEST_HELPER, run_guest, 1},
+    {LAUNCHER_HELPER, run_launcher, 0},
     {SWEEP_HELPER, sweep_cache, 3},
     {IPMI_HELPER, run_ipmitool, 0},
     {RECEIVE_HELPER, receive_copy, 2},

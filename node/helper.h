@@ -12,7 +12,8 @@
 #define BUILD_HELPER "build"
 #define SANDBOXED_BUILD_HELPER "sandboxed-build"
 #define IMAGE_HELPER "image"
-#define GUEST_HELPER "guest" /* runs as a task's process instead */
+#define GUEST_HELPER "guest" /* these two run as a task's process instead */
+#define LAUNCHER_HELPER "launcher"
 #define SWEEP_HELPER "sweep"
 #define RECEIVE_HELPER "receive"
 #define SEND_HELPER "send"

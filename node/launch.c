@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +33,9 @@ typedef struct child {
     const int *kept;
     size_t kept_count;
     const cgroup *cgroup;
-    int error; /* set if the program could not be run */
+    const rank_plan *rank; /* NULL unless it is one */
+    int error;             /* set if the program could not be run */
+    bool is_untraceable;
 } child;
 
 static char **copy_words(const ProtobufCBinaryData *words, size_t count) {
@@ -67,7 +70,9 @@ static char **make_environment(char *working_directory, char **pairs, size_t pai
     }
     char **environment = allocate(inherited_count + pair_count + 2, sizeof *environment);
     memcpy(environment, environ, inherited_count * sizeof *environment);
-    set_variable(environment, working_directory);
+    if (working_directory) {
+        set_variable(environment, working_directory);
+    }
     for (size_t i = 0; i < pair_count; i++) {
         set_variable(environment, pairs[i]);
     }
@@ -82,6 +87,14 @@ static bool take_streams(const int streams[SLOT_STREAM_COUNT]) {
                           (!isatty(input) || ioctl(input, TIOCSCTTY, 0) == 0)));
 }
 
+/* PR_SET_PTRACER fails where there is no Yama, and so no need of it. */
+static bool become_rank(child *child) {
+    prctl(PR_SET_PTRACER, getppid());
+    setrlimit(RLIMIT_NOFILE, &child->rank->descriptor_limit);
+    child->is_untraceable = child->rank->starts_stopped && ptrace(PTRACE_TRACEME, 0, 0L, 0L) != 0;
+    return !child->is_untraceable;
+}
+
 static int become(void *context) {
     child *child = context;
     sigset_t none;
@@ -91,7 +104,7 @@ static int become(void *context) {
     }
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && take_streams(child->streams) &&
         chdir(child->directory) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        (!child->cgroup || cgroup_enter(child->cgroup))) {
+        (!child->cgroup || cgroup_enter(child->cgroup)) && (!child->rank || become_rank(child))) {
         execvp(child->arguments[0], child->arguments);
     }
     child->error = errno;
@@ -139,26 +152,62 @@ bool launch_explain(const Hydra__Node__Order *order, int error, hydra_status *st
         "cannot run \"%s\": %s%s", program, strerror(error), advise(order, program, error));
 }
 
+/* `child` has all but its words. `working_directory` may be NULL. */
+static pid_t start_program(const Hydra__Node__Order *order, child *child, char *working_directory,
+                           hydra_status *status) {
+    const Hydra__V1__Process *process = order->process;
+    char **pairs = copy_words(process->environment, process->n_environment);
+    child->arguments = copy_words(process->arguments, process->n_arguments);
+    child->environment = make_environment(working_directory, pairs, process->n_environment);
+    pid_t started = start_child(child);
+    if (started < 0) {
+        launch_explain(order, child->error, status);
+    }
+    free_words(child->arguments);
+    free(child->environment);
+    free_words(pairs);
+    return started;
+}
+
 pid_t launch(const Hydra__Node__Order *order, const char *directory,
              const int streams[SLOT_STREAM_COUNT], const cgroup *cgroup, hydra_status *status) {
-    const Hydra__V1__Process *process = order->process;
     char *working_directory = format_text("PWD=%s", directory);
-    char **pairs = copy_words(process->environment, process->n_environment);
-    child child = {
-        .arguments = copy_words(process->arguments, process->n_arguments),
-        .environment = make_environment(working_directory, pairs, process->n_environment),
-        .directory = directory,
-        .streams = streams,
-        .cgroup = cgroup,
-    };
-    pid_t started = start_child(&child);
-    if (started < 0) {
-        launch_explain(order, child.error, status);
-    }
-    free_words(child.arguments);
-    free(child.environment);
-    free_words(pairs);
+    child child = {.directory = directory, .streams = streams, .cgroup = cgroup};
+    pid_t started = start_program(order, &child, working_directory, status);
     free(working_directory);
+    return started;
+}
+
+static bool wait_for_stop(pid_t process) {
+    siginfo_t change = {0};
+    while (waitid(P_PID, (id_t)process, &change, WEXITED | WSTOPPED | WNOWAIT) != 0 &&
+           errno == EINTR) {
+    }
+    return change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED;
+}
+
+/* A traced process stops after exec(). One that has died instead is left for its parent to reap. */
+static void leave_stopped(pid_t process) {
+    if (wait_for_stop(process) && ptrace(PTRACE_DETACH, process, 0L, (long)SIGSTOP) == 0) {
+        wait_for_stop(process);
+    }
+}
+
+pid_t launch_rank(const Hydra__Node__Order *order, const rank_plan *plan, hydra_status *status) {
+    child child = {.directory = ".",
+                   .streams = plan->streams,
+                   .kept = plan->kept,
+                   .kept_count = plan->kept_count,
+                   .rank = plan};
+    pid_t started = start_program(order, &child, NULL, status);
+    if (child.is_untraceable) {
+        hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                         "cannot debug on this node, which forbids ptrace: %s (is "
+                         "kernel.yama.ptrace_scope above 1?)",
+                         strerror(child.error));
+    } else if (started > 0 && plan->starts_stopped) {
+        leave_stopped(started);
+    }
     return started;
 }
 

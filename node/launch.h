@@ -1,7 +1,8 @@
-/* Starting a task's first process. For a supervisor, which has one thread. */
+/* Starting a task's first process. For a supervisor or a launcher, which has one thread. */
 #ifndef HYDRA_NODE_LAUNCH_H
 #define HYDRA_NODE_LAUNCH_H
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "cluster/program/placeholders.h"
@@ -22,6 +23,19 @@ pid_t launch(const Hydra__Node__Order *order, const char *directory,
  */
 pid_t launch_bare(const word_list *words, const int streams[SLOT_STREAM_COUNT], const int *kept,
                   size_t kept_count, const cgroup *cgroup);
+
+#define RANK_MAX_KEPT 4
+
+typedef struct rank_plan {
+    int streams[SLOT_STREAM_COUNT];
+    int kept[RANK_MAX_KEPT]; /* descriptors that it inherits */
+    size_t kept_count;
+    struct rlimit descriptor_limit;
+    bool starts_stopped; /* by SIGSTOP, before the program's first instruction */
+} rank_plan;
+
+/* As launch(), for a launcher and in its directory. The launcher's children may trace it. */
+pid_t launch_rank(const Hydra__Node__Order *order, const rank_plan *plan, hydra_status *status);
 
 /* Says why the order's program could not be run, as launch() does. Returns false. */
 bool launch_explain(const Hydra__Node__Order *order, int error, hydra_status *status);

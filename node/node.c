@@ -22,6 +22,7 @@
 #include "node/join.h"
 #include "node/mobility.h"
 #include "node/monitor.h"
+#include "node/ranks/crew.h"
 #include "node/sandbox/host.h"
 #include "node/session.h"
 #include "node/workers.h"
@@ -132,6 +133,7 @@ static bool open_channel(node *node, hydra_status *status) {
     execution_serve(node);
     detached_serve(node);
     deliveries_serve(node);
+    crews_serve(node);
     fetches_serve(node);
     hydra_v1_node_monitoring_serve(
         node->server, &(hydra_v1_node_monitoring_handlers){.get_report = get_report}, node);

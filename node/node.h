@@ -40,6 +40,7 @@ typedef struct node {
     TAILQ_HEAD(, attempt) attempts;
     int64_t unsent_bytes; /* in all their spools */
     struct event *capture_timer;
+    LIST_HEAD(, crew) crews;
 
     LIST_HEAD(, fetch) fetches;
     int64_t multicast_resumes_ms; /* when to try it again, after it has not got through */

@@ -16,6 +16,7 @@
 #include "node/borrowed.h"
 #include "node/fetch.h"
 #include "node/monitor.h"
+#include "node/ranks/crew.h"
 
 #define MIN_REPORT_INTERVAL_MS 100
 #define CALL_TIMEOUT_MS 30000
@@ -155,6 +156,7 @@ static void on_attached(hydra_v1_management_attach_stream *stream,
     timer_start(session->timer, session->has_news ? 0 : session->report_interval_ms);
     renew_if_due(session);
     fetches_on_attach(session->node);
+    crews_on_attach(session->node);
 }
 
 static void on_detached(hydra_v1_management_attach_stream *stream, const hydra_status *status,

@@ -88,13 +88,13 @@ static bool search_in(search *search, int directory, const char *prefix, const c
     return ok;
 }
 
-static bool expand(search *search, ProtobufCBinaryData glob) {
+static bool expand(search *search, ProtobufCBinaryData glob, bool may_be_absent) {
     char *text = copy_bytes(glob.data, glob.len);
     size_t count_before = search->found.count;
     path pattern;
     bool ok = hy_entry_name_clean(text, &pattern, search->status) &&
               search_in(search, search->root, "", pattern.text[0] ? pattern.text : ".") &&
-              (search->found.count > count_before ||
+              (search->found.count > count_before || may_be_absent ||
                hydra_status_set(search->status, HYDRA_NOT_FOUND,
                                 "no file in its directory matches \"%.300s\"", text));
     free(text);
@@ -157,7 +157,7 @@ bool workspace_pack(const Hydra__Node__Order *order, int parent, const char *dir
         return hy_file_error(status, "open", directory);
     }
     for (size_t i = 0; i < order->n_outputs; i++) {
-        if (!expand(&search, order->outputs[i])) {
+        if (!expand(&search, order->outputs[i], order->outputs_may_be_absent)) {
             note_problem(&search);
         }
     }

@@ -161,6 +161,9 @@ static void show_system(plan *plan) {
     if (plan->confinement->grants->has_network) {
         show_all(plan, network_paths);
     }
+    if (plan->confinement->grants->has_network && plan->confinement->is_for_ranks) {
+        show(plan, "/sys/class/net", false); /* where UCX looks for interfaces */
+    }
     if (plan->confinement->n_device_files > 0) {
         show_all(plan, driver_paths);
     }

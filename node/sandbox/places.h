@@ -8,6 +8,7 @@
 #define INNER_UNIT SANDBOX_OWN_DIRECTORY "/unit"
 #define INNER_KEEP SANDBOX_OWN_DIRECTORY "/keep"
 #define INNER_SOCKET SANDBOX_OWN_DIRECTORY "/worker.socket"
+#define INNER_LAUNCHER SANDBOX_OWN_DIRECTORY "/launcher"
 #define INNER_TEMPORARY "/tmp"
 
 /*

@@ -2,6 +2,7 @@
 #include "node/sandbox/sandbox.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -23,6 +24,7 @@
 enum {
     PROGRAM_FILE = INIT_DESCRIPTOR_COUNT,
     FILTER_FILE,
+    LAUNCHER_FILE, /* only for ranks */
     INHERITED_COUNT
 };
 
@@ -66,6 +68,13 @@ static void add_own_files(word_list *words, const sandbox_plan *plan) {
     add_if_given(words, "--ro-bind", confinement->worker_socket, INNER_SOCKET);
 }
 
+/* A copy, since the program's own file may be hidden, or have been replaced by an upgrade. */
+static void add_launcher(word_list *words, int program) {
+    ADD_WORDS(words, "--perms", "0555", "--file");
+    word_list_take(words, format_text("%d", program));
+    ADD_WORDS(words, INNER_LAUNCHER);
+}
+
 static word_list make_arguments(const sandbox_plan *plan, const account *account,
                                 const int inherited[INHERITED_COUNT]) {
     const Hydra__Node__Confinement *confinement = plan->order->confinement;
@@ -75,6 +84,9 @@ static word_list make_arguments(const sandbox_plan *plan, const account *account
     ADD_WORDS(&words, "--bind", plan->temporary, INNER_TEMPORARY);
     mounts_add(&words, confinement);
     add_own_files(&words, plan);
+    if (confinement->is_for_ranks) {
+        add_launcher(&words, inherited[LAUNCHER_FILE]);
+    }
     add_devices(&words, confinement);
     ADD_WORDS(&words, "--proc", "/proc", "--remount-ro", "/", "--seccomp");
     word_list_take(&words, format_text("%d", inherited[FILTER_FILE]));
@@ -116,7 +128,8 @@ static bool start_bubblewrap(sandbox *sandbox, const sandbox_plan *plan,
     word_list words = make_arguments(plan, &sandbox->account, inherited);
     const int streams[SLOT_STREAM_COUNT] = {plan->output, sandbox->complaints, -1,
                                             plan->input ? *plan->input : -1};
-    sandbox->process = launch_bare(&words, streams, inherited, INHERITED_COUNT, plan->cgroup);
+    size_t count = inherited[LAUNCHER_FILE] >= 0 ? INHERITED_COUNT : LAUNCHER_FILE;
+    sandbox->process = launch_bare(&words, streams, inherited, count, plan->cgroup);
     word_list_free(&words);
     return sandbox->process > 0;
 }
@@ -128,17 +141,21 @@ static bool connect_and_start(sandbox *sandbox, const sandbox_plan *plan) {
         return false;
     }
     sandbox->socket = ends[0];
+    bool is_for_ranks = plan->order->confinement->is_for_ranks;
     int inherited[INHERITED_COUNT] = {
         [INIT_SOCKET] = ends[1],
         [INIT_REQUEST] = request_write(plan, &sandbox->account),
         [INIT_ERROR_OUTPUT] = plan->error_output,
         [PROGRAM_FILE] = init_program_file(),
         [FILTER_FILE] = call_filter_file(),
+        [LAUNCHER_FILE] = is_for_ranks ? open("/proc/self/exe", O_RDONLY | O_CLOEXEC) : -1,
     };
     bool ok = (sandbox->complaints = memory_file_create(NULL, 0)) >= 0 &&
               inherited[INIT_REQUEST] >= 0 && inherited[PROGRAM_FILE] >= 0 &&
-              inherited[FILTER_FILE] >= 0 && start_bubblewrap(sandbox, plan, inherited);
+              inherited[FILTER_FILE] >= 0 && (!is_for_ranks || inherited[LAUNCHER_FILE] >= 0) &&
+              start_bubblewrap(sandbox, plan, inherited);
     close_if_open(inherited[INIT_REQUEST]);
+    close_if_open(inherited[LAUNCHER_FILE]);
     close(ends[1]);
     return ok;
 }

@@ -25,6 +25,14 @@ def private_state(tmp_path, monkeypatch):
     monkeypatch.delenv("HYDRA_TOKEN", raising=False)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def mpi_on_loopback():
+    """MPICH would otherwise listen on every interface of this machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UCX_NET_DEVICES", "lo")
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_opencl_drivers(tmp_path_factory, monkeypatch):
     """Spares hundreds of nodes the loading of PoCL. The `pocl` fixture brings it back."""
