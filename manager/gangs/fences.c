@@ -180,7 +180,7 @@ static bool publish(fences *fences, post *post, const Hydra__V1__FenceRequest *r
     }
     size_t total_bytes = fences->size_bytes - post->size_bytes + size_bytes;
     if (total_bytes > PUBLISHED_MAX_BYTES) {
-        return hydra_status_set(status, HYDRA_OUT_OF_RANGE,
+        return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
                                 "the ranks have published more than the 8 MiB that a gang may");
     }
     hydra_message_free(post->latest);

@@ -171,7 +171,7 @@ static void record(gang *gang) {
     forget_start(gang);
 }
 
-/* A node's lowest rank has its log. */
+/* One rank on each such node has the log. */
 static void save_build_failures(const gang *gang) {
     for (int rank = 0; rank < gang->rank_count; rank++) {
         const attempt *attempt = gang_attempt(gang, rank);
@@ -280,7 +280,7 @@ void gang_on_outcome(attempt *attempt) {
     } else if (trouble != FAILED_UNSEEN) {
         attempt->node->problem[0] = '\0';
     }
-    if (trouble < FAILED_BUILD && attempt->task->job->gang->trouble < FAILED_BUILD) {
+    if (trouble < DISTURBED && attempt->task->job->gang->trouble < DISTURBED) {
         meter_count_attempt(attempt);
     }
     count_ending(attempt, trouble);

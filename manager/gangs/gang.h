@@ -21,9 +21,9 @@ typedef enum gang_trouble {
     NO_TROUBLE,
     FAILED_UNSEEN, /* a rank was ended for another, whose own outcome has yet to come */
     FAILED_RANK,
-    FAILED_BUILD,
-    DISTURBED, /* by something that cannot be the program's doing */
+    DISTURBED, /* this and the rest cannot be the program's doing */
     LOST_A_NODE,
+    FAILED_BUILD,
 } gang_trouble;
 
 typedef struct gang {

@@ -24,6 +24,7 @@
     "pools_test",
     "qos_test",
     "scheduler_test",
+    "seating_test",
     "store_test",
     "usage_test",
 ]]

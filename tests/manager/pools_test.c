@@ -117,6 +117,15 @@ static void a_borrowed_node_makes_way_once_it_has_rested(void **state) {
     event_base_free(manager.loop.base);
 }
 
+static void a_limit_on_ranks_for_each_node_takes_more_allocations(void **state) {
+    (void)state;
+    backlog ranks = tasks_of(6, 1, FIRST_POOL);
+    ranks.most_per_node = 2;
+    supply pool = {.shape.total.cpus = 8, .room = 10};
+    plan_allocations(&ranks, 1, &pool, 1);
+    assert_int_equal(pool.wanted_count, 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tasks_that_will_start_soon_need_no_allocation),
@@ -125,6 +134,7 @@ int main(void) {
         cmocka_unit_test(the_pool_with_idle_cpus_is_asked_first),
         cmocka_unit_test(queued_allocations_cover_tasks_until_their_queue_stalls),
         cmocka_unit_test(a_borrowed_node_makes_way_once_it_has_rested),
+        cmocka_unit_test(a_limit_on_ranks_for_each_node_takes_more_allocations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

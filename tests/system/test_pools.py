@@ -403,3 +403,14 @@ def test_words_reach_slurm_unchanged_through_ssh(site):
         prefix=[*site.as_user, *ssh, login.name], arguments=["--comment", comment])
     site.hydractl("job", "wait", submit(site, "--", "true"))
     assert site.run(["squeue", "--noheader", "--format=%k"]).stdout.strip() == comment
+
+
+def test_a_gang_borrows_all_its_nodes_unless_the_pool_could_never_seat_it(site):
+    """One allocation is requested at a time, and the first is kept although it is idle."""
+    add(site, "--cpus", 2, "--max", 2, "--max-queued", 1, "--idle", "100ms")
+    too_large = submit(site, "--mpi", 5, "--", "true")
+    wait_for_notice(site, too_large, "waiting for more nodes: it has 5 ranks")
+    assert allocations(site, site.pool) == []
+    site.hydractl("submit", "--mpi", 2, "--ranks-per-node", 1, "--wait", "--", "true")
+    wait_until_released(site, site.pool)
+    assert len(allocations(site, site.pool)) == 2

@@ -25,6 +25,7 @@ import {
     stack,
     table,
 } from "../lib/widgets.js";
+import { rankOutput } from "./debugger/output.js";
 import { accelerationBadge } from "./parts/guests.js";
 import { liveOutput } from "./parts/job_output.js";
 import { ResultList } from "./parts/job_results.js";
@@ -71,14 +72,28 @@ function action(page, { id: jobId, state, user }) {
 }
 
 /** @param {Job} job */
-function headlines(job) {
+function taskNoun({ gang }) {
+    return gang ? "rank" : "task";
+}
+
+/** @param {Job} job */
+function countFigure(job) {
     const { taskCount = "0", finishedCount = "0", runningCount = "0", failedCount = "0" } = job;
+    const running = `${formatNumber(runningCount)} running`;
+    if (job.gang) {
+        return { label: "MPI ranks", value: formatNumber(taskCount), detail: running };
+    }
+    return {
+        label: "Finished tasks",
+        value: `${formatNumber(finishedCount)} of ${formatNumber(taskCount)}`,
+        detail: `${running}, ${formatNumber(failedCount)} failed`,
+    };
+}
+
+/** @param {Job} job */
+function headlines(job) {
     return figures([
-        {
-            label: "Finished tasks",
-            value: `${formatNumber(finishedCount)} of ${formatNumber(taskCount)}`,
-            detail: `${formatNumber(runningCount)} running, ${formatNumber(failedCount)} failed`,
-        },
+        countFigure(job),
         { label: "Elapsed", value: elapsed(job), detail: `since ${formatTime(job.createdMs)}` },
         {
             label: "CPU time",
@@ -88,7 +103,7 @@ function headlines(job) {
         {
             label: "Peak memory",
             value: job.peakMemoryBytes ? formatSize(job.peakMemoryBytes) : ABSENT,
-            detail: "of one task",
+            detail: `of one ${taskNoun(job)}`,
         },
     ]);
 }
@@ -119,14 +134,16 @@ function describePoolPart({ pool, tasks = "0", heldCpuMs }) {
 function detailsCard({ spec = {}, ...job }) {
     const { requirements = {}, process = {} } = spec;
     const charged = Number(job.chargedMicrounits) / MICROUNITS_PER_UNIT;
+    const each = `for each ${taskNoun(job)}`;
     const details = facts([
         ["User", job.user],
         ["Project", job.project],
         ["Reservation", spec.reservation && link(spec.reservation, "/reservations")],
         ["Priority", spec.priority],
-        ["CPUs for each task", job.cpus],
-        ["Memory for each task", requirements.memoryBytes && formatSize(requirements.memoryBytes)],
-        ["GPUs for each task", requirements.gpus],
+        [`CPUs ${each}`, job.cpus],
+        [`Memory ${each}`, requirements.memoryBytes && formatSize(requirements.memoryBytes)],
+        [`GPUs ${each}`, requirements.gpus],
+        ["Most ranks on a node", job.gang?.ranksPerNode],
         ["Time limit", process.timeoutMs && formatDuration(process.timeoutMs)],
         [
             "Only on",
@@ -144,10 +161,10 @@ function detailsCard({ spec = {}, ...job }) {
 }
 
 /** @param {Job} job */
-function runningCard({ running = [] }) {
+function runningCard({ gang, running = [] }) {
     const tasks = table(
         [
-            { title: "Task", cell: ({ taskId = "0" }) => taskId },
+            { title: gang ? "Rank" : "Task", cell: ({ taskId = "0" }) => taskId },
             {
                 title: "Node",
                 cell: ({ node, acceleration }) => [
@@ -188,6 +205,7 @@ async function waitingCard(job, signal) {
     const { taskCount = 0, finishedCount = 0, runningCount = 0 } = job;
     if (
         job.state !== "ACTIVE" ||
+        (job.gang && job.runningCount) ||
         Number(taskCount) <= Number(finishedCount) + Number(runningCount)
     ) {
         return null;
@@ -212,7 +230,7 @@ async function waitingCard(job, signal) {
     const reasons = table(
         [
             { title: "Nodes", cell: ([, names]) => listed(names) },
-            { title: "Could they start a task?", cell: ([reason]) => reason },
+            { title: `Could they start a ${taskNoun(job)}?`, cell: ([reason]) => reason },
         ],
         [...groups],
     );
@@ -239,6 +257,7 @@ export async function render(page) {
         }
         const waiting = await waitingCard(job, signal);
         if (!last || last.finishedCount !== job.finishedCount) {
+            results.areRanks = !!job.gang;
             await results.load();
         }
         last = job;
@@ -262,6 +281,6 @@ export async function render(page) {
         );
         update(bottom, columns(detailsCard(job), runningCard(job)));
     });
-    const output = liveOutput(jobId, last?.taskCount !== "1", signal);
+    const output = last?.gang ? rankOutput(jobId, signal) : liveOutput(jobId, last?.taskCount !== "1", signal);
     return [head, top, card("Output", output), results.element, bottom];
 }

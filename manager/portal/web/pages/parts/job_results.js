@@ -88,6 +88,7 @@ function offerFiles(stem, title, tar) {
 }
 
 export class ResultList {
+    areRanks = false;
     #list = stack();
     #kind = select(KINDS, "", { "aria-label": "Results to show" });
     /** The task after which each page starts, up to the one that is shown. */
@@ -130,7 +131,8 @@ export class ResultList {
             return;
         }
         const shown = results.slice(0, SHOWN_RESULTS);
-        const none = empty(onlyFailed ? "No task has failed" : "No task has finished");
+        const unfinished = this.areRanks ? "The results come when every rank has ended" : "No task has finished";
+        const none = empty(onlyFailed ? "No task has failed" : unfinished);
         const onward = () => this.#turnTo([...starts, shown[shown.length - 1].task]);
         const back =
             starts.length > 1 && button("Previous", () => this.#turnTo(starts.slice(0, -1)));
@@ -149,7 +151,7 @@ export class ResultList {
             ({ entry, taskId = "0" }) => entry && decodeText(entry) !== taskId,
         );
         return [
-            { title: "Task", cell: ({ taskId = "0" }) => taskId },
+            { title: this.areRanks ? "Rank" : "Task", cell: ({ taskId = "0" }) => taskId },
             ...(hasEntries ? [{ title: "Entry", cell: entryOf }] : []),
             {
                 title: "Outcome",

@@ -1,6 +1,6 @@
 // Jobs and outcomes, as several pages show them.
 import { element } from "../../lib/dom.js";
-import { formatDuration, formatEnum, formatNumber, formatTime } from "../../lib/format.js";
+import { formatCount, formatDuration, formatEnum, formatNumber, formatTime } from "../../lib/format.js";
 import { badge, link, meter, muted, row } from "../../lib/widgets.js";
 
 /**
@@ -29,6 +29,7 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
  * @property {string} [kvmCount]
  * @property {string} [emulatedCount]
  * @property {{pool: string, tasks?: string, heldCpuMs?: string}[]} [pools]
+ * @property {{rankCount: number, ranksPerNode?: number, isDebugged?: boolean}} [gang]
  * @property {JobSpec} [spec]
  * @property {{taskId?: string, node: string, attempt: number, startedMs: string, acceleration?: Acceleration}[]} [running]
  * @property {{node: string, reason: string, log?: string}[]} [buildFailures]
@@ -63,7 +64,10 @@ export function elapsed({ createdMs, endedMs }) {
 }
 
 /** @param {Job} job */
-function progress({ state, taskCount = "0", finishedCount = "0", failedCount }) {
+function progress({ state, gang, taskCount = "0", finishedCount = "0", failedCount }) {
+    if (gang) {
+        return formatCount(gang.rankCount, "rank");
+    }
     const text = `${formatNumber(finishedCount)} of ${formatNumber(taskCount)}`;
     const failures = failedCount && muted(`${formatNumber(failedCount)} failed`);
     const tone = failedCount ? "bad" : TONES[state];
@@ -104,5 +108,8 @@ export function describeOutcome(outcome) {
 
 /** @param {Outcome} outcome */
 export function outcomeBadge(outcome) {
+    if (outcome.kind === "ENDED_WITH_GANG") {
+        return badge("Ended with the others", "neutral");
+    }
     return badge(describeOutcome(outcome), hasSucceeded(outcome) ? "good" : "bad");
 }
