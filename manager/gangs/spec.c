@@ -39,6 +39,9 @@ static const char *find_conflict(const Hydra__V1__JobSpec *spec) {
     if (spec->client_timeout_ms != 0) {
         return "be a skeleton run";
     }
+    if (spec->local_fallback) {
+        return "have --local-fallback";
+    }
     if (hydra__v1__job_spec__has_overdue_ms(spec)) {
         return "have --overdue: a rank cannot run twice at once";
     }
@@ -48,7 +51,7 @@ static const char *find_conflict(const Hydra__V1__JobSpec *spec) {
     if (hydra__v1__job_spec__has_max_fails(spec)) {
         return "have --max-fails: one rank's failure ends them all";
     }
-    return spec->local_fallback ? "have --local-fallback" : NULL;
+    return NULL;
 }
 
 bool gang_complete_spec(Hydra__V1__JobSpec *spec, rank_array *array, hydra_status *status) {
