@@ -104,7 +104,7 @@ cc_library(
     visibility = [
         "//bench:__pkg__",
         "//tests/fuzz:__pkg__",
-        "//tests/node:__pkg__",
+        "//tests/node:__subpackages__",
     ],
     deps = [
         ":slot_proto",

@@ -2,6 +2,7 @@
 TARGETS = {
     "batch": ["//manager/batch/drivers"],
     "decode": [":samples"],
+    "gdb": ["//node:parts"],
     "grpc": ["//rpc/transport:session"],
     "guest": ["//node:parts"],
     "json": [":samples"],

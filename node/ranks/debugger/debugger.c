@@ -164,17 +164,13 @@ static void on_changed(evutil_socket_t unused, short events, void *context) {
     }
 }
 
-/* gdb does not notice that a rank which it holds has been killed, and keeps it from the launcher.
- */
 static void on_death_watch(evutil_socket_t unused, short events, void *context) {
     (void)unused;
     (void)events;
     debugger *debugger = context;
     for (int rank = 0; rank < GANG_MAX_RANKS; rank++) {
-        target *target = debugger->targets[rank];
-        if (target && target->gdb && target_is_stopped(target) &&
-            program_is_dead(&target->program)) {
-            target_leave(target);
+        if (debugger->targets[rank]) {
+            target_check_for_death(debugger->targets[rank]);
         }
     }
 }

@@ -25,7 +25,7 @@ typedef struct debugger_options {
 
 debugger *debugger_create(struct event_base *base, const debugger_options *options);
 
-/* Kills and reaps every gdb. Orders are answered first. Accepts NULL. */
+/* Kills and reaps every gdb. Orders are answered first. Not from within `lost`. Accepts NULL. */
 void debugger_destroy(debugger *debugger);
 
 /*
@@ -42,7 +42,7 @@ typedef void order_callback(Hydra__V1__RankReports *reports, void *context);
 
 /*
  * Carries out any order but TRAFFIC, and copies what it needs of it. `done` runs exactly once,
- * perhaps before this returns. Orders may overlap. No state is WAITING: the launcher sees to that.
+ * later. Orders may overlap. No state is WAITING: the launcher sees to that.
  */
 void debugger_order(debugger *debugger, const Hydra__V1__RankOrder *order, order_callback *done,
                     void *context);

@@ -2,6 +2,7 @@
 #include "node/ranks/debugger/program.h"
 
 #include <fnmatch.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,8 @@
 #include "node/ranks/debugger/parts.h"
 
 #define MOST_LIBRARIES 4096
-#define STAT_START_BYTES 128
+#define MOST_NESTED_SHELLS 8
+#define START_BYTES 128
 
 static const char *const recording_libraries[] = {"/proc/*/fd/*", NULL};
 static const char *const foreign_libraries[] = {
@@ -19,8 +21,8 @@ static const char *const foreign_libraries[] = {
     "*/libc.so*",    "*/ld-linux*",    "*/libmpi.so*",      "*/libmpich*",
     "*/libmpicxx.*", "*/libmpifort.*", "*/libuc[mpst].so*", NULL};
 static const char *const foreign_sources[] = {"/usr/include/*", "/usr/lib/*", "*/<built-in>", NULL};
-static const char *const interpreters[] = {"*/sh",  "*/[bd]ash", "*/[kz]sh",  "*/busybox",
-                                           "*/env", "*/perl*",   "*/python*", NULL};
+static const char *const shells[] = {"*/sh", "*/[bd]ash", "*/[kz]sh", "*/busybox", NULL};
+static const char *const other_interpreters[] = {"*/env", "*/perl*", "*/python*", NULL};
 
 static bool matches(const char *path, const char *const *patterns) {
     while (*patterns && fnmatch(*patterns, path, 0) != 0) {
@@ -142,7 +144,7 @@ char *program_source_path(const program *program) {
 char *program_explain_no_source(const program *program) {
     char executable[PATH_MAX];
     read_link(program, "exe", executable);
-    if (matches(executable, interpreters)) {
+    if (matches(executable, shells) || matches(executable, other_interpreters)) {
         return format_text("the command is a script or a wrapper, run by %s: name the compiled "
                            "program itself",
                            executable);
@@ -152,16 +154,59 @@ char *program_explain_no_source(const program *program) {
                        slash ? slash + 1 : "the program");
 }
 
-bool program_is_dead(const program *program) {
-    char *path = format_text("/proc/%d/stat", program->process);
+/* Empty if it cannot be read. */
+static void read_start(const char *path, char start[START_BYTES]) {
+    start[0] = '\0';
     FILE *file = fopen(path, "re");
-    free(path);
-    if (!file) {
-        return false;
+    if (file) {
+        start[fread(start, 1, START_BYTES - 1, file)] = '\0';
+        fclose(file);
     }
-    char start[STAT_START_BYTES];
-    start[fread(start, 1, sizeof start - 1, file)] = '\0';
-    fclose(file);
+}
+
+static bool is_zombie(const char *stat_path) {
+    char start[START_BYTES];
+    read_start(stat_path, start);
     const char *name_end = strrchr(start, ')');
     return name_end && strncmp(name_end, ") Z", strlen(") Z")) == 0;
+}
+
+bool program_is_dead(const program *program) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/stat", program->process);
+    if (!is_zombie(path)) {
+        return false;
+    }
+    /* The main thread may have ended alone. */
+    snprintf(path, sizeof path, "/proc/%d/task/*/stat", program->process);
+    glob_t threads = {0};
+    bool is_dead = glob(path, GLOB_NOSORT, NULL, &threads) == 0;
+    for (size_t i = 0; is_dead && i < threads.gl_pathc; i++) {
+        is_dead = is_zombie(threads.gl_pathv[i]);
+    }
+    globfree(&threads);
+    return is_dead;
+}
+
+/* 0 unless it has exactly one. */
+static pid_t only_child(pid_t process) {
+    char path[PATH_MAX];
+    char children[START_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", process, process);
+    read_start(path, children);
+    char *rest;
+    long child = strtol(children, &rest, 10);
+    return strtol(rest, NULL, 10) == 0 ? (pid_t)child : 0;
+}
+
+void program_look_past_shells(program *program) {
+    for (int depth = 0; depth < MOST_NESTED_SHELLS; depth++) {
+        char executable[PATH_MAX];
+        read_link(program, "exe", executable);
+        pid_t child = matches(executable, shells) ? only_child(program->process) : 0;
+        if (child <= 0) {
+            return;
+        }
+        program->process = child;
+    }
 }

@@ -26,7 +26,7 @@ void program_forget_libraries(program *program);
 void program_note(program *program, const mi_value *notice);
 
 /* For part_free(). */
-Hydra__V1__Frame *program_describe_frame(const program *program, const mi_value *frame);
+Hydra__V1__Frame *program_describe_frame(const program *program, const mi_value *where);
 
 /* Where to look for source that has moved since it was compiled, like PATH. For free(). */
 char *program_source_path(const program *program);
@@ -36,6 +36,9 @@ char *program_explain_no_source(const program *program);
 
 /* It has ended, and its tracer has yet to let its parent know. */
 bool program_is_dead(const program *program);
+
+/* If it is a shell that runs one command, it becomes that command. */
+void program_look_past_shells(program *program);
 
 bool is_recording_library(const char *path);
 

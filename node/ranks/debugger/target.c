@@ -10,7 +10,7 @@ target *target_create(struct event_base *base, const debugger_options *options,
                       struct event *changed, int rank, pid_t process) {
     target *target = allocate(1, sizeof *target);
     target->rank = rank;
-    target->program.process = process;
+    target->process = process;
     target->options = options;
     target->base = base;
     target->changed = changed;
@@ -123,7 +123,7 @@ static void proceed(void *context) {
     while (target->gdb && !gdb_is_busy(target->gdb)) {
         errand *errand = target->state == STATE(STARTING) ? NULL : first_errand(target);
         if (target->stop) {
-            motion_examine_stop(target);
+            stop_examine(target);
         } else if (errand && target->is_moving && needs_standstill(target, errand->order)) {
             interrupt(target);
             return;
@@ -168,8 +168,10 @@ static void on_record(void *context, mi_record *record) {
     }
     if (record->kind == MI_NOTICE) {
         program_note(&target->program, &record->body);
+    } else if (record->kind == MI_LOG) {
+        stop_note_log(target, record->body.text);
     } else if (record->kind == MI_RESULT && strcmp(record->body.name, "error") == 0) {
-        motion_note_failure(target, mi_text(&record->body, "msg"));
+        stop_note_failure(target, mi_text(&record->body, "msg"));
     }
     mi_record_free(record);
 }
@@ -188,6 +190,18 @@ void target_leave(target *target) {
     target->is_leaving = true;
     if (target->gdb) {
         gdb_kill(target->gdb);
+    }
+}
+
+void target_check_for_death(target *target) {
+    if (!target->gdb || (!target_is_stopped(target) && target->death_checks_left == 0)) {
+        return;
+    }
+    if (program_is_dead(&target->program)) {
+        target_leave(target);
+    } else if (target->death_checks_left > 0 && --target->death_checks_left == 0) {
+        stop_note_failure(target, "a thread ended as it was let go");
+        proceed(target);
     }
 }
 
@@ -225,6 +239,10 @@ bool target_needs_gdb(const target *target) {
 void target_start_gdb(target *target) {
     static const gdb_handlers handlers = {on_record, proceed, on_gdb_ended};
     hydra_status status;
+    target->program.process = target->process;
+    if (!target->options->is_debugged) {
+        program_look_past_shells(&target->program);
+    }
     char *source_path = program_source_path(&target->program);
     target->is_leaving = false;
     target->gdb = gdb_start(target->base, source_path, &handlers, target, &status);
@@ -245,10 +263,11 @@ void target_note_end(target *target, bool has_succeeded, const char *detail) {
 void target_destroy(target *target) {
     forget_gdb(target);
     fail_errands(target, "it has ended");
-    motion_forget_frames(target);
+    stop_forget_frames(target);
     for (size_t i = 0; i < target->breakpoint_count; i++) {
         part_free(target->breakpoints[i]);
     }
+    free(target->condition_error);
     free(target->detail);
     free(target);
 }

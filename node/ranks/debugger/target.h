@@ -20,6 +20,15 @@
 #define STATE(name) HYDRA__V1__RANK_STATUS__STATE__##name
 #define KIND(name) HYDRA__V1__RANK_ORDER__KIND__##name
 
+/* The breakpoints that the debugger sets for itself, in this order. The last is set when needed. */
+typedef enum trap {
+    TRAP_ABORT,
+    TRAP_ERROR,
+    TRAP_MAIN,
+    TRAP_FATAL_ERROR,
+    TRAP_COUNT
+} trap;
+
 /* One rank's share of an order. */
 typedef struct errand {
     list link;
@@ -30,16 +39,18 @@ typedef struct errand {
 
 typedef struct target {
     int rank;
-    program program;
+    pid_t process;
+    program program; /* of the process to which gdb attaches */
     const debugger_options *options;
     struct event_base *base;
     struct event *changed; /* is made active whenever an order may have become complete */
 
     gdb *gdb;
     bool is_attached;
-    bool is_moving;      /* gdb has let it go, and has not said that it has stopped */
-    bool is_interrupted; /* it has been sent SIGSTOP since it last stopped */
-    bool is_leaving;     /* its gdb was killed on purpose */
+    bool is_moving;        /* gdb has let it go, and has not said that it has stopped */
+    bool is_interrupted;   /* it has been sent SIGSTOP since it last stopped */
+    bool is_leaving;       /* its gdb was killed on purpose */
+    int death_checks_left; /* before giving up on its having died as it was let go */
     list errands;
     errand *errand; /* the one that has begun */
 
@@ -47,10 +58,12 @@ typedef struct target {
     char *detail;
     int64_t stop_count;
     bool has_crashed;
+    uint64_t crash_address;
     bool has_source;
 
     /* Of its latest stop. */
-    mi_record *stop; /* until it has been examined */
+    mi_record *stop;       /* until it has been examined */
+    char *condition_error; /* NULL unless a breakpoint's could not be tested on the way there */
     int thread;
     Hydra__V1__Frame *frames[MOST_FRAMES];
     size_t frame_count;
@@ -59,8 +72,8 @@ typedef struct target {
     move move; /* the next one */
 
     /* gdb's numbers are 0 for none. */
-    int main_breakpoint;
-    int abort_breakpoint;
+    int traps[TRAP_COUNT];
+    trap trap_being_set;
     int breakpoint_numbers[MOST_BREAKPOINTS];
     Hydra__V1__RankBreakpoint *breakpoints[MOST_BREAKPOINTS];
     size_t breakpoint_count;
@@ -93,6 +106,9 @@ void target_finish_without_source(target *target);
 void target_set_state(target *target, Hydra__V1__RankStatus__State state, const char *detail);
 void target_note_end(target *target, bool has_succeeded, const char *detail);
 
+/* Called now and then: gdb may miss a rank's death, which keeps it from the launcher too. */
+void target_check_for_death(target *target);
+
 /* Ends its gdb, so that the launcher can reap a rank that has died. */
 void target_leave(target *target);
 
@@ -110,15 +126,24 @@ void errand_set_problem(errand *errand, const char *problem);
 /* ---- motion.c ---- */
 
 void motion_attach(target *target);
-void motion_examine_stop(target *target);
 void motion_resume(target *target);
-void motion_forget_frames(target *target);
+void motion_aim_to_run(target *target);
+
+/* `depth` is gdb's answer to -stack-info-depth. */
+position motion_find_position(const target *target, const mi_value *depth);
+
+/* Begins its errand, as do those of the last three files. */
+void motion_act(target *target);
+
+/* ---- stops.c ---- */
+
+/* By the time that gdb is idle again, the rank is stopped, held or leaving. */
+void stop_examine(target *target);
+void stop_forget_frames(target *target);
+void stop_note_log(target *target, const char *line);
 
 /* gdb could not let it go after all. */
-void motion_note_failure(target *target, const char *error);
-
-/* This, and those below that take only a target, begin its errand. */
-void motion_act(target *target);
+void stop_note_failure(target *target, const char *error);
 
 /* ---- breakpoints.c ---- */
 
