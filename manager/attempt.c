@@ -19,13 +19,15 @@
 #include "manager/services/services.h"
 
 #define OUTCOME_MAX_BYTES 4096
+#define TRAFFIC_MAX_BYTES (2 * 1024 * 1024)
 
 static digest prove(const Hydra__V1__AttemptKey *key, const node *node) {
     char text[9 * sizeof "-9223372036854775808"];
-    int size = snprintf(
-        text, sizeof text,
-        "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64 " %" PRIx64 " %" PRIx64, node->id,
-        key->id, key->job, key->task, key->number, key->generation, key->started_ms, key->saved_id, key->gang_id);
+    int size = snprintf(text, sizeof text,
+                        "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64 " %" PRIx64
+                        " %" PRIx64,
+                        node->id, key->id, key->job, key->task, key->number, key->generation,
+                        key->started_ms, key->saved_id, key->gang_id);
     return authority_vouch(&node->manager->authority, text, (size_t)size);
 }
 
@@ -119,6 +121,7 @@ void attempt_drop(attempt *attempt) {
     free_devices(&attempt->key);
     guest_destroy(attempt->guest);
     hydra_message_free(attempt->outcome);
+    hydra_message_free(attempt->traffic);
     attempt->task = NULL;
     if (attempt->stream) {
         hydra_call_cancel(attempt->stream->base);
@@ -148,6 +151,13 @@ static bool keep_output(attempt *attempt, const Hydra__V1__AttemptProgress *prog
     return true;
 }
 
+static void keep_traffic(attempt *attempt, const Hydra__V1__RankTraffic *traffic) {
+    if (traffic && attempt->task->job->spec->gang &&
+        hydra__v1__rank_traffic__get_packed_size(traffic) <= TRAFFIC_MAX_BYTES) {
+        attempt->traffic = copy_message(&traffic->base);
+    }
+}
+
 static void take_outcome(attempt *attempt, const Hydra__V1__Outcome *outcome) {
     Hydra__V1__Outcome stand_in = outcome_with_reason(HYDRA__V1__OUTCOME__KIND__UNKNOWN,
                                                       "the node's account of it is malformed");
@@ -170,6 +180,7 @@ static void on_progress(hydra_v1_node_tasks_run_attempt_stream *stream,
     if (!keep_output(attempt, progress)) {
         hydra_call_cancel(stream->base);
     } else if (progress->outcome) {
+        keep_traffic(attempt, progress->traffic);
         take_outcome(attempt, progress->outcome);
     } else {
         watchers_show_live_output(attempt->node->manager, attempt->key.job);

@@ -23,7 +23,8 @@ typedef struct attempt {
     task_output output;
     struct guest *guest; /* NULL unless it runs in one */
     hydra_v1_node_tasks_run_attempt_stream *stream;
-    Hydra__V1__Outcome *outcome; /* until it has one, it holds its resources */
+    Hydra__V1__Outcome *outcome;     /* until it has one, it holds its resources */
+    Hydra__V1__RankTraffic *traffic; /* what came with that, or NULL */
 } attempt;
 
 /* The key is copied, and given its proof. */

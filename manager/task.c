@@ -87,6 +87,7 @@ task_result task_result_of(const attempt *attempt) {
         .output = attempt->output,
         .attempt = attempt->key.number,
         .outcome = attempt->outcome,
+        .traffic = attempt->traffic,
         .node = attempt->node->name,
         .spent = meter_read(attempt),
     };

@@ -46,6 +46,28 @@ genrule(
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
+filegroup(
+    name = "pmpi_sources",
+    srcs = glob(["ranks/recording/library/*"]),
+    visibility = ["//tests/node:__pkg__"],
+)
+
+# It is preloaded into MPI programs, so it must have no sanitizer either, and needs only libc.
+genrule(
+    name = "pmpi_library",
+    srcs = [
+        ":pmpi_sources",
+        "ranks/recording/calls.h",
+        "ranks/recording/record.h",
+        "//cluster/program:traffic.h",
+    ],
+    outs = ["ranks/recording/libhydra-pmpi.so"],
+    cmd = """$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -O2 -flto -I. -s -shared -fPIC \
+        $$(pkg-config --cflags-only-I mpich) -fvisibility=hidden -Wl,-z,defs -o $@ \
+        node/ranks/recording/library/*.c""",
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
 [genrule(
     name = program + "_bytes",
     srcs = [program],
@@ -59,6 +81,7 @@ genrule(
     } > $@""".replace("NAME", program),
 ) for program in [
     "guest_agent",
+    "pmpi_library",
     "sandbox_init",
 ]]
 
@@ -82,6 +105,7 @@ cc_library(
         ],
     ) + [
         ":guest_agent_bytes",
+        ":pmpi_library_bytes",
         ":sandbox_init_bytes",
     ],
     hdrs = glob([

@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
     grpc-proto
     libarchive-dev
     libavahi-client-dev
+    libdw-dev
     libevent-dev
     libhwloc-dev
     libinih-dev

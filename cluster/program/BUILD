@@ -1,4 +1,9 @@
 # What hydra-manager, hydra-node and hydractl share. Unlike a library, it prints and exits.
+exports_files(
+    ["traffic.h"],
+    visibility = ["//node:__pkg__"],
+)
+
 cc_library(
     name = "program",
     srcs = glob(["*.c"]),

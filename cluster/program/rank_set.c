@@ -15,6 +15,10 @@ void rank_set_add(rank_set *set, int rank) {
     set->words[rank / WORD_BITS] |= UINT64_C(1) << (rank % WORD_BITS);
 }
 
+void rank_set_remove(rank_set *set, int rank) {
+    set->words[rank / WORD_BITS] &= ~(UINT64_C(1) << (rank % WORD_BITS));
+}
+
 bool rank_set_has(const rank_set *set, int rank) {
     return rank >= 0 && rank < GANG_MAX_RANKS &&
            ((set->words[rank / WORD_BITS] >> (rank % WORD_BITS)) & 1);

@@ -14,6 +14,7 @@ typedef struct rank_set {
 
 /* The rank must be from 0 to GANG_MAX_RANKS - 1. */
 void rank_set_add(rank_set *set, int rank);
+void rank_set_remove(rank_set *set, int rank);
 bool rank_set_has(const rank_set *set, int rank);
 int rank_set_count(const rank_set *set);
 

@@ -6,6 +6,7 @@
 #include "manager/debugging/inquiry.h"
 #include "manager/debugging/merging.h"
 #include "manager/services/jobs.h"
+#include "manager/services/messages.h"
 
 #define MOST_WAIT_MS 10000
 #define TEXT_MAX_BYTES 1024
@@ -341,6 +342,7 @@ void debugging_serve(manager *manager) {
                                  .evaluate = evaluate,
                                  .list_sources = list_sources,
                                  .read_source = read_source,
+                                 .get_messages = handle_get_messages,
                              },
                              manager);
 }

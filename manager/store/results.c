@@ -58,7 +58,7 @@ static void count_result(change *change, const task_result *result, bool failed)
                SQL_VALUES(job, sql_text(result->node)));
 }
 
-/* These two go by changes() as well, and leave it as it was. */
+/* These three go by changes() as well, and leave it as it was. */
 static void count_guest(change *change, const task_result *result) {
     Hydra__V1__Acceleration acceleration = result->outcome->acceleration;
     change_add(change,
@@ -68,6 +68,13 @@ static void count_guest(change *change, const task_result *result) {
                           sql_integer(acceleration == HYDRA__V1__ACCELERATION__EMULATION),
                           sql_integer(result->outcome->move_count),
                           sql_integer(result->output.job)));
+}
+
+static void keep_traffic(change *change, const task_result *result) {
+    change_add_with_message(
+        change, "UPDATE results SET traffic = ? WHERE job = ? AND task = ? AND changes() = 1",
+        &result->traffic->base,
+        SQL_VALUES(sql_integer(result->output.job), sql_integer(result->output.task)));
 }
 
 static void count_borrowed(change *change, const task_result *result) {
@@ -101,6 +108,9 @@ static void add_result(change *change, const store *store, const task_result *re
     insert_result(change, result, failed);
     if (result->outcome->acceleration != HYDRA__V1__ACCELERATION__ACCELERATION_UNSPECIFIED) {
         count_guest(change, result);
+    }
+    if (result->traffic) {
+        keep_traffic(change, result);
     }
     if (result->spent.pool) {
         count_borrowed(change, result);
@@ -181,6 +191,17 @@ void task_result_free(task_result *result) {
     *result = (task_result){0};
 }
 
+Hydra__V1__RankTraffic *store_get_traffic(store *store, int64_t job, int64_t task) {
+    sqlite3_stmt *row = connection_query(
+        store->reader,
+        "SELECT traffic FROM results WHERE job = ? AND task = ? AND traffic IS NOT NULL",
+        SQL_VALUES(sql_integer(job), sql_integer(task)), NULL);
+    Hydra__V1__RankTraffic *traffic =
+        row ? column_message(row, 0, &hydra__v1__rank_traffic__descriptor, NULL) : NULL;
+    sqlite3_reset(row);
+    return traffic;
+}
+
 bool store_find_finished_run(store *store, int64_t job, int64_t first, int64_t *last,
                              hydra_status *status) {
     sqlite3_stmt *row = connection_query(
@@ -202,11 +223,12 @@ void store_drop_failed_output(store *store, int64_t job, change *change) {
     job_record record;
     bool is_failed_gang = store_get_job(store, job, &record, NULL) && record.gang.rank_count > 0 &&
                           record.failed_count > 0;
-    sqlite3_stmt *row = connection_query(
-        store->reader,
-        is_failed_gang ? SELECT_RESULT "WHERE job = ? " HAS_FILES
-                       : SELECT_RESULT "INDEXED BY failed_results WHERE job = ? AND failed " HAS_FILES,
-        SQL_VALUES(sql_integer(job), sql_integer(INLINE_OUTPUT_MAX_BYTES)), NULL);
+    sqlite3_stmt *row =
+        connection_query(store->reader,
+                         is_failed_gang ? SELECT_RESULT "WHERE job = ? " HAS_FILES
+                                        : SELECT_RESULT
+                             "INDEXED BY failed_results WHERE job = ? AND failed " HAS_FILES,
+                         SQL_VALUES(sql_integer(job), sql_integer(INLINE_OUTPUT_MAX_BYTES)), NULL);
     for (bool more = row != NULL; more; more = sqlite3_step(row) == SQLITE_ROW) {
         task_output output = read_output_columns(row, job);
         store_drop_output(store, &output, change);

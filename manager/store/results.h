@@ -2,6 +2,7 @@
 #ifndef HYDRA_MANAGER_STORE_RESULTS_H
 #define HYDRA_MANAGER_STORE_RESULTS_H
 
+#include "hydra/v1/traffic.pb-c.h"
 #include "manager/store/jobs.h"
 
 typedef enum output_stream {
@@ -83,7 +84,8 @@ typedef struct task_result {
 
     /* Only for adding one. `running` is as in jobs.h, for a failure that may stop its job. */
     spending spent;
-    const char *running; /* or NULL */
+    const char *running;                   /* or NULL */
+    const Hydra__V1__RankTraffic *traffic; /* likewise */
 } task_result;
 
 /*
@@ -106,6 +108,9 @@ typedef enum result_order {
 bool store_next_result(store *store, int64_t job, result_order order, int64_t after,
                        task_result *result, hydra_status *status);
 void task_result_free(task_result *result);
+
+/* A rank's MPI calls, for hydra_message_free(). NULL if it has no result, or that has none. */
+Hydra__V1__RankTraffic *store_get_traffic(store *store, int64_t job, int64_t task);
 
 /*
  * How far the tasks from `first` on all have results: `*last` is `first - 1` if that one has none.

@@ -370,6 +370,7 @@ const char *const schema_migrations[] = {
     "    output BLOB,"
     "    error_output BLOB,"
     "    files BLOB,"
+    "    traffic BLOB," /* a hydra.v1.RankTraffic */
     "    PRIMARY KEY (job, task),"
     "    UNIQUE (job, sequence));"
     "CREATE INDEX failed_results ON results (job, task) WHERE failed;",

@@ -20,3 +20,14 @@
     "sensors_test": ["threaded"],
     "thresholds_test": [],
 }.items()]
+
+# A genrule builds the real one. This gives the linter and editors its compile commands.
+cc_library(
+    name = "pmpi_checked",
+    testonly = True,
+    srcs = ["//node:pmpi_sources"],
+    deps = [
+        "//node:parts",
+        "//samples/mpi:mpich",
+    ],
+)

@@ -37,9 +37,14 @@ typedef struct full_report {
 
 static void complete(full_report *full, const Hydra__V1__RankReport *report,
                      const pending_answer *pending) {
+    recording *recording = pending->launcher->recording;
     *full = (full_report){*report, *report->status};
     full->report.status = &full->status;
-    if (pending->wants_traffic) {
+    if (recording) {
+        recording_refine_status(recording, &full->status);
+        full->report.traffic =
+            pending->wants_traffic ? recording_read(recording, full->status.rank) : NULL;
+    } else if (pending->wants_traffic) {
         full->report.problem = "its calls are not recorded (submit it with --record-messages)";
     }
 }
@@ -77,7 +82,8 @@ void answer_question(launcher *launcher, const Hydra__Node__Question *question) 
 
 void tell_of_ending(const launched_rank *rank) {
     const launcher *launcher = rank->launcher;
-    Hydra__V1__RankTraffic *traffic = NULL;
+    Hydra__V1__RankTraffic *traffic =
+        launcher->recording ? recording_read(launcher->recording, rank->number) : NULL;
     Hydra__V1__Outcome outcome = slot_outcome_message(&rank->outcome);
     Hydra__Node__RankEnding ending = HYDRA__NODE__RANK_ENDING__INIT;
     ending.rank = rank->number;

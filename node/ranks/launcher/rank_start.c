@@ -9,6 +9,21 @@
 #include "node/ranks/launcher/private.h"
 #include "node/sandbox/places.h"
 
+#define PRELOAD_PREFIX "LD_PRELOAD="
+
+/* For free(). NULL if there is none. */
+static char *find_preload(const Hydra__V1__Process *process) {
+    size_t length = strlen(PRELOAD_PREFIX);
+    for (size_t i = process->n_environment; i-- > 0;) {
+        ProtobufCBinaryData pair = process->environment[i];
+        if (pair.len >= length && !memcmp(pair.data, PRELOAD_PREFIX, length)) {
+            return copy_bytes(pair.data + length, pair.len - length);
+        }
+    }
+    const char *inherited = getenv("LD_PRELOAD");
+    return inherited ? copy_text(inherited) : NULL;
+}
+
 /* The last two are those that MPICH's own mpiexec sets. */
 static word_list make_environment(const launched_rank *rank, const Hydra__V1__Process *process,
                                   int socket) {
@@ -24,6 +39,21 @@ static word_list make_environment(const launched_rank *rank, const Hydra__V1__Pr
     word_list_take(&pairs, format_text("MPI_LOCALRANKID=%td", rank - launcher->ranks));
     word_list_take(&pairs, format_text("MPI_LOCALNRANKS=%zu", launcher->count));
     return pairs;
+}
+
+static bool add_recording(const launched_rank *rank, const Hydra__V1__Process *process,
+                          word_list *pairs, hydra_status *status) {
+    char *preload = find_preload(process);
+    const recording_supplies *supplies =
+        recording_add_rank(rank->launcher->recording, rank->number, preload, status);
+    free(preload);
+    if (!supplies) {
+        return false;
+    }
+    for (char *const *pair = supplies->variables; *pair; pair++) {
+        word_list_take(pairs, copy_text(*pair));
+    }
+    return true;
 }
 
 /* Only as much of an order as explains a program that does not run. */
@@ -48,8 +78,10 @@ static bool start_with_socket(launched_rank *rank, const Hydra__V1__Process *pro
                       .descriptor_limit = launcher->descriptor_limit,
                       .starts_stopped = launcher->muster->gang->is_debugged};
     word_list pairs = make_environment(rank, process, socket);
-    pid_t started = run_program(launcher->muster, *process, &pairs, &plan, status);
-    rank->process = started > 0 ? started : 0;
+    if (!launcher->recording || add_recording(rank, process, &pairs, status)) {
+        pid_t started = run_program(launcher->muster, *process, &pairs, &plan, status);
+        rank->process = started > 0 ? started : 0;
+    }
     word_list_free(&pairs);
     return rank->process != 0;
 }

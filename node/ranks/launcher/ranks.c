@@ -240,6 +240,11 @@ void ranks_muster(launcher *launcher, const Hydra__Node__Muster *muster) {
         pmi_create(gang, &(pmi_callbacks){send_reply, send_fence, abort_rank, launcher});
     launcher->debugger = debugger_create(
         launcher->base, &(debugger_options){gang->is_debugged, on_debugger_lost, launcher});
+    hydra_status status;
+    if ((gang->records_messages || gang->is_debugged) &&
+        !(launcher->recording = recording_create((int)gang->n_node_of_rank, &status))) {
+        blame(launcher->ranks, KIND(NOT_STARTED), 0, status.message, 0);
+    }
 }
 
 void ranks_seat_next(launcher *launcher, const Hydra__Node__Seat *seat) {
@@ -272,6 +277,7 @@ void ranks_free(launcher *launcher) {
         }
         close_socket(rank);
     }
+    recording_destroy(launcher->recording);
     pmi_destroy(launcher->pmi);
     event_destroy(launcher->timer);
     hydra_message_free(launcher->muster);

@@ -18,10 +18,12 @@ recording *recording_create(int rank_count, hydra_status *status);
 /* Accepts NULL. */
 void recording_destroy(recording *recording);
 
-/* What a rank's process must be given. It all belongs to the recording. */
+/*
+ * What a rank's process must be given. It all belongs to the recording. The variables name the
+ * caller's descriptors in /proc, so it must stay dumpable.
+ */
 typedef struct recording_supplies {
-    char *variables[4]; /* NAME=VALUE pairs to lay over its own; NULL follows the last */
-    int descriptors[2]; /* to stay open across exec(), under the same numbers; -1 for none */
+    char *variables[3]; /* NAME=VALUE pairs to lay over its own; NULL follows the last */
 } recording_supplies;
 
 /* `preload` is the LD_PRELOAD that the rank would otherwise have, or NULL. */

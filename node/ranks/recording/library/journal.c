@@ -1,0 +1,216 @@
+/* Opening the record, and noting in it which calls the rank is in. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "node/ranks/recording/library/library.h"
+
+record *journal;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool is_threaded;
+
+/* It is above 1 when MPI has called the program back, and that calls MPI. */
+static _Thread_local int depth __attribute__((tls_model("initial-exec")));
+
+static void advance_version(void) {
+    uint64_t version = atomic_load_explicit(&journal->version, memory_order_relaxed);
+    atomic_store_explicit(&journal->version, version + 1, memory_order_release);
+}
+
+void journal_lock(void) {
+    if (is_threaded) {
+        pthread_mutex_lock(&mutex);
+    }
+    advance_version();
+    atomic_thread_fence(memory_order_release);
+}
+
+void journal_unlock(void) {
+    advance_version();
+    if (is_threaded) {
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
+void journal_note_gap(enum record_gap gap) {
+    journal->head.gap = journal->head.gap ? journal->head.gap : gap;
+}
+
+/* ---- Calls ---- */
+
+#define UNLISTED (TRAFFIC_MOST_WAITS + 1)
+
+static int add_wait(const call *call, enum record_need need) {
+    for (int i = 0; i < TRAFFIC_MOST_WAITS; i++) {
+        if (journal->head.waits[i].need == NEEDS_NOTHING) {
+            journal->head.waits[i] = (record_wait){call->site, call->since_ns, call->number, need};
+            return i + 1;
+        }
+    }
+    journal->head.unlisted_wait_count++;
+    return UNLISTED;
+}
+
+void journal_enter(call *call, enum record_need need) {
+    /* A program that polls does little else, and its polls have no age. */
+    call->since_ns = call->shape->flag ? 0 : record_clock_ns(CLOCK_MONOTONIC);
+    call->is_nested = depth++ > 0;
+    journal_lock();
+    call->site = call->shape->flag ? 0 : site_note(call->site);
+    journal->totals[call->number].count++;
+    if (need != NEEDS_NOTHING) {
+        call->wait = add_wait(call, call->is_nested ? NEEDS_UNKNOWN : need);
+    }
+}
+
+void journal_doubt_wait(const call *call) {
+    if (call->wait && call->wait != UNLISTED) {
+        journal->head.waits[call->wait - 1].need = NEEDS_UNKNOWN;
+    }
+}
+
+void journal_leave(call *call) {
+    bool is_timed = call->wait && !call->is_nested;
+    int64_t waited_ns = is_timed ? record_clock_ns(CLOCK_MONOTONIC) - call->since_ns : 0;
+    depth--;
+    journal_lock();
+    journal->totals[call->number].waited_ns += waited_ns;
+    if (call->wait == UNLISTED) {
+        journal->head.unlisted_wait_count--;
+    } else if (call->wait) {
+        journal->head.waits[call->wait - 1].need = NEEDS_NOTHING;
+    }
+}
+
+int record_timed(call *call) {
+    journal_enter(call, call->shape->request ? NEEDS_NOTHING : NEEDS_UNKNOWN);
+    journal_unlock();
+    int result = call_forward(call);
+    journal_leave(call);
+    journal_unlock();
+    return result;
+}
+
+/* ---- The start and the end ---- */
+
+/* The directory has a link for each thread, and the usual two. */
+static int count_threads(void) {
+    struct stat about;
+    return stat("/proc/self/task", &about) == 0 ? (int)about.st_nlink - 2 : 0;
+}
+
+static record *map_record(void) {
+    const char *file = getenv(RECORD_VARIABLE);
+    int descriptor = file ? open(file, O_RDWR | O_CLOEXEC) : -1;
+    if (descriptor < 0) {
+        return NULL;
+    }
+    struct stat about;
+    void *mapped = MAP_FAILED;
+    if (fstat(descriptor, &about) == 0 && about.st_size == sizeof(record)) {
+        mapped = mmap(NULL, sizeof(record), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    }
+    close(descriptor);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+/*
+ * A script may run one MPI program after another, and their totals add up. This comes before
+ * MPI_Init, so that no rank is in the next program while another seems to have finalized.
+ */
+static bool claim_record(void) {
+    record *mapped = map_record();
+    if (!mapped || atomic_exchange(&mapped->is_claimed, true)) {
+        if (mapped) {
+            munmap(mapped, sizeof *mapped);
+        }
+        return false;
+    }
+    journal = mapped;
+    journal_lock();
+    if (journal->head.started_ns != 0) {
+        memset(journal->sent, 0, sizeof journal->sent);
+        memset(journal->received, 0, sizeof journal->received);
+        memset(journal->communicators, 0, sizeof journal->communicators);
+    }
+    journal->head = (record_head){.started_ns = journal->head.started_ns};
+    journal_unlock();
+    return true;
+}
+
+static void release_record(void) {
+    journal->is_claimed = false;
+    journal = NULL;
+}
+
+/* MPI_Finalize first runs the program's callbacks, which may still send. This comes after them. */
+static int on_finalized(MPI_Comm handle, int key, void *value, void *state) {
+    (void)handle, (void)key, (void)value, (void)state;
+    if (journal) {
+        journal_lock();
+        journal->head.has_finalized = true;
+        journal_unlock();
+    }
+    return MPI_SUCCESS;
+}
+
+static bool watch_for_finalizing(void) {
+    int key;
+    return mpich.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalized, &key, NULL) ==
+               MPI_SUCCESS &&
+           mpich.Comm_set_attr(MPI_COMM_SELF, key, NULL) == MPI_SUCCESS;
+}
+
+static void leave_to_parent(void) {
+    journal = NULL;
+}
+
+static bool start_recording(bool was_alone) {
+    int rank_count = 0;
+    int level = MPI_THREAD_MULTIPLE;
+    if (!mpich_load() || mpich.Comm_size(MPI_COMM_WORLD, &rank_count) != MPI_SUCCESS ||
+        rank_count != journal->rank_count || mpich.Query_thread(&level) != MPI_SUCCESS ||
+        !watch_for_finalizing() || !communicators_start() ||
+        pthread_atfork(NULL, NULL, leave_to_parent) != 0) {
+        return false;
+    }
+    is_threaded = level == MPI_THREAD_MULTIPLE;
+    journal_lock();
+    record_head *head = &journal->head;
+    head->process = getpid();
+    head->library_thread_count = was_alone ? count_threads() - 1 : 0;
+    head->is_threaded = is_threaded;
+    head->started_ns = head->started_ns ? head->started_ns : record_clock_ns(CLOCK_MONOTONIC);
+    journal_unlock();
+    return true;
+}
+
+/* Until MPI is known to be MPICH, any call that it makes to itself must pass straight through. */
+int record_initializing(call *call) {
+    if (journal || !claim_record()) {
+        return call_forward(call);
+    }
+    record *claimed = journal;
+    journal = NULL;
+    bool was_alone = count_threads() == 1;
+    int result = call_forward(call);
+    journal = claimed;
+    if (result != MPI_SUCCESS || !start_recording(was_alone)) {
+        release_record();
+    }
+    return result;
+}
+
+int record_finalizing(call *call) {
+    int result = record_timed(call);
+    journal_lock();
+    journal->head.ended_ns = record_clock_ns(CLOCK_MONOTONIC);
+    journal_unlock();
+    release_record();
+    return result;
+}
