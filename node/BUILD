@@ -5,7 +5,7 @@ load("//codegen:defs.bzl", "hydra_proto_library")
 hydra_proto_library(
     name = "slot_proto",
     srcs = [
-        "ranks/launcher.proto",
+        "launcher.proto",
         "slot.proto",
     ],
     deps = ["//proto"],
@@ -68,6 +68,16 @@ genrule(
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
+# The same goes for this one, which defines read() and so cannot have it fortified.
+genrule(
+    name = "progress_library",
+    srcs = ["ranks/progress/library.c"],
+    outs = ["ranks/progress/libhydra-progress.so"],
+    cmd = """$(CC) -std=c11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra -Werror -O2 -s -shared \
+        -fPIC -Wl,-z,defs -o $@ $<""",
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
 [genrule(
     name = program + "_bytes",
     srcs = [program],
@@ -82,6 +92,7 @@ genrule(
 ) for program in [
     "guest_agent",
     "pmpi_library",
+    "progress_library",
     "sandbox_init",
 ]]
 
@@ -106,6 +117,7 @@ cc_library(
     ) + [
         ":guest_agent_bytes",
         ":pmpi_library_bytes",
+        ":progress_library_bytes",
         ":sandbox_init_bytes",
     ],
     hdrs = glob([

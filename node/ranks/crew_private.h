@@ -2,8 +2,8 @@
 #ifndef HYDRA_NODE_RANKS_CREW_PRIVATE_H
 #define HYDRA_NODE_RANKS_CREW_PRIVATE_H
 
+#include "node/launcher.pb-c.h"
 #include "node/ranks/crew.h"
-#include "node/ranks/launcher.pb-c.h"
 #include "node/ranks/line.h"
 #include "node/ranks/verdict.h"
 

@@ -55,12 +55,10 @@ void *message_file_read(int file, const ProtobufCMessageDescriptor *type, hydra_
     return message;
 }
 
-/* It is sealed, since one task after another runs beneath it. */
-static int create_init_program(void) {
+int program_file_create(const void *program, size_t size_bytes) {
     unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
     int file = memfd_create(FILE_NAME, flags | MFD_EXEC);
-    file = fill(file >= 0 ? file : memfd_create(FILE_NAME, flags), sandbox_init_program,
-                sandbox_init_program_bytes);
+    file = fill(file >= 0 ? file : memfd_create(FILE_NAME, flags), program, size_bytes);
     if (file >= 0 && fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0) {
         close(file);
         return -1;
@@ -70,7 +68,8 @@ static int create_init_program(void) {
 
 int init_program_file(void) {
     static int file = -1;
-    return file = file >= 0 ? file : create_init_program();
+    return file = file >= 0 ? file
+                            : program_file_create(sandbox_init_program, sandbox_init_program_bytes);
 }
 
 /* ---- The filter ---- */

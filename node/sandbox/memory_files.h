@@ -7,6 +7,9 @@
 /* It is the caller's. Its position is at its end. */
 int memory_file_create(const void *data, size_t size_bytes);
 
+/* The same, but it may be run, and it is sealed so that those who run it cannot change it. */
+int program_file_create(const void *program, size_t size_bytes);
+
 int message_file_create(const ProtobufCMessage *message);
 
 /* The message, for hydra_message_free(), or NULL. */

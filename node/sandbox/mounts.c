@@ -43,6 +43,9 @@ static const char *const driver_paths[] = {"/sys/bus", "/sys/class", "/sys/dev",
 /* Not all of it, since it may be ~/.local. */
 static const char *const prefix_parts[] = {"bin", "include", "lib", "share/hydra", NULL};
 
+/* MPI's UCX looks there, and prints an error if there is not even an empty one. */
+#define INTERFACES_DIRECTORY "/sys/class/net"
+
 typedef struct view {
     char *name;
     char *real;
@@ -162,7 +165,7 @@ static void show_system(plan *plan) {
         show_all(plan, network_paths);
     }
     if (plan->confinement->grants->has_network && plan->confinement->is_for_ranks) {
-        show(plan, "/sys/class/net", false); /* where UCX looks for interfaces */
+        show(plan, INTERFACES_DIRECTORY, false);
     }
     if (plan->confinement->n_device_files > 0) {
         show_all(plan, driver_paths);
@@ -273,6 +276,9 @@ void mounts_add(word_list *arguments, const Hydra__Node__Confinement *confinemen
     };
     choose_views(&plan);
     add_arguments(arguments, &plan);
+    if (confinement->is_for_ranks) {
+        ADD_WORDS(arguments, "--dir", INTERFACES_DIRECTORY);
+    }
     for (size_t i = 0; i < plan.count; i++) {
         free(plan.views[i].name);
         free(plan.views[i].real);

@@ -20,12 +20,13 @@ static const char *const safe_variables[] = {
     "TZ=*",
     "HYDRA_NODE=*",
     (PREFIX_VARIABLE "=*"),
-    "UCX_NET_DEVICES=*",
-    "UCX_TLS=*",
     "CUDA_DEVICE_ORDER=*",
     "OCL_ICD_VENDORS=*",
     "POCL_DEVICES=*",
 };
+
+/* And for ranks that have its network, how MPI is to use that. */
+static const char *const network_variables[] = {"UCX_NET_DEVICES=*", "UCX_TLS=*"};
 
 static void put_bytes(FILE *stream, ProtobufCBinaryData bytes) {
     if (bytes.len > 0) {
@@ -50,16 +51,24 @@ static void put_directories(FILE *stream, const sandbox_plan *plan) {
     free(wanted);
 }
 
-static void put_environment(FILE *stream, const sandbox_plan *plan) {
+static void put_inherited(FILE *stream, const char *const *patterns, size_t count) {
     for (char **pair = environ; *pair; pair++) {
-        for (size_t i = 0; i < COUNT_OF(safe_variables); i++) {
-            if (fnmatch(safe_variables[i], *pair, 0) == 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (fnmatch(patterns[i], *pair, 0) == 0) {
                 put_text(stream, *pair);
             }
         }
     }
+}
+
+static void put_environment(FILE *stream, const sandbox_plan *plan) {
+    const Hydra__Node__Confinement *confinement = plan->order->confinement;
+    put_inherited(stream, safe_variables, COUNT_OF(safe_variables));
+    if (confinement->is_for_ranks && confinement->grants->has_network) {
+        put_inherited(stream, network_variables, COUNT_OF(network_variables));
+    }
     put_text(stream, "HOME=" INNER_TEMPORARY);
-    if (plan->order->confinement->worker_socket.len > 0) {
+    if (confinement->worker_socket.len > 0) {
         put_text(stream, WORKER_SOCKET_VARIABLE "=" INNER_SOCKET);
     }
     if (plan->is_build) {

@@ -15,10 +15,12 @@
     "devices_test": [],
     "draft_test": [],
     "guest_test": [],
+    "pmi_test": [],
     "probes_test": [],
     "sandbox_test": [],
     "sensors_test": ["threaded"],
     "thresholds_test": [],
+    "verdict_test": [],
 }.items()]
 
 # A genrule builds the real one. This gives the linter and editors its compile commands.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import mpi
 from clusters import HYDRACTL, MANAGER, NODE, Cluster, call, hydractl, listing
 from support import DEADLINE_SECONDS, program, run, stop, wait_for
 from trees import make_tree
@@ -397,3 +398,18 @@ def test_the_clients_own_machine_needs_none(make_site):
     site = make_site()
     result = site.shell("cat genome", "--local-fallback", "--overdue", "0.1", cwd=site.data)
     assert result.stdout == "acgt\n"
+
+
+# ---- MPI ----
+
+def test_ranks_share_one_sandbox_and_need_no_network(site):
+    unit = ["--mpi", "2", "--unit", mpi.make_unit(site.directory, "reduce")]
+    script = "./reduce; echo $(id -u) $(readlink /proc/self/ns/pid) $(ls /sys/class/net) >/dev/stderr"
+    result = hydractl(*site.ada, "submit", *unit, "--wait", "--no-labels", "--", "sh", "-c", script)
+    assert len(result.stdout.splitlines()) == 4 and "the total is 333833500" in result.stdout
+    (user, namespace), other = (line.split() for line in result.stderr.splitlines())
+    assert other == [user, namespace] and int(user) == (site.account or NOBODY)
+    assert namespace != os.readlink("/proc/self/ns/pid")
+
+    session = hydractl(*site.ada, "debug", *unit, "--", "./reduce", input="run\n").stdout
+    assert "paused in main" in session and "the total is 333833500" in session

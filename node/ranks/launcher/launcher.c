@@ -9,8 +9,13 @@
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
 #include "node/ranks/launcher/private.h"
+#include "node/sandbox/memory_files.h"
 
 #define LAUNCHER_NAME "hydra-launcher"
+
+/* The build makes these out of progress/library.c. */
+extern const unsigned char progress_library_program[];
+extern const size_t progress_library_program_bytes;
 
 static void on_heard(const void *heard, void *context) {
     launcher *launcher = context;
@@ -79,6 +84,11 @@ bool run_launcher(char **arguments, hydra_status *verdict) {
     int socket = take_socket();
     if (socket < 0 || !line_receive_pipes(socket, launcher.pipes, &launcher.pipe_count)) {
         return hy_file_error(verdict, "receive", "the ranks' pipes");
+    }
+    launcher.progress_library =
+        program_file_create(progress_library_program, progress_library_program_bytes);
+    if (launcher.progress_library < 0) {
+        return hy_file_error(verdict, "create", "the ranks' library");
     }
     launcher.base = must(event_base_new());
     line_options options = {&hydra__node__to_launcher__descriptor, on_heard, on_closed, &launcher};

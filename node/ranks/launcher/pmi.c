@@ -14,7 +14,6 @@
 #define MAX_SPACE_NAME_BYTES 256
 #define SHOWN_WORD_SIZE 40
 
-/* After it has finalized a rank may begin again, as a script that runs two programs does. */
 typedef struct client {
     int rank;
     bool has_begun; /* and has not finalized since */

@@ -4,8 +4,8 @@
 
 #include <sys/resource.h>
 
+#include "node/launcher.pb-c.h"
 #include "node/ranks/debugger/debugger.h"
-#include "node/ranks/launcher.pb-c.h"
 #include "node/ranks/launcher/pmi.h"
 #include "node/ranks/line.h"
 #include "node/ranks/recording/recording.h"
@@ -25,6 +25,7 @@ typedef struct launcher {
     struct rlimit descriptor_limit; /* the ranks' */
     int pipes[LINE_MAX_PIPES];
     size_t pipe_count;
+    int progress_library; /* a file for the ranks to preload */
 
     Hydra__Node__Muster *muster;
     launched_rank ranks[GANG_MAX_RANKS_PER_NODE];

@@ -24,6 +24,15 @@ static char *find_preload(const Hydra__V1__Process *process) {
     return inherited ? copy_text(inherited) : NULL;
 }
 
+/* Hydra's library goes after the user's own. For free(). */
+static char *make_preload(const launcher *launcher, const Hydra__V1__Process *process) {
+    char *own = find_preload(process);
+    char *preload = format_text("%s%s/proc/%d/fd/%d", own ? own : "", own && own[0] ? ":" : "",
+                                (int)getpid(), launcher->progress_library);
+    free(own);
+    return preload;
+}
+
 /* The last two are those that MPICH's own mpiexec sets. */
 static word_list make_environment(const launched_rank *rank, const Hydra__V1__Process *process,
                                   int socket) {
@@ -41,12 +50,10 @@ static word_list make_environment(const launched_rank *rank, const Hydra__V1__Pr
     return pairs;
 }
 
-static bool add_recording(const launched_rank *rank, const Hydra__V1__Process *process,
-                          word_list *pairs, hydra_status *status) {
-    char *preload = find_preload(process);
+static bool add_recording(const launched_rank *rank, const char *preload, word_list *pairs,
+                          hydra_status *status) {
     const recording_supplies *supplies =
         recording_add_rank(rank->launcher->recording, rank->number, preload, status);
-    free(preload);
     if (!supplies) {
         return false;
     }
@@ -78,10 +85,13 @@ static bool start_with_socket(launched_rank *rank, const Hydra__V1__Process *pro
                       .descriptor_limit = launcher->descriptor_limit,
                       .starts_stopped = launcher->muster->gang->is_debugged};
     word_list pairs = make_environment(rank, process, socket);
-    if (!launcher->recording || add_recording(rank, process, &pairs, status)) {
+    char *preload = make_preload(launcher, process);
+    word_list_take(&pairs, format_text(PRELOAD_PREFIX "%s", preload));
+    if (!launcher->recording || add_recording(rank, preload, &pairs, status)) {
         pid_t started = run_program(launcher->muster, *process, &pairs, &plan, status);
         rank->process = started > 0 ? started : 0;
     }
+    free(preload);
     word_list_free(&pairs);
     return rank->process != 0;
 }

@@ -59,3 +59,10 @@ cc_binary(
         "//manager/batch/drivers",
     ],
 )
+
+# The tests build it with mpicc, as a user would.
+cc_binary(
+    name = "mpi_probe",
+    srcs = ["mpi_probe.c"],
+    deps = ["//samples/mpi:mpich"],
+)
