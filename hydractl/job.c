@@ -159,12 +159,13 @@ const command job_cat_command = {
     .name = "job cat",
     .summary = "Print the standard output of a job's tasks, in task order",
     .usage = "[ID|last] [--follow] [--errors]",
-    .description = "With --follow it prints each task's output as it is written, until the job\n"
-                   "ends, and then exits as \"job wait\" does. An MPI job's lines start with their rank.",
+    .description =
+        "With --follow it prints each task's output as it is written, until the job\n"
+        "ends, and then exits as \"job wait\" does. An MPI job's lines start with their rank.",
     .example = "hydractl job cat 7 > results.txt\nhydractl job cat --follow --errors",
     .flags = (const flag[]){{"follow", 'f', NULL, "also wait for unfinished tasks, and show them"},
                             {"errors", 0, NULL, "also print their error output, on standard error"},
-NO_LABELS_FLAG,
+                            NO_LABELS_FLAG,
                             NO_PROGRESS_FLAG,
                             {0}},
     .max_arguments = 1,
@@ -246,7 +247,8 @@ static exit_status retry_job(const invocation *invocation, job_session *session,
         return report_manager_failure(&status);
     }
     report_note("job %" PRId64 " has %" PRId64 " of %" PRId64 " %s to run", job->id,
-                job->task_count - job->finished_count, job->task_count, job->gang ? "ranks" : "tasks");
+                job->task_count - job->finished_count, job->task_count,
+                job->gang ? "ranks" : "tasks");
     if (!flag_given(invocation, "wait")) {
         job_show_notice(job);
     }
@@ -265,7 +267,7 @@ const command job_retry_command = {
     .summary = "Run a job's failed tasks again, and any that never ran",
     .usage = "[ID|last] [--unit DIR] [--wait]",
     .description = "The job keeps its id, and the results of the tasks that succeeded.\n"
-"An MPI job runs whole again.",
+                   "An MPI job runs whole again.",
     .example = "hydractl job retry 7 --unit . --wait",
     .flags = (const flag[]){{"unit", 0, "DIR", "replace the job's unit with a corrected one"},
                             {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},

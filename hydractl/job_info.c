@@ -128,7 +128,8 @@ static void print_statistics(const Hydra__V1__Job *job) {
         print_field("Moves", "%" PRId64 ", so guests also ran on other nodes", job->move_count);
     }
     if (job->peak_memory_bytes > 0) {
-        print_field("Memory", "%s at most in one %s", size_roughly(job->peak_memory_bytes).text, task_noun(job));
+        print_field("Memory", "%s at most in one %s", size_roughly(job->peak_memory_bytes).text,
+                    task_noun(job));
     }
     if (job->charged_microunits > 0) {
         print_field("Charged", "%s units", units_exactly(job->charged_microunits).text);

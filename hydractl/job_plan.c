@@ -225,9 +225,10 @@ static bool check_braces(const invocation *invocation, const job_plan *plan, hyd
         survey_word(&plan->spec, invocation->arguments[i], &survey);
     }
     if (plan->spec.verbatim && survey.has_empty_braces) {
-        report_note(plan->spec.gang
-                        ? "every rank gets the same words, and {} stays as it is"
-                        : "with no --array or --each-line there is one task, and {} stays as it is");
+        report_note(
+            plan->spec.gang
+                ? "every rank gets the same words, and {} stays as it is"
+                : "with no --array or --each-line there is one task, and {} stays as it is");
     }
     if (!survey.stray || plan->spec.n_column_names == 0) {
         return true;

@@ -162,12 +162,13 @@ const command submit_command = {
     .example = "hydractl submit --array 1-100 --unit . --output out.dat -- ./simulate --seed {}\n"
                "hydractl submit --each-line runs.csv --header --wait -- ./train --rate {rate}\n"
                "hydractl submit --mpi 16 --unit . --wait -- ./solver",
-    .flags = (const flag[]){JOB_FLAGS,
-GANG_FLAGS,
-{"record-messages", 0, NULL, "record its MPI calls, for \"job messages\""},
-NO_LABELS_FLAG,
-                            {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},
-                            {0}},
+    .flags =
+        (const flag[]){JOB_FLAGS,
+                       GANG_FLAGS,
+                       {"record-messages", 0, NULL, "record its MPI calls, for \"job messages\""},
+                       NO_LABELS_FLAG,
+                       {"wait", 0, NULL, "then wait, and exit with 1 unless it succeeds"},
+                       {0}},
     .max_arguments = ANY_NUMBER,
     .runs_program = true,
     .run = run_submit,

@@ -217,7 +217,7 @@ static void adopt(node *node, const Hydra__V1__AttemptKey *key) {
     /* Two lives of a virtual cluster's guest would take its node from each other for ever. */
     bool is_twin = task && job->virtual_cluster && !LIST_EMPTY(&task->attempts);
     if (!task || task->is_recording || key->saved_id != save_id(task) || is_twin ||
-(job->gang && !gang_adopts(job->gang, key))) {
+        (job->gang && !gang_adopts(job->gang, key))) {
         lease_release_attempt(node, key->id, true);
         return;
     }

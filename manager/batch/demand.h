@@ -29,7 +29,7 @@ int64_t count_uncovered(const job_pace *job);
 typedef struct backlog {
     demand demand;
     int64_t count;
-    uint32_t pools; /* a bit for each whose nodes could run them */
+    uint32_t pools;    /* a bit for each whose nodes could run them */
     int most_per_node; /* or 0 */
 } backlog;
 

@@ -207,8 +207,8 @@ static void tell_to_end(gang *gang, node *node) {
     request.gang_id = gang->id;
     request.reason = gang->cause;
     hydra_status status;
-    if (node->channel &&
-        !hydra_v1_node_tasks_end_gang_async(node->channel, &request, NULL, on_told, node, &status)) {
+    if (node->channel && !hydra_v1_node_tasks_end_gang_async(node->channel, &request, NULL, on_told,
+                                                             node, &status)) {
         on_told(NULL, &status, node);
     }
 }

@@ -136,13 +136,13 @@ bool gangs_gather_on(const node *node) {
 /* ---- The notice ---- */
 
 static void explain_cut_off(const gang_shape *shape, hydra_status *notice) {
-    hydra_status_set(notice, HYDRA_OK,
-                     "waiting for a node with room for all %d ranks%s: a sandbox has no network, so "
-                     "they cannot be spread until an administrator runs \"hydractl sandbox "
-                     "--network on\"",
-                     shape->rank_count,
-                     shape->most_per_node < shape->rank_count ? ", which is more than one may have"
-                                                              : "");
+    hydra_status_set(
+        notice, HYDRA_OK,
+        "waiting for a node with room for all %d ranks%s: a sandbox has no network, so "
+        "they cannot be spread until an administrator runs \"hydractl sandbox "
+        "--network on\"",
+        shape->rank_count,
+        shape->most_per_node < shape->rank_count ? ", which is more than one may have" : "");
 }
 
 static void explain_lack(const job *job, const gang_room *room, hydra_status *notice) {
@@ -164,7 +164,8 @@ static bool has_node_for_one_rank(job *job) {
     const manager *manager = job->manager;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
-        if (need_is_met_by(job, node, NULL) && need_view(job, node).total.cpus >= job->demand.cpus) {
+        if (need_is_met_by(job, node, NULL) &&
+            need_view(job, node).total.cpus >= job->demand.cpus) {
             return true;
         }
     }

@@ -212,7 +212,7 @@ static need *create(const need *key, const Hydra__V1__Requirements *requirements
                             .is_fickle = made->sole_user != NULL,
                             .narrow = narrow,
                             .reservation = made->reservation,
-.gang = {made->gang, are_alike}};
+                            .gang = {made->gang, are_alike}};
     made->lane = lane_create(made->share->party, &options);
     must(tsearch(made, &dispatch->needs, compare_needs));
     return made;

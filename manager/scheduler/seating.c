@@ -147,7 +147,8 @@ static void take_seats(const survey *survey) {
     for (offer *each = survey->offers; each < survey->offers + survey->count; each++) {
         const machine *machine = each->machine;
         for (int i = 0; i < each->taken; i++) {
-            *next++ = (rank_seat){machine->number, pick_devices(demand, &machine->capacity, &each->left)};
+            *next++ =
+                (rank_seat){machine->number, pick_devices(demand, &machine->capacity, &each->left)};
             hold_back(demand, &machine->capacity, &each->left);
             scheduler->has_passed_claim |= machine->claimant_count > 0;
         }

@@ -11,7 +11,8 @@
 
 typedef struct rank_progress {
     Hydra__V1__RankPlace place;
-    int64_t examined_bytes; /* when the streams had so much in all, they had no whole line to send */
+    int64_t
+        examined_bytes; /* when the streams had so much in all, they had no whole line to send */
 } rank_progress;
 
 typedef struct rank_watcher {
@@ -22,7 +23,7 @@ typedef struct rank_watcher {
     bool is_full;
     int rank_count;
     rank_progress *ranks;
-    int next_turn;    /* while they run, the ranks take turns */
+    int next_turn;  /* while they run, the ranks take turns */
     int done_count; /* afterwards each is sent whole */
 } rank_watcher;
 

@@ -8,7 +8,7 @@
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
     "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "         \
-    "move_count, gang, (SELECT name FROM users WHERE users.id = jobs.owner), "                           \
+    "move_count, gang, (SELECT name FROM users WHERE users.id = jobs.owner), "                     \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
 enum job_column {

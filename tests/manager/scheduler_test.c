@@ -83,8 +83,9 @@ static model_job *add_weighted_job(model *model, demand demand, int64_t tasks, w
     job->place = (scheduler_job){.id = (int64_t)model->job_count, .owner = job};
     job->demand = demand;
     job->waiting = tasks;
-    job->lane = lane_create(model->parties[model->next_party],
-                            &(lane_options){.demand = demand, .weights = weights, .admits = admits, .context = job});
+    job->lane = lane_create(
+        model->parties[model->next_party],
+        &(lane_options){.demand = demand, .weights = weights, .admits = admits, .context = job});
     requeue(job);
     return job;
 }

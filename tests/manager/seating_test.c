@@ -156,7 +156,8 @@ static void every_limit_of_a_node_counts_and_no_device_is_shared(void **state) {
     run_round();
     assert_int_equal(too_large->waiting, 1);
     assert_memory_equal(gang->running, ((int[]){3, 2, 1}), 3 * sizeof(int));
-    assert_int_equal(gang->seats[0].devices | gang->seats[1].devices | gang->seats[2].devices, 0x3f);
+    assert_int_equal(gang->seats[0].devices | gang->seats[1].devices | gang->seats[2].devices,
+                     0x3f);
 }
 
 static void a_gang_keeps_to_one_architecture(void **state) {

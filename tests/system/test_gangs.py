@@ -1,4 +1,4 @@
-"""Gangs on the manager's side: placing, output, failures and restarts. No rank here uses MPI."""
+"""Gangs on the manager's side: placing, output, failures and restarts."""
 
 import base64
 import os
@@ -9,7 +9,9 @@ import pytest
 
 from accounts import (ENDLESS, Member, add_project, charged, held, job_info, open_account,
                       wait_until_ended)
-from clusters import HYDRACTL, Cluster, call, hydractl, wait_for_lines, wait_until_gone
+from clusters import (HYDRACTL, Cluster, call, hydractl, process_status, wait_for_lines,
+                      wait_until_gone)
+from mpi import build
 from support import DEADLINE_SECONDS, program, wait_for
 from trees import make_tree
 
@@ -143,7 +145,8 @@ def test_a_gang_starts_whole_and_endless_small_tasks_do_not_starve_it(site, tmp_
 def test_a_gang_that_cannot_fit_says_so_and_holds_nothing_up(site):
     job = submit(7, "true")
     assert "7 ranks, and the nodes that are up can take 6" in hydractl("job", "why", job).stdout
-    assert "can take 3, at 1 for each" in job_info(submit(4, "true", "--ranks-per-node", 1))["notice"]
+    spread = submit(4, "true", "--ranks-per-node", 1)
+    assert "can take 3, at 1 for each" in job_info(spread)["notice"]
     assert "none that is up can run it" in job_info(submit(2, "true", "--cpus", 3))["notice"]
     hydractl("submit", "--mpi", 6, "--wait", "--", "true")
 
@@ -342,3 +345,39 @@ def test_a_node_that_returns_late_loses_its_ranks_of_the_earlier_start(site, tmp
     wait_until_gone([start[3] for start in first])
     (tmp_path / "go-2").touch()
     hydractl("job", "wait", job)
+
+
+# ---- Fences, with real MPI ----
+
+def test_ranks_find_each_other_although_the_manager_restarts_meanwhile(site, tmp_path):
+    job = submit(3, NOTE_START + f"[ $HYDRA_TASK_ID = 2 ] && {until('go')} exec {build('reduce')}",
+                 "--ranks-per-node", 1)
+    early = [start[3] for start in starts(tmp_path, 3) if start[0] != "2"]
+    wait_for(lambda: all(process_status(each)["Name"] == "reduce" for each in early), "two ranks")
+    manager = site.pid("manager")
+    os.kill(manager, signal.SIGTERM)
+    wait_until_gone([manager])
+    (tmp_path / "go").touch()
+    hydractl("up")
+    hydractl("job", "wait", job)
+    assert any(line.startswith("0: the total is") for line in lines(job))
+    assert [result["attempt"] for result in results(job)] == [1] * 3
+
+
+def test_a_rank_that_never_starts_mpi_does_not_leave_the_others_waiting(site):
+    job = submit(2, f"[ $HYDRA_TASK_ID = 1 ] || exec {build('reduce')}", "--ranks-per-node", 1)
+    assert wait_until_ended(job)["notice"].startswith("rank ")
+
+
+# ---- The portal ----
+
+def test_the_portal_shows_every_ranks_output_and_the_one_that_failed(site, blank_browser, tmp_path):
+    job = submit(3, f"echo hello; [ $HYDRA_TASK_ID = 1 ] || {HANG}; {until('go')} exit 7")
+    blank_browser.log_in()
+    blank_browser.visit(f"/jobs/{job}")
+    for text in ("0: hello", "1: hello", "2: hello", "3 running", "CPUs for each rank"):
+        blank_browser.wait_for(text)
+    (tmp_path / "go").touch()
+    blank_browser.wait_for("exited with status 7")
+    blank_browser.wait_for("Ended with the others")
+    assert "3 failed" not in blank_browser.text()

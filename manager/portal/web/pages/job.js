@@ -281,6 +281,8 @@ export async function render(page) {
         );
         update(bottom, columns(detailsCard(job), runningCard(job)));
     });
-    const output = last?.gang ? rankOutput(jobId, signal) : liveOutput(jobId, last?.taskCount !== "1", signal);
+    const output = last?.gang
+        ? rankOutput(jobId, signal)
+        : liveOutput(jobId, last?.taskCount !== "1", signal);
     return [head, top, card("Output", output), results.element, bottom];
 }

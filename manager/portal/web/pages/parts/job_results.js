@@ -131,7 +131,9 @@ export class ResultList {
             return;
         }
         const shown = results.slice(0, SHOWN_RESULTS);
-        const unfinished = this.areRanks ? "The results come when every rank has ended" : "No task has finished";
+        const unfinished = this.areRanks
+            ? "The results come when every rank has ended"
+            : "No task has finished";
         const none = empty(onlyFailed ? "No task has failed" : unfinished);
         const onward = () => this.#turnTo([...starts, shown[shown.length - 1].task]);
         const back =

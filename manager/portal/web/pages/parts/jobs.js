@@ -1,6 +1,12 @@
 // Jobs and outcomes, as several pages show them.
 import { element } from "../../lib/dom.js";
-import { formatCount, formatDuration, formatEnum, formatNumber, formatTime } from "../../lib/format.js";
+import {
+    formatCount,
+    formatDuration,
+    formatEnum,
+    formatNumber,
+    formatTime,
+} from "../../lib/format.js";
 import { badge, link, meter, muted, row } from "../../lib/widgets.js";
 
 /**
