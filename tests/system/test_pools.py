@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import time
 import uuid
 
 import pytest
@@ -405,12 +406,18 @@ def test_words_reach_slurm_unchanged_through_ssh(site):
     assert site.run(["squeue", "--noheader", "--format=%k"]).stdout.strip() == comment
 
 
-def test_a_gang_borrows_all_its_nodes_unless_the_pool_could_never_seat_it(site):
-    """One allocation is requested at a time, and the first is kept although it is idle."""
-    add(site, "--cpus", 2, "--max", 2, "--max-queued", 1, "--idle", "100ms")
+def test_a_gang_gathers_its_nodes_unless_the_pool_could_never_seat_it(site):
+    add(site, "--cpus", 2, "--max", 2, arguments=["-p", "closed"])
     too_large = submit(site, "--mpi", 5, "--", "true")
     wait_for_notice(site, too_large, "waiting for more nodes: it has 5 ranks")
     assert allocations(site, site.pool) == []
-    site.hydractl("submit", "--mpi", 2, "--ranks-per-node", 1, "--wait", "--", "true")
+
+    job = submit(site, "--mpi", 2, "--ranks-per-node", 1, "--", "true")
+    first, second = wait_for_allocations(site, "QUEUED", 2)
+    site.run(["scontrol", "update", f"job={first['batchJob']}", "partition=main"])
+    started_ms = int(wait_for_allocations(site, "RUNNING")[0]["startedMs"])
+    wait_for(lambda: time.time() > started_ms / 1000 + 3, "the first node to outstay --idle")
+    site.run(["scontrol", "update", f"job={second['batchJob']}", "partition=main"])
+    site.hydractl("job", "wait", job)
     wait_until_released(site, site.pool)
     assert len(allocations(site, site.pool)) == 2
