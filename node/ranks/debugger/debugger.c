@@ -129,6 +129,7 @@ static void free_request(request *request) {
 
 /* ---- The loop ---- */
 
+/* Once no gdb is left or needed, frozen ranks go on. */
 static void start_gdbs(debugger *debugger) {
     int count = 0;
     for (int rank = 0; rank < GANG_MAX_RANKS; rank++) {
@@ -139,7 +140,12 @@ static void start_gdbs(debugger *debugger) {
         if (target && target_needs_gdb(target) &&
             (debugger->options.is_debugged || count < MOST_VISITING_GDBS)) {
             target_start_gdb(target);
-            count++;
+            count += target->gdb != NULL;
+        }
+    }
+    for (int rank = 0; count == 0 && rank < GANG_MAX_RANKS; rank++) {
+        if (debugger->targets[rank]) {
+            target_thaw(debugger->targets[rank]);
         }
     }
 }

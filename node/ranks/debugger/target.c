@@ -11,6 +11,7 @@ target *target_create(struct event_base *base, const debugger_options *options,
     target *target = allocate(1, sizeof *target);
     target->rank = rank;
     target->process = process;
+    target->program.process = process;
     target->options = options;
     target->base = base;
     target->changed = changed;
@@ -138,10 +139,28 @@ static void proceed(void *context) {
     }
 }
 
+static void freeze(target *target) {
+    if (!target->is_frozen) {
+        target->is_frozen = true;
+        target->program.process = target->process;
+        program_look_past_shells(&target->program);
+        kill(target->program.process, SIGSTOP);
+    }
+}
+
+void target_thaw(target *target) {
+    if (target->is_frozen) {
+        target->is_frozen = false;
+        kill(target->program.process, SIGCONT);
+    }
+}
+
 void target_add_errand(target *target, errand *errand) {
     hy_list_append(&target->errands, &errand->link);
     if (has_ended(target)) {
         fail_errands(target, "it has ended");
+    } else if (!target->options->is_debugged) {
+        freeze(target);
     }
     proceed(target);
 }
@@ -219,14 +238,9 @@ static void on_gdb_ended(void *context, const char *reason) {
     target *target = context;
     forget_gdb(target);
     event_active(target->changed, 0, 0);
-    if (target->is_leaving) {
-        return;
+    if (!target->is_leaving) {
+        target_lose(target, reason);
     }
-    if (!target->options->is_debugged) {
-        /* gdb may have died between stopping it and taking the signal back. */
-        kill(target->program.process, SIGCONT);
-    }
-    target_lose(target, reason);
 }
 
 bool target_needs_gdb(const target *target) {
@@ -239,10 +253,6 @@ bool target_needs_gdb(const target *target) {
 void target_start_gdb(target *target) {
     static const gdb_handlers handlers = {on_record, proceed, on_gdb_ended};
     hydra_status status;
-    target->program.process = target->process;
-    if (!target->options->is_debugged) {
-        program_look_past_shells(&target->program);
-    }
     char *source_path = program_source_path(&target->program);
     target->is_leaving = false;
     target->gdb = gdb_start(target->base, source_path, &handlers, target, &status);
@@ -255,6 +265,8 @@ void target_start_gdb(target *target) {
 }
 
 void target_note_end(target *target, bool has_succeeded, const char *detail) {
+    /* Its id is no longer its own, but a script's command may live on. */
+    target->is_frozen &= target->program.process != target->process;
     target_leave(target);
     target_set_state(target, has_succeeded ? STATE(EXITED) : STATE(FAILED), detail);
     fail_errands(target, "it has ended");
@@ -262,6 +274,7 @@ void target_note_end(target *target, bool has_succeeded, const char *detail) {
 
 void target_destroy(target *target) {
     forget_gdb(target);
+    target_thaw(target);
     fail_errands(target, "it has ended");
     stop_forget_frames(target);
     for (size_t i = 0; i < target->breakpoint_count; i++) {

@@ -46,6 +46,7 @@ typedef struct target {
     struct event *changed; /* is made active whenever an order may have become complete */
 
     gdb *gdb;
+    bool is_frozen;
     bool is_attached;
     bool is_moving;        /* gdb has let it go, and has not said that it has stopped */
     bool is_interrupted;   /* it has been sent SIGSTOP since it last stopped */
@@ -91,8 +92,14 @@ void target_destroy(target *target);
 bool target_needs_gdb(const target *target);
 void target_start_gdb(target *target);
 
-/* The errand must last until it is done. */
+/*
+ * The errand must last until it is done. A rank that is not debugged is frozen until target_thaw().
+ * So all stacks are of one moment, and ranks that spin do not starve gdb.
+ */
 void target_add_errand(target *target, errand *errand);
+
+/* Not while a gdb is attaching, since it discards the signal that gdb waits for. */
+void target_thaw(target *target);
 
 /* It has taken too long. It is given a problem, and is done unless it has begun. */
 void target_withdraw_errand(target *target, errand *errand);

@@ -56,6 +56,8 @@ static void steps_enter_only_the_users_functions(void **state) {
 
     run_to("in compare");
     assert_at(act(ACTION(FINISH)), PAUSED, "after sorting");
+    run_to("calls foreign");
+    assert_at(act(ACTION(STEP)), PAUSED, "after foreign");
     run_to("last");
     act(ACTION(NEXT));
     assert_int_equal(act(ACTION(STEP))->status->state, STATE(EXITED));

@@ -80,12 +80,21 @@ static void ranks_that_are_not_debugged_show_their_stacks_and_go_on(void **state
     await_stack_at("reads");
     for (int rank = 0; rank < rig.rank_count; rank++) {
         assert_int_equal(rig.reports->reports[rank]->status->state, STATE(RUNNING));
-        assert_non_null(own_frame(rig.reports->reports[rank]));
+        assert_true(rig.reports->reports[rank]->n_frames > 0);
     }
     assert_int_equal(write(rig.input, "0123456789", 10), 10);
     await_stop();
     for (int rank = 0; rank < rig.rank_count; rank++) {
         assert_int_equal(rig.reports->reports[rank]->status->state, STATE(EXITED));
+    }
+}
+
+static void a_plain_rank_with_threads_shows_its_main_one_each_time(void **state) {
+    (void)state;
+    rig_launch(false, 1, SUBJECT, "spin");
+    await_stack_at("spins");
+    for (int i = 0; i < 3; i++) {
+        assert_string_equal(own_frame(give(order_of(KIND(STACK))))->place->function, "spin");
     }
 }
 
@@ -166,6 +175,7 @@ int main(void) {
         RIG_TEST(locals_and_registers_are_those_of_the_chosen_frame),
         RIG_TEST(a_stack_tells_the_users_frames_from_libraries),
         RIG_TEST(ranks_that_are_not_debugged_show_their_stacks_and_go_on),
+        RIG_TEST(a_plain_rank_with_threads_shows_its_main_one_each_time),
         RIG_TEST(only_the_programs_own_source_can_be_read),
         RIG_TEST(text_never_becomes_a_second_command),
         RIG_TEST(a_condition_cannot_call_a_function),

@@ -13,6 +13,8 @@
 
 #include "cluster/program/clock.h"
 
+#define POLL_MS 20
+
 rig_state rig;
 
 static const char *source_name;
@@ -212,5 +214,9 @@ report await_stack_at(const char *mark) {
             return report;
         }
         assert_true(monotonic_ms() < deadline_ms);
+        /* It gets nowhere while it is being looked at. */
+        Hydra__V1__RankOrder look = order_of(KIND(LOOK));
+        look.wait_ms = POLL_MS;
+        give(look);
     }
 }

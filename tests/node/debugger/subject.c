@@ -80,6 +80,8 @@ static void misbehave(const char *mode) {
     }
 }
 
+static int foreign(int number);
+
 int main(int count, char **words) {
     int rank = (int)strtol(words[count - 1], NULL, 10); /* first */
     int numbers[] = {3, 1, 2};                          /* second */
@@ -89,9 +91,16 @@ int main(int count, char **words) {
     for (int i = 0; i < 5; i++) {                /* after sorting */
         doubled += text[i] == 0;                 /* in loop */
     }
-    misbehave(words[1]);
+    doubled = foreign(doubled); /* calls foreign */
+    misbehave(words[1]); /* after foreign */
     if (strcmp(words[1], "read") == 0) {
         wait_for_input(); /* waits */
     }
     return doubled - 2 * rank; /* last */
+}
+
+/* As if from a system header: it has lines, but they are not the user's. */
+#line 1 "/usr/include/foreign.h"
+static int foreign(int number) {
+    return number;
 }

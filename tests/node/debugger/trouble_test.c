@@ -189,6 +189,8 @@ static void a_missing_or_broken_gdb_does_no_harm_to_a_plain_job(void **state) {
 
     await_stack_at("reads");
     assert_string_equal(rig.lost_reason, "");
+    assert_int_equal(write(rig.input, "x", 1), 1);
+    assert_int_equal(await_stop()->status->state, STATE(EXITED));
 }
 
 static void orders_for_unknown_ranks_or_of_unknown_kinds_are_answered(void **state) {
