@@ -19,6 +19,7 @@
     "classes_test",
     "csv_test",
     "history_test",
+    "merging_test",
     "money_test",
     "people_test",
     "pools_test",

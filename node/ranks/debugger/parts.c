@@ -3,6 +3,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "node/ranks/source_names.h"
 
 void *part_create(const ProtobufCMessageDescriptor *type) {
     void *message = allocate(1, type->sizeof_message);
@@ -24,7 +25,7 @@ char *part_text(const char *text) {
 Hydra__V1__Place *part_place(const mi_value *where) {
     Hydra__V1__Place *place = part_create(&hydra__v1__place__descriptor);
     place->function = part_text(mi_text(where, "func"));
-    place->file = part_text(mi_text(where, "fullname"));
+    place->file = part_text(source_name(mi_text(where, "fullname")));
     place->line = mi_number(where, "line");
     return place;
 }

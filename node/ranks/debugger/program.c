@@ -110,7 +110,7 @@ Hydra__V1__Frame *program_describe_frame(const program *program, const mi_value 
     if (!library[0]) {
         library = find_library(program, frame->address);
     }
-    const char *file = frame->place->file;
+    const char *file = mi_text(where, "fullname");
     if (file[0] && frame->place->line > 0 && !is_foreign_source(file) &&
         !is_foreign_library(library)) {
         return frame;

@@ -7,6 +7,7 @@
 
 #include "cluster/program/memory.h"
 #include "node/ranks/debugger/target.h"
+#include "node/ranks/source_names.h"
 
 #define MOST_SOURCES 1000
 #define SOURCE_MAX_BYTES (1024 * 1024)
@@ -35,7 +36,7 @@ static void add_source(const char *path, void *context) {
     if (report->n_sources == MOST_SOURCES) {
         return;
     }
-    char *printable = part_text(path);
+    char *printable = part_text(source_name(path));
     for (size_t i = 0; i < report->n_sources; i++) {
         if (strcmp(report->sources[i], printable) == 0) {
             free(printable);
@@ -73,13 +74,16 @@ void sources_list(target *target) {
 typedef struct search {
     const char *name;
     const char *found;
+    bool is_exact;
     bool is_ambiguous;
 } search;
 
 static void consider(const char *path, void *context) {
     search *search = context;
-    char *printable = part_text(path);
-    if (path_ends_with(printable, search->name)) {
+    char *printable = part_text(source_name(path));
+    if (!strcmp(printable, search->name)) {
+        *search = (struct search){.name = search->name, .found = path, .is_exact = true};
+    } else if (!search->is_exact && path_ends_with(printable, search->name)) {
         search->is_ambiguous |= search->found && strcmp(search->found, path) != 0;
         search->found = path;
     }

@@ -12,6 +12,7 @@
 #include "cluster/program/size.h"
 #include "cluster/program/text.h"
 #include "node/ranks/launcher/private.h"
+#include "node/ranks/source_names.h"
 
 /* Between SIGTERM and SIGKILL. The supervisor gives the launcher twice as long. */
 #define GRACE_MS 500
@@ -248,6 +249,7 @@ void ranks_muster(launcher *launcher, const Hydra__Node__Muster *muster) {
 }
 
 void ranks_seat_next(launcher *launcher, const Hydra__Node__Seat *seat) {
+    source_names_start(seat->process);
     if (launcher->culprit || launcher->is_ending) {
         return;
     }

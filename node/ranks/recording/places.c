@@ -11,6 +11,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "node/ranks/source_names.h"
 
 #define LIBRARY "libdw.so.1"
 #define TEXT_SIZE 512
@@ -149,7 +150,7 @@ static void find_line(Dwarf_Die *unit, Dwarf_Addr address, finding *finding) {
     char *path = directory ? format_text("%s/%s", directory, name) : copy_text(name);
     /* gdb resolves it too, and the two must agree. */
     char *resolved = realpath(path, NULL);
-    escape_text(resolved ? resolved : path, finding->file, TEXT_SIZE);
+    escape_text(source_name(resolved ? resolved : path), finding->file, TEXT_SIZE);
     free(resolved);
     free(path);
 }

@@ -1,0 +1,44 @@
+"""MPI samples under the debugger, and the processes that a run must not leave behind."""
+
+import os
+
+import pytest
+
+from clusters import Cluster, hydractl, is_running
+from mpi import SAMPLES, descendants
+from support import wait_for
+
+
+def lines_of(sample, text):
+    lines = (SAMPLES / sample).read_text().splitlines()
+    return [number for number, line in enumerate(lines, 1) if text in line]
+
+
+def line_of(sample, text):
+    [number] = lines_of(sample, text)
+    return number
+
+
+@pytest.fixture
+def cluster():
+    """Two nodes of two CPUs each."""
+    started = Cluster()
+    try:
+        hydractl("up", "--nodes", "2", "--cpus", "2")
+        yield started
+    finally:
+        started.close()
+
+
+def run_processes(cluster):
+    """The ranks and gdbs on the cluster's nodes: their names, by their ids."""
+    every = {**descendants(cluster.pid("node1")), **descendants(cluster.pid("node2"))}
+    return {pid: name for pid, name in every.items() if name in ("gdb", "program")}
+
+
+def wait_until_none_is_left(processes):
+    wait_for(lambda: not any(map(is_running, processes)), f"{processes} to end")
+
+
+def namespace_of(pid, kind):
+    return os.readlink(f"/proc/{pid}/ns/{kind}")
