@@ -10,12 +10,14 @@
 
 #include "cluster/program/memory.h"
 #include "node/ranks/debugger/parts.h"
+#include "node/ranks/source_names.h"
 
+#define OWN_LIBRARY "libhydra"
 #define MOST_LIBRARIES 4096
 #define MOST_NESTED_SHELLS 8
 #define START_BYTES 128
 
-static const char *const recording_libraries[] = {"/proc/*/fd/*", NULL};
+static const char *const recording_libraries[] = {"/proc/*/fd/*", OWN_LIBRARY, NULL};
 static const char *const foreign_libraries[] = {
     "/lib/*",        "/lib64/*",       "/usr/lib/*",        "/usr/lib64/*",
     "*/libc.so*",    "*/ld-linux*",    "*/libmpi.so*",      "*/libmpich*",
@@ -120,7 +122,8 @@ Hydra__V1__Frame *program_describe_frame(const program *program, const mi_value 
         read_link(program, "exe", executable);
         library = executable[0] ? executable : "??";
     }
-    frame->library = part_text(library);
+    /* Stacks are merged by it, so it must be the same on every node. */
+    frame->library = part_text(is_recording_library(library) ? OWN_LIBRARY : source_name(library));
     return frame;
 }
 

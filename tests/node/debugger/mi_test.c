@@ -117,7 +117,7 @@ static void a_library_with_line_information_may_still_not_be_the_users(void **st
     }
     const char *const cases[][2] = {
         {"^f,addr=\"10\",fullname=\"/a.c\",line=\"1\"", "/opt/lib/libmpi.so.12"},
-        {"^f,addr=\"20\",fullname=\"/a.c\",line=\"1\"", "/proc/7/fd/9"},
+        {"^f,addr=\"20\",fullname=\"/a.c\",line=\"1\"", "libhydra"},
         {"^f,addr=\"30\",fullname=\"/a.c\",line=\"1\"", ""},
         {"^f,addr=\"30\",fullname=\"/usr/include/a.h\",line=\"1\"", "/work/libmine.so"},
         {"^f,addr=\"30\"", "/work/libmine.so"},

@@ -92,7 +92,7 @@ int main(int count, char **words) {
         doubled += text[i] == 0;                 /* in loop */
     }
     doubled = foreign(doubled); /* calls foreign */
-    misbehave(words[1]); /* after foreign */
+    misbehave(words[1]);        /* after foreign */
     if (strcmp(words[1], "read") == 0) {
         wait_for_input(); /* waits */
     }
