@@ -111,3 +111,9 @@ cc_binary(
     ],
     deps = [":harness"],
 )
+
+cc_binary(
+    name = "mpi_round_trips",
+    srcs = ["mpi_round_trips.c"],
+    deps = ["//samples/mpi:mpich"],
+)

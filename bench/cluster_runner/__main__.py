@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
-from . import applications, borrowing, copying, fleet, items, job_list, placements, tasks
+from . import applications, borrowing, copying, fleet, items, job_list, messages, placements, tasks
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -23,6 +23,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "render": applications.render,
     "gridsearch": applications.gridsearch,
     "speeds": applications.unequal_nodes,
+    "messages": messages.recording,
     "slurm": borrowing.inside_slurm,
 }
 MOST_RUNS = 100

@@ -97,11 +97,11 @@ def manager(bench: Bench, *flags: object) -> Iterator[tuple[Home, Daemon]]:
 
 
 @contextmanager
-def cluster(bench: Bench) -> Iterator[Cluster]:
-    """Its node offers every core."""
+def cluster(bench: Bench, cpus: int = 0) -> Iterator[Cluster]:
+    """Its node offers so many CPUs, or else every core."""
     with manager(bench) as (home, started):
         command = home.command("node/hydra-node", "--token-file", home.node_token(), "--name", NODE,
-                               "--cpus", bench.cores)
+                               "--cpus", cpus or bench.cores)
         with daemon(command, "") as node:
             wait_for(lambda: home.nodes_up() == 1, "the node")
             yield Cluster(home, started, node)

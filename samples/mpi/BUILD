@@ -24,5 +24,5 @@ cc_library(
     hdrs = HEADERS,
     includes = ["include"],
     linkopts = ["-lmpich"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = ["//bench:__pkg__", "//tests:__subpackages__"],
 )

@@ -18,6 +18,7 @@
     "attempt_test",
     "classes_test",
     "csv_test",
+    "deadlocks_test",
     "history_test",
     "merging_test",
     "money_test",

@@ -17,6 +17,7 @@
     "guest_test": [],
     "pmi_test": [],
     "probes_test": [],
+    "recording_test": [],
     "sandbox_test": [],
     "sensors_test": ["threaded"],
     "thresholds_test": [],

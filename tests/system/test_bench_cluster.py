@@ -11,7 +11,7 @@ def test_every_measurement_gives_well_formed_rows():
     table = run([CHECKOUT / "bench/cluster", "--runs", "1", "--scale", "0.01"],
                 env={**os.environ, "HYDRA_BIN": str(BIN)}, timeout=WHOLE_RUN_SECONDS).stdout
     rows = read_table(table)
-    assert len(rows) == 23
+    assert len(rows) == 24
     assert sum(bool(row["Target"]) for row in rows) == 18
     for row in rows:
         assert re.fullmatch(NUMBER + " .+", row["Hydra"]), row
