@@ -1,11 +1,15 @@
-/* Two MPI ranks bounce 8 bytes for MILLISECONDS, and rank 0 prints the ns that a round trip took. */
+/* Two MPI ranks bounce 8 bytes for MILLISECONDS, and rank 0 prints the ns that a round trip took.
+ */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define BATCH 100
 
-enum tag { GO_ON, STOP };
+enum tag {
+    GO_ON,
+    STOP
+};
 
 static void serve(void) {
     double ball = 0;

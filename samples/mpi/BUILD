@@ -24,5 +24,8 @@ cc_library(
     hdrs = HEADERS,
     includes = ["include"],
     linkopts = ["-lmpich"],
-    visibility = ["//bench:__pkg__", "//tests:__subpackages__"],
+    visibility = [
+        "//bench:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )

@@ -41,8 +41,8 @@ static void join_world(Hydra__V1__Evidence *evidence) {
     Hydra__V1__Evidence__Communicator *world = MAKE(evidence__communicator);
     world->id = WORLD;
     world->members.len = GANG_MAX_RANKS / 8;
-    world->members.data = memset(scraps_allocate(&pile, world->members.len, 1), UINT8_MAX,
-                                 world->members.len);
+    world->members.data =
+        memset(scraps_allocate(&pile, world->members.len, 1), UINT8_MAX, world->members.len);
     world->signatures = make_list();
     evidence->communicators = make_list();
     evidence->communicators[evidence->n_communicators++] = world;

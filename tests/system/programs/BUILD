@@ -39,6 +39,13 @@ cc_binary(
 )
 
 cc_binary(
+    name = "mpi_traffic",
+    srcs = ["mpi_traffic.c"],
+    linkopts = ["-pthread"],
+    deps = ["//samples/mpi:mpich"],
+)
+
+cc_binary(
     name = "show_devices",
     srcs = ["show_devices.c"],
     linkopts = ["-lOpenCL"],

@@ -81,25 +81,32 @@ static void complete_two(int way, MPI_Request requests[2]) {
     }
 }
 
-static void exchange_at_once(int peer) {
+static void exchange_at_once(int peer, int way) {
     MPI_Request requests[2];
-    MPI_Status statuses[2];
-    for (int way = 0; way < 8; way++) {
-        MPI_Issend(&rank, 1, MPI_INT, peer, 10 + way, WORLD, &requests[0]);
-        MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[1]);
-        complete_two(way, requests);
-    }
+    MPI_Issend(&rank, 1, MPI_INT, peer, 10 + way, WORLD, &requests[0]);
+    MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[1]);
+    complete_two(way, requests);
+}
+
+static void exchange_persistently(int peer) {
+    MPI_Request requests[2];
     MPI_Send_init(&rank, 1, MPI_INT, peer, 0, WORLD, &requests[0]);
     MPI_Recv_init(&value, 1, MPI_INT, peer, 0, WORLD, &requests[1]);
     for (int i = 0; i < 3; i++) {
+        int index;
         MPI_Startall(2, requests);
-        MPI_Waitall(2, requests, statuses);
+        MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+        MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
     }
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
-    MPI_Irecv(&value, 1, MPI_INT, peer, 99, WORLD, &requests[0]);
-    MPI_Cancel(&requests[0]);
-    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+static void cancel_receive(int peer) {
+    MPI_Request request;
+    MPI_Irecv(&value, 1, MPI_INT, peer, 99, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void collect(void) {
@@ -122,7 +129,11 @@ static void collect(void) {
 /* Each of two ranks sends 15 messages of 4 bytes. */
 static void everything(void) {
     exchange_in_turn(1 - rank);
-    exchange_at_once(1 - rank);
+    for (int way = 0; way < 8; way++) {
+        exchange_at_once(1 - rank, way);
+    }
+    exchange_persistently(1 - rank);
+    cancel_receive(1 - rank);
     collect();
 }
 
