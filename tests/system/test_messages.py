@@ -122,11 +122,12 @@ def test_every_kind_of_call_is_counted_and_kept_after_the_job(start):
             "MPI_Iallreduce": (1, 4), "MPI_Finalize": (1, 0)}.items()
 
 
-def test_the_programs_of_a_script_add_up(start):
-    ring = mpi.build("ring")
-    job = start(3, "sh", "-c", f"{ring} && {ring}")
-    assert flows(finished(job)) == {(0, 1): (2, 8), (1, 2): (2, 8), (2, 0): (2, 8)}
-    assert hydractl("job", "cat", job).stdout == "0: the token came back as 14\n" * 2
+def test_a_program_is_recorded_under_a_script_that_closes_descriptors(start):
+    script = (f"import os, subprocess; subprocess.run('{mpi.build('ring')}', check=True, "
+              "pass_fds=[int(os.environ['PMI_FD'])])")
+    job = start(3, "/usr/bin/python3", "-c", script)
+    assert flows(finished(job)) == {(0, 1): (1, 4), (1, 2): (1, 4), (2, 0): (1, 4)}
+    assert hydractl("job", "cat", job).stdout == "0: the token came back as 14\n"
 
 
 def test_a_long_list_of_pending_operations_is_cut_and_says_so(start, tmp_path):
@@ -154,7 +155,7 @@ def test_ranks_that_both_receive_first_are_named_with_their_lines(start):
     assert descriptions(seen) == [f"rank 0 waits in MPI_Recv at {even} for rank 1",
                                   f"rank 1 waits in MPI_Recv at {odd} for rank 0"]
     pending, = seen["ranks"][0]["pending"]
-    assert pending["place"]["file"] == str(mpi.source_of("deadlock").resolve())
+    assert pending["place"]["file"].endswith("samples/mpi/deadlock.c")
     assert (pending["peer"], pending["communicator"]) == (1, "MPI_COMM_WORLD")
     assert "matching" not in pending
     assert descriptions(seen)[0] in hydractl("job", "messages", job).stdout

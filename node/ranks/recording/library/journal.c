@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -119,33 +118,17 @@ static record *map_record(void) {
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
-/*
- * A script may run one MPI program after another, and their totals add up. This comes before
- * MPI_Init, so that no rank is in the next program while another seems to have finalized.
- */
-static bool claim_record(void) {
+/* A rank may start other MPI programs, which inherit its variables. */
+static record *claim_record(void) {
     record *mapped = map_record();
-    if (!mapped || atomic_exchange(&mapped->is_claimed, true)) {
-        if (mapped) {
-            munmap(mapped, sizeof *mapped);
-        }
-        return false;
+    int rank_count = 0;
+    if (mapped &&
+        (mpich.Comm_size(MPI_COMM_WORLD, &rank_count) != MPI_SUCCESS ||
+         rank_count != mapped->rank_count || atomic_exchange(&mapped->is_claimed, true))) {
+        munmap(mapped, sizeof *mapped);
+        return NULL;
     }
-    journal = mapped;
-    journal_lock();
-    if (journal->head.started_ns != 0) {
-        memset(journal->sent, 0, sizeof journal->sent);
-        memset(journal->received, 0, sizeof journal->received);
-        memset(journal->communicators, 0, sizeof journal->communicators);
-    }
-    journal->head = (record_head){.started_ns = journal->head.started_ns};
-    journal_unlock();
-    return true;
-}
-
-static void release_record(void) {
-    journal->is_claimed = false;
-    journal = NULL;
+    return mapped;
 }
 
 /* MPI_Finalize first runs the program's callbacks, which may still send. This comes after them. */
@@ -166,43 +149,30 @@ static bool watch_for_finalizing(void) {
            mpich.Comm_set_attr(MPI_COMM_SELF, key, NULL) == MPI_SUCCESS;
 }
 
-static void leave_to_parent(void) {
+static void stop_recording(void) {
     journal = NULL;
 }
 
-static bool start_recording(bool was_alone) {
-    int rank_count = 0;
-    int level = MPI_THREAD_MULTIPLE;
-    if (!mpich_load() || mpich.Comm_size(MPI_COMM_WORLD, &rank_count) != MPI_SUCCESS ||
-        rank_count != journal->rank_count || mpich.Query_thread(&level) != MPI_SUCCESS ||
-        !watch_for_finalizing() || !communicators_start() ||
-        pthread_atfork(NULL, NULL, leave_to_parent) != 0) {
-        return false;
-    }
-    is_threaded = level == MPI_THREAD_MULTIPLE;
-    journal_lock();
-    record_head *head = &journal->head;
-    head->process = getpid();
-    head->library_thread_count = was_alone ? count_threads() - 1 : 0;
-    head->is_threaded = is_threaded;
-    head->started_ns = head->started_ns ? head->started_ns : record_clock_ns(CLOCK_MONOTONIC);
-    journal_unlock();
-    return true;
-}
-
-/* Until MPI is known to be MPICH, any call that it makes to itself must pass straight through. */
 int record_initializing(call *call) {
-    if (journal || !claim_record()) {
-        return call_forward(call);
-    }
-    record *claimed = journal;
-    journal = NULL;
     bool was_alone = count_threads() == 1;
     int result = call_forward(call);
-    journal = claimed;
-    if (result != MPI_SUCCESS || !start_recording(was_alone)) {
-        release_record();
+    if (result != MPI_SUCCESS || journal || !mpich_load() || !(journal = claim_record())) {
+        return result;
     }
+    int level = MPI_THREAD_MULTIPLE;
+    mpich.Query_thread(&level);
+    is_threaded = level == MPI_THREAD_MULTIPLE;
+    if (!watch_for_finalizing() || !communicators_start() ||
+        pthread_atfork(NULL, NULL, stop_recording) != 0) {
+        stop_recording();
+        return result;
+    }
+    journal_lock();
+    journal->head.process = getpid();
+    journal->head.library_thread_count = was_alone ? count_threads() - 1 : 0;
+    journal->head.is_threaded = is_threaded;
+    journal->head.started_ns = record_clock_ns(CLOCK_MONOTONIC);
+    journal_unlock();
     return result;
 }
 
@@ -211,6 +181,6 @@ int record_finalizing(call *call) {
     journal_lock();
     journal->head.ended_ns = record_clock_ns(CLOCK_MONOTONIC);
     journal_unlock();
-    release_record();
+    stop_recording();
     return result;
 }
