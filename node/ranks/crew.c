@@ -112,9 +112,17 @@ static void end_with_gang(const crew *crew, attempt *attempt) {
     }
 }
 
-static void on_patience_lost(evutil_socket_t fd, short events, void *context) {
+/* Only once, since a supervisor that is ending a tree does not read, and its socket could fill. */
+static void stop_slot(crew *crew) {
+    if (!crew->is_stopped) {
+        crew->is_stopped = true;
+        slot_stop(crew->slot);
+    }
+}
+
+static void on_patience_lost(evutil_socket_t fd, short events, void *crew) {
     (void)fd, (void)events;
-    slot_stop(((crew *)context)->slot);
+    stop_slot(crew);
 }
 
 static void end(crew *crew, const char *reason) {
@@ -179,7 +187,7 @@ void crew_leave(attempt *attempt) {
     if (crew->slot) {
         crew->members[position].claim = attempt->claim;
         attempt->claim = NULL;
-        slot_stop(crew->slot);
+        stop_slot(crew);
     }
     char *reason = format_text("ended because rank %d was stopped", crew->endings[position].rank);
     end(crew, reason);

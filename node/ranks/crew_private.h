@@ -28,6 +28,7 @@ typedef struct crew {
     line *line;
     struct event *patience; /* for a launcher that has been told to end */
     bool is_launched;       /* the launcher has started every rank */
+    bool is_stopped;        /* its supervisor has been told to end it */
     bool is_over;           /* every member has its outcome */
     char *end_reason;       /* NULL unless the daemon is ending it, or it is over */
     int culprit;            /* as in crew_ending */
@@ -48,10 +49,10 @@ int crew_position_of(const crew *crew, int rank);
 void crew_abort(crew *crew, const char *reason);
 
 /* A slot_callback. */
-void crew_on_slot_ended(const slot_outcome *outcome, void *crew);
+void crew_on_slot_ended(const slot_outcome *outcome, void *context);
 
 /* A line's callbacks. */
-void crew_on_heard(const void *message, void *crew);
+void crew_on_heard(const void *heard, void *context);
 void crew_on_closed(bool is_garbled, void *crew);
 
 /* ---- crew_start.c ---- */

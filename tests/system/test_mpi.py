@@ -230,10 +230,16 @@ def test_each_rank_has_its_own_device(pocl, make_cluster, monkeypatch):
         assert len(set(lines)) == 2 and all(line and "," not in line for line in lines)
 
 
-def test_a_node_runs_256_ranks(make_cluster):
+def test_a_node_runs_and_ends_256_ranks(make_cluster, tmp_path):
     make_cluster(1, 256)
     assert run_ranks(256, *bash(f"{ASK}; ask barrier_in; echo $PMI_RANK")) == sorted(
         f"{rank}: {text}" for rank in range(256) for text in (rank, "cmd=barrier_out"))
+
+    file = tmp_path / "ranks"
+    hydractl("submit", "--mpi", 256, *bash(f"trap '' TERM; echo $$ >>{file}; exec sleep 600"))
+    ranks = wait_for_lines(file, 256)
+    hydractl("job", "cancel", "last")
+    wait_until_gone(ranks)
 
 
 def test_ranks_that_wait_for_their_build_are_starting_and_can_be_cancelled(pair, tmp_path):

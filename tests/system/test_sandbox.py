@@ -404,7 +404,8 @@ def test_the_clients_own_machine_needs_none(make_site):
 
 def test_ranks_share_one_sandbox_and_need_no_network(site):
     unit = ["--mpi", "2", "--unit", mpi.make_unit(site.directory, "reduce")]
-    script = "./reduce; echo $(id -u) $(readlink /proc/self/ns/pid) $(ls /sys/class/net) >/dev/stderr"
+    script = """./reduce
+        echo $(id -u) $(readlink /proc/self/ns/pid) $(ls /sys/class/net) >/dev/stderr"""
     result = hydractl(*site.ada, "submit", *unit, "--wait", "--no-labels", "--", "sh", "-c", script)
     assert len(result.stdout.splitlines()) == 4 and "the total is 333833500" in result.stdout
     (user, namespace), other = (line.split() for line in result.stderr.splitlines())

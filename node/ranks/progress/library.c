@@ -109,10 +109,9 @@ __attribute__((constructor)) static void find_next_read(void) {
     next_read = dlsym(RTLD_NEXT, "read");
 }
 
-ssize_t read(int descriptor, void *buffer, size_t size_bytes) {
-    if (descriptor >= 0 && descriptor == barrier_socket) {
-        answer_peers_until_readable(descriptor);
+ssize_t read(int fd, void *buf, size_t nbytes) {
+    if (fd >= 0 && fd == barrier_socket) {
+        answer_peers_until_readable(fd);
     }
-    return next_read ? next_read(descriptor, buffer, size_bytes)
-                     : syscall(SYS_read, descriptor, buffer, size_bytes);
+    return next_read ? next_read(fd, buf, nbytes) : syscall(SYS_read, fd, buf, nbytes);
 }
