@@ -110,7 +110,7 @@ def compile_program(directory, name, *flags):
 
 def test_every_kind_of_call_is_counted_and_kept_after_the_job(start):
     seen = finished(start(2, *scene("everything"), flags=["--ranks-per-node", 1]))
-    assert flows(seen) == {(0, 1): (15, 60), (1, 0): (15, 60)}
+    assert flows(seen) == {(0, 1): (17, 68), (1, 0): (17, 68)}
     assert not seen.get("deadlocks") and not seen.get("problems")
     for rank in seen["ranks"]:
         assert rank["hasFinalized"] and not rank.get("pending") and "evidence" not in rank
@@ -184,6 +184,10 @@ WRONG = {
              "which receives tag 8 and not 7",
              f"rank 1 waits in MPI_Recv at {at('receive')} for rank 0, "
              "which sends tag 7 and not 8"],
+    "communicators": [f"rank 0 waits in MPI_Ssend at {at('copy')} for rank 1, "
+                      "which receives on another communicator",
+                      f"rank 1 waits in MPI_Recv at {at('receive')} for rank 0, "
+                      "which sends on another communicator"],
     "collectives": [f"rank {rank} waits in {place} for rank {1 - rank}, "
                     "which called another collective, or named another root"
                     for rank, place in enumerate([f"MPI_Barrier at {at('barrier')}",

@@ -102,6 +102,22 @@ static void exchange_persistently(int peer) {
     MPI_Request_free(&requests[1]);
 }
 
+static void exchange_in_one_request(int peer) {
+    MPI_Request request;
+    int index;
+    MPI_Isendrecv(&rank, 1, MPI_INT, peer, 5, &value, 1, MPI_INT, peer, 5, WORLD, &request);
+    MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
+}
+
+static void exchange_buffered(int peer) {
+    void *buffer;
+    int size_bytes;
+    MPI_Buffer_attach(large, LARGE);
+    MPI_Bsend(&rank, 1, MPI_INT, peer, 6, WORLD);
+    receive(peer, 6, WORLD);
+    MPI_Buffer_detach(&buffer, &size_bytes);
+}
+
 static void cancel_receive(int peer) {
     MPI_Request request;
     MPI_Irecv(&value, 1, MPI_INT, peer, 99, WORLD, &request);
@@ -126,13 +142,15 @@ static void collect(void) {
     expect(value == 1);
 }
 
-/* Each of two ranks sends 15 messages of 4 bytes. */
+/* Each of two ranks sends 17 messages of 4 bytes. */
 static void everything(void) {
     exchange_in_turn(1 - rank);
     for (int way = 0; way < 8; way++) {
         exchange_at_once(1 - rank, way);
     }
     exchange_persistently(1 - rank);
+    exchange_in_one_request(1 - rank);
+    exchange_buffered(1 - rank);
     cancel_receive(1 - rank);
     collect();
 }
@@ -238,6 +256,16 @@ static void tags(void) {
     }
 }
 
+static void communicators(void) {
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    if (rank == 0) {
+        MPI_Ssend(&rank, 1, MPI_INT, 1, 0, copy); /* copy */
+    } else {
+        receive(0, 0, WORLD);
+    }
+}
+
 static void collectives(void) {
     if (rank == 0) {
         MPI_Barrier(WORLD); /* barrier */
@@ -293,7 +321,7 @@ static const struct {
     SCENE(everything), SCENE(any_source), SCENE(wait_any), SCENE(threads_late),
     SCENE(sends_in_finalize), SCENE(many_pending), SCENE(everything_then_receive), SCENE(send_send),
     SCENE(tags), SCENE(collectives), SCENE(finalized), SCENE(one_too_few), SCENE(split),
-    SCENE(threads_receive), SCENE(bad_communicator),
+    SCENE(communicators), SCENE(threads_receive), SCENE(bad_communicator),
 };
 /* clang-format on */
 
