@@ -117,3 +117,10 @@ cc_binary(
     srcs = ["mpi_round_trips.c"],
     deps = ["//samples/mpi:mpich"],
 )
+
+# The benchmark builds its own copy, with debug information.
+cc_binary(
+    name = "spinning_ranks",
+    srcs = ["spinning_ranks.c"],
+    deps = ["//samples/mpi:mpich"],
+)

@@ -96,6 +96,7 @@ GRID_ENGINE_SUPPORT_PACKAGES=(
 CLUSTER_BENCH_PACKAGES=(
     "${SAMPLE_PACKAGES[@]}"
     "${SLURM_SUPPORT_PACKAGES[@]}"
+    gdb
     libwrap0
     openssh-client
     parallel
@@ -113,7 +114,6 @@ TEST_PACKAGES=(
     dbus-daemon
     e2fsprogs
     gcc-arm-none-eabi
-    gdb
     hostname
     iproute2
     libavahi-core7

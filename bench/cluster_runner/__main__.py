@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..runner.processes import run_program
 from ..runner.table import HEADER, Row
-from . import applications, borrowing, copying, fleet, items, job_list, messages, placements, tasks
+from . import (applications, borrowing, copying, fleet, items, job_list, messages, placements,
+               stacks, tasks)
 from .cluster import Bench
 
 MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -24,6 +25,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "gridsearch": applications.gridsearch,
     "speeds": applications.unequal_nodes,
     "messages": messages.recording,
+    "stacks": stacks.busy_ranks,
     "slurm": borrowing.inside_slurm,
 }
 MOST_RUNS = 100

@@ -19,8 +19,8 @@ def line_of(sample, text):
     return number
 
 
-@pytest.fixture
-def cluster():
+@pytest.fixture(name="cluster")
+def two_nodes():
     """Two nodes of two CPUs each."""
     started = Cluster()
     try:

@@ -11,8 +11,8 @@ def test_every_measurement_gives_well_formed_rows():
     table = run([CHECKOUT / "bench/cluster", "--runs", "1", "--scale", "0.01"],
                 env={**os.environ, "HYDRA_BIN": str(BIN)}, timeout=WHOLE_RUN_SECONDS).stdout
     rows = read_table(table)
-    assert len(rows) == 24
-    assert sum(bool(row["Target"]) for row in rows) == 18
+    assert len(rows) == 26
+    assert sum(bool(row["Target"]) for row in rows) == 19
     for row in rows:
         assert re.fullmatch(NUMBER + " .+", row["Hydra"]), row
         assert row["Met"] in (["yes", "**no**"] if row["Target"] else [""]), row

@@ -10,8 +10,8 @@ import pytest
 
 from accounts import Member, job_info, wait_until_ended
 from clusters import HYDRACTL, call, hydractl, listing, process_status
-from debug_runs import (SAMPLES, cluster, line_of, lines_of, namespace_of,  # noqa: F401
-                        run_processes, wait_until_none_is_left)
+from debug_runs import (SAMPLES, line_of, lines_of, namespace_of, run_processes,  # noqa: F401
+                        two_nodes, wait_until_none_is_left)
 from support import program, run, wait_for
 
 ADDING = line_of("ring.c", "token += share")
@@ -74,8 +74,8 @@ def test_two_ranks_that_both_receive_first_are_named_with_their_lines(cluster):
 
 
 def test_a_rank_that_crashes_shows_its_stack_and_then_fails_the_job(cluster):
-    shown = debug("crash.c", 3, ["run", "on 1 print weight", "on 1 frame 1", "on 1 print &total != 0",
-                                 "on 1 run", "wait"], expect=1).stdout
+    shown = debug("crash.c", 3, ["run", "on 1 print weight", "on 1 frame 1",
+                                 "on 1 print &total != 0", "on 1 run", "wait"], expect=1).stdout
     assert "rank 1: crashed (SIGSEGV" in shown
     assert re.search(rf"^1 +#1 main at crash.c:{line_of('crash.c', '= weigh(')}\n"
                      rf"1 +  #0 weigh at crash.c:{line_of('crash.c', '*weight * rank')}$",
@@ -169,7 +169,7 @@ def test_text_from_the_user_never_becomes_a_second_command(cluster, tmp_path):
                 ("ReadSource", {"file": text})]:
             hydractl("call", "manager", f"hydra.v1.Debugging/{method}", "-d", "@-", expect=None,
                      input=json.dumps({"jobId": job, **request}))
-    assert "one line" in call("Debugging/Evaluate", {"jobId": job, "expression": texts[0]}, expect=1)
+    assert "one line" in call("Debugging/Evaluate", {"jobId": job, "expression": "1\n2"}, expect=1)
     assert "rank 0" in call("Debugging/ReadSource", {"jobId": job, "file": "/etc/passwd"}, expect=1)
     shown = attach(job, "print 6 * 7", "run", "clear", "run", expect=None).stdout
     assert "rank 0: 42" in shown and "came back as 1" in shown
@@ -177,10 +177,12 @@ def test_text_from_the_user_never_becomes_a_second_command(cluster, tmp_path):
 
 
 def test_mistakes_are_explained(cluster, tmp_path):
-    said = debug("ring.c", 2, ["nxet", "on 5 next", "break nowhere.c:3", "break 9999", "print nothing",
-                               "break 3 when x", "on 0 print rank +"], expect=1).stderr
-    for text in ['"nxet" is not a command', "there is no rank 5", "no source file is called nowhere.c",
-                 "9999", 'ranks 0-1: No symbol "nothing"', "break 12 if i > 3", "rank 0: A syntax"]:
+    mistakes = {"nxet": '"nxet" is not a command', "on 5 next": "there is no rank 5",
+                "break nowhere.c:3": "no source file is called nowhere.c", "break 9999": "9999",
+                "print nothing": 'ranks 0-1: No symbol "nothing"',
+                "break 3 when x": "break 12 if i > 3", "on 0 print rank +": "rank 0: A syntax"}
+    said = debug("ring.c", 2, mistakes, expect=1).stderr
+    for text in mistakes.values():
         assert text in said
     broken = tmp_path / "broken.c"
     broken.write_text("int main(void) { return missing; }\n")
@@ -200,7 +202,8 @@ def test_job_stacks_shows_where_an_ordinary_jobs_ranks_are_and_lets_them_go_on(c
              "three ranks in MPI_Recv")
     branches = listing("job", "stacks", job, "--ranks", "0")["branches"]
     assert [each["frame"]["place"]["function"] for each in branches][:2] == ["main", "think"]
-    assert "hydractl debug" in call("Debugging/Control", {"jobId": job, "action": "PAUSE"}, expect=1)
+    pausing = {"jobId": job, "action": "PAUSE"}
+    assert "hydractl debug" in call("Debugging/Control", pausing, expect=1)
     wait_for(lambda: set(run_processes(cluster).values()) == {"program"}, "gdb to leave")
     assert states(job) == ["RUNNING"] * 4
     assert not any(process_status(pid)["State"][0] in "tT" for pid in run_processes(cluster))

@@ -2,7 +2,7 @@
 
 from accounts import Member, job_info, wait_until_ended
 from clusters import hydractl
-from debug_runs import (SAMPLES, cluster, line_of, lines_of, run_processes,  # noqa: F401
+from debug_runs import (SAMPLES, line_of, lines_of, run_processes, two_nodes,  # noqa: F401
                         wait_until_none_is_left)
 from support import wait_for
 

@@ -10,10 +10,7 @@ import { projectChooser } from "./parts/projects.js";
 import { FileChooser } from "./parts/uploads.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
-/**
- * @typedef {import("./parts/jobs.js").Job &
- *     {unit?: string, gang?: {rankCount: number, isDebugged?: boolean}}} Job
- */
+/** @typedef {import("./parts/jobs.js").Job & {unit?: string}} Job */
 
 const BUILD_SCRIPT = "deploy.sh";
 const BUILT_PROGRAM = "./program";

@@ -268,6 +268,12 @@ export async function render(page) {
                 job.command || `Job ${job.id}`,
                 subtitle,
                 link("All jobs", "/jobs", "button"),
+                job.gang &&
+                    link(
+                        job.gang.isDebugged ? "Debugger" : "Its ranks",
+                        `/debug/${job.id}`,
+                        "button",
+                    ),
                 action(page, job),
             ),
         );
