@@ -50,7 +50,7 @@ static bool write_job(store *store, const job_record *job, csv *csv, hydra_statu
     csv_time(csv, job->created_ms);
     csv_time(csv, job->ended_ms);
     csv_integer(csv, job->task_count);
-    csv_integer(csv, job->failed_count);
+    csv_integer(csv, job->failed_count - job->blameless_count);
     csv_integer(csv, job->cpus);
     csv_text(csv, nodes);
     csv_seconds(csv, job->total_wall_ms);

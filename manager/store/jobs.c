@@ -8,7 +8,7 @@
     "task_count, released_through, finished_count, failed_count, total_wall_ms, unit, summary, "   \
     "stop_reason, cut_short, project, by_administrator, total_cpu_ms, peak_memory_bytes, cpus, "   \
     "time_limit_ms, is_charged, charged, open_wall_ms, image, kvm_count, emulated_count, "         \
-    "move_count, gang, (SELECT name FROM users WHERE users.id = jobs.owner), "                     \
+    "move_count, gang, blameless_count, (SELECT name FROM users WHERE users.id = jobs.owner), "    \
     "(SELECT name FROM projects WHERE projects.id = jobs.project) FROM jobs WHERE NOT forgotten "
 
 enum job_column {
@@ -43,6 +43,7 @@ enum job_column {
     EMULATED_COUNT,
     MOVE_COUNT,
     GANG,
+    BLAMELESS_COUNT,
     USER_NAME,
     PROJECT_NAME,
 };
@@ -71,7 +72,7 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     job.generation = record->generation;
     job.task_count = record->task_count;
     job.finished_count = record->finished_count;
-    job.failed_count = record->failed_count;
+    job.failed_count = record->failed_count - record->blameless_count;
     job.total_wall_ms = record->total_wall_ms;
     job.total_cpu_ms = record->total_cpu_ms;
     job.peak_memory_bytes = record->peak_memory_bytes;
@@ -282,7 +283,8 @@ void store_retry_job(store *store, int64_t id, const char *unit, const char *req
     change_add(change,
                "UPDATE jobs SET finished_count = finished_count - failed_count, failed_count = 0, "
                "stop = 0, stop_reason = NULL, ended_ms = NULL, generation = generation + 1, "
-               "is_settled = 0, unit = coalesce(?, unit) WHERE id = ? AND NOT forgotten",
+               "blameless_count = 0, is_settled = 0, unit = coalesce(?, unit) "
+               "WHERE id = ? AND NOT forgotten",
                SQL_VALUES(sql_text(unit), job));
     change_end_job_if_done(change, id);
     change_hold_for_run(change, id);
@@ -329,6 +331,7 @@ static bool query_job(connection *connection, const char *sql, const sql_value *
     job->released_through = sqlite3_column_int64(row, RELEASED_THROUGH);
     job->finished_count = sqlite3_column_int64(row, FINISHED_COUNT);
     job->failed_count = sqlite3_column_int64(row, FAILED_COUNT);
+    job->blameless_count = sqlite3_column_int64(row, BLAMELESS_COUNT);
     job->total_wall_ms = sqlite3_column_int64(row, TOTAL_WALL_MS);
     job->total_cpu_ms = sqlite3_column_int64(row, TOTAL_CPU_MS);
     job->peak_memory_bytes = sqlite3_column_int64(row, PEAK_MEMORY_BYTES);

@@ -30,6 +30,7 @@ typedef struct job_record {
     int64_t released_through; /* no later task has ever started */
     int64_t finished_count;
     int64_t failed_count;
+    int64_t blameless_count; /* of those: ranks that were only ended for another's failure */
     int64_t total_wall_ms;
     int64_t total_cpu_ms;
     int64_t peak_memory_bytes;

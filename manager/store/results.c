@@ -132,13 +132,28 @@ void store_add_result(store *store, const task_result *result, store_callback *d
     writer_submit(store->writer, change);
 }
 
+/* A gang that has failed shows at least one failure, even if no rank is known to be the cause. */
+static int64_t count_blameless(const task_result *results, size_t count) {
+    int64_t blameless_count = 0;
+    bool has_cause = false;
+    for (size_t i = 0; i < count; i++) {
+        bool is_blameless = results[i].outcome->kind == HYDRA__V1__OUTCOME__KIND__ENDED_WITH_GANG;
+        blameless_count += is_blameless;
+        has_cause |= !is_blameless && !outcome_succeeded(results[i].outcome);
+    }
+    return has_cause || blameless_count == 0 ? blameless_count : blameless_count - 1;
+}
+
 void store_add_gang_results(store *store, const task_result *results, size_t count,
                             const char *notice, store_callback *done, void *context) {
     int64_t job = results[0].output.job;
     change *change = change_create(done, context);
     change_retry_until_done(change);
-    change_add(change, "UPDATE jobs SET stop_reason = ? WHERE id = ? AND ended_ms IS NULL",
-               SQL_VALUES(sql_text(notice), sql_integer(job)));
+    change_add(
+        change,
+        "UPDATE jobs SET stop_reason = ?, blameless_count = ? WHERE id = ? AND ended_ms IS NULL",
+        SQL_VALUES(sql_text(notice), sql_integer(count_blameless(results, count)),
+                   sql_integer(job)));
     for (size_t i = 0; i < count; i++) {
         add_result(change, store, &results[i]);
     }

@@ -160,6 +160,7 @@ const char *const schema_migrations[] = {
     "    released_through INTEGER NOT NULL,"
     "    finished_count INTEGER NOT NULL DEFAULT 0,"
     "    failed_count INTEGER NOT NULL DEFAULT 0,"
+    "    blameless_count INTEGER NOT NULL DEFAULT 0,"
     "    total_wall_ms INTEGER NOT NULL DEFAULT 0,"
     "    total_cpu_ms INTEGER NOT NULL DEFAULT 0,"
     "    peak_memory_bytes INTEGER NOT NULL DEFAULT 0,"

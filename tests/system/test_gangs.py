@@ -9,10 +9,10 @@ import pytest
 
 from accounts import (ENDLESS, Member, add_project, charged, held, job_info, open_account,
                       wait_until_ended)
-from clusters import (HYDRACTL, Cluster, call, hydractl, process_status, wait_for_lines,
+from clusters import (HYDRACTL, Cluster, call, hydractl, listing, process_status, wait_for_lines,
                       wait_until_gone)
 from mpi import build
-from support import DEADLINE_SECONDS, program, wait_for
+from support import DEADLINE_SECONDS, program, run, wait_for
 from trees import make_tree
 
 NOTE_START = "echo $HYDRA_TASK_ID $HYDRA_NODE $HYDRA_ATTEMPT $$ >>started; "
@@ -228,6 +228,7 @@ def test_one_ranks_failure_ends_the_others_and_is_the_one_named(site, tmp_path):
     wait_until_gone([start[3] for start in started])
     assert lines(job) == [f"{rank}: before" for rank in range(5)]
     assert [result["outcome"]["kind"] for result in results(job)].count("ENDED_WITH_GANG") == 4
+    assert hydractl("job", "list").stdout.splitlines()[1].split()[:4] == [job, "failed", "5/5", "1"]
     info = hydractl("job", "info", job, "--failed").stdout
     assert f"failed: {cause}" in info and info.endswith(f"\n\n{cause}\n    broken\n")
 
@@ -245,6 +246,13 @@ def test_retries_and_job_retry_start_every_rank_again(site, tmp_path):
     assert lines(job)[5000::5001] == ["0: 3", "1: 3"]
     assert job_info(job)["notice"] == ""
     assert len(list((site.home / "manager/output" / job).iterdir())) == 2
+
+
+def test_a_retry_forgets_which_ranks_were_only_ended_for_another(site):
+    job = submit(3, f"[ $HYDRA_ATTEMPT = 2 ] && exit; [ $HYDRA_TASK_ID = 0 ] || {HANG}; exit 7")
+    assert wait_until_ended(job)["failedCount"] == "1"
+    hydractl("job", "retry", job, "--wait")
+    assert (job_info(job)["finishedCount"], job_info(job)["failedCount"]) == ("3", "0")
 
 
 def test_a_cancelled_gang_leaves_no_process_and_can_be_retried(site, tmp_path):
@@ -367,6 +375,33 @@ def test_ranks_find_each_other_although_the_manager_restarts_meanwhile(site, tmp
 def test_a_rank_that_never_starts_mpi_does_not_leave_the_others_waiting(site):
     job = submit(2, f"[ $HYDRA_TASK_ID = 1 ] || exec {build('reduce')}", "--ranks-per-node", 1)
     assert wait_until_ended(job)["notice"].startswith("rank ")
+
+
+def test_a_gang_that_publishes_too_much_fails_and_says_why(site, tmp_path):
+    """Each node's part is within the limit, and the two together are not."""
+    (tmp_path / "publish.py").write_text("""
+import os, socket
+line = socket.socket(fileno=int(os.environ["PMI_FD"])).makefile("rw")
+def ask(request):
+    print(request, file=line, flush=True)
+    return line.readline()
+ask("cmd=init pmi_version=1 pmi_subversion=1")
+space = ask("cmd=get_my_kvsname").split("kvsname=")[1].split()[0]
+for index in range(4300):
+    ask(f"cmd=put kvsname={space} key={os.environ['PMI_RANK']}-{index} value={'x' * 1000}")
+ask("cmd=barrier_in")
+""")
+    job = submit(2, "exec python3 publish.py", "--ranks-per-node", 1)
+    assert "more than the 8 MiB that a gang may" in wait_until_ended(job)["notice"]
+
+
+def test_a_nodes_fence_is_refused_if_it_names_no_gang(site, tmp_path):
+    authority, node = tmp_path / "authority.pem", site.home / "nodes/node1"
+    authority.write_text(hydractl("authority").stdout)
+    identity = {"CALL_CERTIFICATE": node / "certificate.pem", "CALL_KEY": node / "key.pem"}
+    answer = run([program("tests/manager/call_each"), listing("status")["address"], authority,
+                  "hydra.v1.Gangs/Fence"], env={**os.environ, **identity})
+    assert answer.stdout == "NOT_FOUND this node has no rank of such a gang\n"
 
 
 # ---- The portal ----
