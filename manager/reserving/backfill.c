@@ -4,6 +4,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "manager/attempt.h"
+#include "manager/gangs/room.h"
 #include "manager/placing/need.h"
 #include "manager/reserving/reservations.h"
 
@@ -143,6 +144,9 @@ static shortage find_owed(job *job, const slice *slice) {
 }
 
 static bool make_room_for(job *job) {
+    if (job->gang && gang_find_room(job).idle_seats < job->spec->gang->rank_count) {
+        return false; /* it could not start even then */
+    }
     const reservation *reservation = job->reservation;
     for (size_t i = 0; i < reservation->slice_count; i++) {
         const slice *slice = &reservation->slices[i];

@@ -174,6 +174,21 @@ def test_a_reservation_displaces_a_whole_gang_for_a_whole_gang(site, tmp_path):
     hydractl("job", "wait", hog)
 
 
+def test_a_gang_too_large_for_its_reservation_displaces_nothing(site, tmp_path):
+    hog = hydractl("submit", "--array", "1-6", "--shell", NOTE_START + until("go")).stdout.strip()
+    starts(tmp_path, 6)
+    reservation = hydractl("reserve", "--cpus", 2, "--start", "+1s", "--duration",
+                           "1h").stdout.strip()
+    try:
+        wait_for_notice(submit(3, "true", "--reservation", reservation), "can take 2")
+        assert job_info(hog)["runningCount"] == "6"
+        (tmp_path / "go").touch()
+        hydractl("job", "wait", hog)
+    finally:
+        hydractl("reservation", "cancel", reservation)
+    assert sorted(result["attempt"] for result in results(hog)) == [1] * 6
+
+
 def test_every_rank_is_held_for_and_charged(site):
     bo = Member(site, "bo")
     add_project("lab", bo)
