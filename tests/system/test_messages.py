@@ -130,6 +130,12 @@ def test_a_program_is_recorded_under_a_script_that_closes_descriptors(start):
     assert hydractl("job", "cat", job).stdout == "0: the token came back as 14\n"
 
 
+def test_a_callback_may_use_the_communicator_that_is_being_freed(start):
+    seen = finished(start(2, *scene("calls_in_free")))
+    assert [totals(rank)["MPI_Barrier"][0] for rank in seen["ranks"]] == [4002, 4002]
+    assert "a communicator that is not followed" in seen["problems"][0]["reason"]
+
+
 def test_a_long_list_of_pending_operations_is_cut_and_says_so(start, tmp_path):
     job = start(2, *scene("many_pending", tmp_path / "go"))
     seen = settled(job, 1)

@@ -285,6 +285,7 @@ static void add_pending_and_evidence(account *account, vital_signs signs) {
         [GAP_TOO_MANY] = "it has had more operations at once than can be followed" NOT_JUDGED,
         [GAP_FAILED_CALL] = "one of its MPI calls has failed" NOT_JUDGED,
         [GAP_UNSEEN_RECEIVE] = "one of its receives has ended without a status" NOT_JUDGED,
+        [GAP_UNSEEN_COMMUNICATOR] = "it has used a communicator that is not followed" NOT_JUDGED,
     };
     const record_head *head = &account->record->head;
     size_t most = (size_t)traffic_most_pending(account->snapshot->rank_count);

@@ -106,6 +106,8 @@
     BOTH(Neighbor_alltoallw, TIMED) \
     BOTH(Buffer_detach, TIMED) \
     ONE(Comm_create_group, TIMED) \
+    ONE(Comm_free, TIMED) \
+    ONE(Comm_disconnect, TIMED) \
     ONE(Intercomm_create, TIMED) \
     ONE(Intercomm_merge, TIMED) \
     ONE(Win_fence, TIMED) \

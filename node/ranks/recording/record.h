@@ -27,6 +27,7 @@ enum record_gap {
     GAP_TOO_MANY,
     GAP_FAILED_CALL,
     GAP_UNSEEN_RECEIVE,
+    GAP_UNSEEN_COMMUNICATOR,
     GAP_COUNT
 };
 

@@ -224,6 +224,31 @@ static void sends_in_finalize(void) {
     }
 }
 
+static int on_freeing(MPI_Comm among, int key, void *attribute, void *state) {
+    (void)key, (void)attribute, (void)state;
+    MPI_Barrier(among);
+    return MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, among);
+}
+
+/* A copy has its attributes before the library's, and the original has them after. */
+static void calls_in_free(void) {
+    MPI_Comm original;
+    MPI_Comm_dup(WORLD, &original);
+    for (int i = 0; i < 2; i++) {
+        int key;
+        MPI_Comm_create_keyval(MPI_COMM_DUP_FN, on_freeing, &key, NULL);
+        MPI_Comm_set_attr(original, key, NULL);
+    }
+    for (int i = 0; i < MANY; i++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(original, &copy);
+        value = 1;
+        (void)(i % 2 ? MPI_Comm_disconnect(&copy) : MPI_Comm_free(&copy));
+        expect(value == 4);
+    }
+    MPI_Comm_free(&original);
+}
+
 static void many_pending(void) {
     static MPI_Request requests[MANY];
     static MPI_Status statuses[MANY];
@@ -321,7 +346,7 @@ static const struct {
     SCENE(everything), SCENE(any_source), SCENE(wait_any), SCENE(threads_late),
     SCENE(sends_in_finalize), SCENE(many_pending), SCENE(everything_then_receive), SCENE(send_send),
     SCENE(tags), SCENE(collectives), SCENE(finalized), SCENE(one_too_few), SCENE(split),
-    SCENE(communicators), SCENE(threads_receive), SCENE(bad_communicator),
+    SCENE(communicators), SCENE(threads_receive), SCENE(bad_communicator), SCENE(calls_in_free),
 };
 /* clang-format on */
 

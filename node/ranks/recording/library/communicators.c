@@ -1,4 +1,4 @@
-/* Each communicator's ranks as MPI_COMM_WORLD numbers them. They are kept in an attribute of it. */
+/* Each communicator's ranks as MPI_COMM_WORLD numbers them. An attribute tells of its end. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,10 +6,21 @@
 #include "node/ranks/recording/library/library.h"
 
 #define SELF_ID 2
+#define BUCKET_COUNT 256
 
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 static int attribute;
 static communicator *world;
+static communicator *buckets[BUCKET_COUNT];
+
+/* Where the table has it, or else would. Needs the lock. */
+static communicator **link_to(MPI_Comm handle) {
+    communicator **link = &buckets[(unsigned)handle % BUCKET_COUNT];
+    while (*link && (*link)->handle != handle) {
+        link = &(*link)->next;
+    }
+    return link;
+}
 
 void communicator_retain(communicator *communicator) {
     communicator->user_count++;
@@ -23,11 +34,13 @@ void communicator_release(communicator *communicator) {
 }
 
 /* Those that MPI_Finalize frees stay, to show which collectives the rank never began. */
-static int on_freed(MPI_Comm handle, int key, void *communicator, void *state) {
+static int on_freed(MPI_Comm handle, int key, void *value, void *state) {
     (void)key, (void)state;
+    communicator *freed = value;
     if (journal && handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF) {
         journal_lock();
-        communicator_release(communicator);
+        *link_to(handle) = freed->next;
+        communicator_release(freed);
         journal_unlock();
     }
     return MPI_SUCCESS;
@@ -103,6 +116,8 @@ static communicator *add(MPI_Comm handle, uint64_t id, const char *name) {
     }
     journal_lock();
     if (added) {
+        added->handle = handle;
+        *link_to(handle) = added;
         added->unlisted.id = id;
         snprintf(added->unlisted.name, sizeof added->unlisted.name, "%s", name);
         list_if_room(added);
@@ -121,12 +136,14 @@ bool communicators_start(void) {
 }
 
 static communicator *look_up(MPI_Comm handle) {
-    communicator *found = NULL;
-    int is_found = false;
-    mpich.Comm_get_attr(handle, attribute, &found, &is_found);
-    return is_found ? found : NULL;
+    journal_lock();
+    communicator *found = *link_to(handle);
+    journal_unlock();
+    return found;
 }
 
+/* In a callback MPICH may be freeing the communicator's attributes, and crashes if they are used.
+ */
 communicator *communicator_find(MPI_Comm handle, uint64_t id) {
     if (handle == MPI_COMM_WORLD) {
         return world;
@@ -135,7 +152,11 @@ communicator *communicator_find(MPI_Comm handle, uint64_t id) {
         return NULL;
     }
     communicator *found = look_up(handle);
-    if (!found) {
+    if (!found && journal_is_in_callback()) {
+        journal_lock();
+        journal_note_gap(GAP_UNSEEN_COMMUNICATOR);
+        journal_unlock();
+    } else if (!found) {
         pthread_mutex_lock(&adding);
         found = look_up(handle);
         found = found ? found : add(handle, id, "");

@@ -40,6 +40,10 @@ void journal_note_gap(enum record_gap gap) {
     journal->head.gap = journal->head.gap ? journal->head.gap : gap;
 }
 
+bool journal_is_in_callback(void) {
+    return depth > 0;
+}
+
 /* ---- Calls ---- */
 
 #define UNLISTED (TRAFFIC_MOST_WAITS + 1)

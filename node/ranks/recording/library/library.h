@@ -76,7 +76,6 @@ static inline int64_t count_at(const call *call, int position) {
 
 typedef struct mpich_functions {
     __typeof__(PMPI_Comm_create_keyval) *Comm_create_keyval;
-    __typeof__(PMPI_Comm_get_attr) *Comm_get_attr;
     __typeof__(PMPI_Comm_group) *Comm_group;
     __typeof__(PMPI_Comm_remote_group) *Comm_remote_group;
     __typeof__(PMPI_Comm_set_attr) *Comm_set_attr;
@@ -125,6 +124,9 @@ void journal_leave(call *call);
 void journal_doubt_wait(const call *call);
 void journal_note_gap(enum record_gap gap);
 
+/* Whether this thread is inside a recorded call, from which MPI has called the program back. */
+bool journal_is_in_callback(void);
+
 /* ---- sites.c ---- */
 
 /* Where in the program a call that returns there was made. Needs the lock. */
@@ -133,6 +135,8 @@ uint64_t site_note(uint64_t return_address);
 /* ---- communicators.c ---- */
 
 typedef struct communicator {
+    MPI_Comm handle;
+    struct communicator *next; /* among those whose handles hash alike */
     int user_count;
     record_communicator *entry; /* in the record, or else `unlisted` */
     record_communicator unlisted;

@@ -49,11 +49,10 @@ bool mpich_load(void) {
     int length;
     return get_version && get_version(version, &length) == MPI_SUCCESS &&
            strncmp(version, VERSION_PREFIX, strlen(VERSION_PREFIX)) == 0 &&
-           LOAD(Comm_create_keyval) && LOAD(Comm_get_attr) && LOAD(Comm_group) &&
-           LOAD(Comm_remote_group) && LOAD(Comm_set_attr) && LOAD(Comm_size) &&
-           LOAD(Comm_test_inter) && LOAD(Get_count_c) && LOAD(Group_free) && LOAD(Group_size) &&
-           LOAD(Group_translate_ranks) && LOAD(Query_thread) && LOAD(Test_cancelled) &&
-           LOAD(Type_size_x);
+           LOAD(Comm_create_keyval) && LOAD(Comm_group) && LOAD(Comm_remote_group) &&
+           LOAD(Comm_set_attr) && LOAD(Comm_size) && LOAD(Comm_test_inter) && LOAD(Get_count_c) &&
+           LOAD(Group_free) && LOAD(Group_size) && LOAD(Group_translate_ranks) &&
+           LOAD(Query_thread) && LOAD(Test_cancelled) && LOAD(Type_size_x);
 }
 
 static bool is_like(int handle, int null_handle) {
