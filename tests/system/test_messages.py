@@ -136,6 +136,12 @@ def test_a_callback_may_use_the_communicator_that_is_being_freed(start):
     assert "a communicator that is not followed" in seen["problems"][0]["reason"]
 
 
+def test_threads_may_reuse_each_others_requests(start):
+    seen = finished(start(1, *scene("threads_reuse")))
+    assert flows(seen) == {(0, 0): (80000, 320000)}
+    assert not seen["ranks"][0].get("pending") and not seen.get("problems")
+
+
 def test_a_long_list_of_pending_operations_is_cut_and_says_so(start, tmp_path):
     job = start(2, *scene("many_pending", tmp_path / "go"))
     seen = settled(job, 1)

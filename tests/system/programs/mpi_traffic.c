@@ -249,6 +249,38 @@ static void calls_in_free(void) {
     MPI_Comm_free(&original);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Imrecv */
+static void *receive_in_two_ways(void *tag) {
+    for (int i = 0; i < 10 * MANY; i++) {
+        MPI_Request requests[2];
+        MPI_Status statuses[2];
+        MPI_Message message;
+        int received;
+        MPI_Issend(&rank, 1, MPI_INT, rank, *(int *)tag, WORLD, &requests[0]);
+        if (i % 2) {
+            MPI_Irecv(&received, 1, MPI_INT, rank, *(int *)tag, WORLD, &requests[1]);
+        } else {
+            MPI_Mprobe(rank, *(int *)tag, WORLD, &message, MPI_STATUS_IGNORE);
+            MPI_Imrecv(&received, 1, MPI_INT, &message, &requests[1]);
+        }
+        MPI_Waitall(2, requests, statuses);
+    }
+    return NULL;
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+/* MPI_Imrecv gets a handle whose last use has ended in another thread, which has yet to note it. */
+static void threads_reuse(void) {
+    int tags[] = {0, 1, 2, 3};
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) {
+        pthread_create(&threads[i], NULL, receive_in_two_ways, &tags[i]);
+    }
+    for (int i = 0; i < 4; i++) {
+        pthread_join(threads[i], NULL);
+    }
+}
+
 static void many_pending(void) {
     static MPI_Request requests[MANY];
     static MPI_Status statuses[MANY];
@@ -347,6 +379,7 @@ static const struct {
     SCENE(sends_in_finalize), SCENE(many_pending), SCENE(everything_then_receive), SCENE(send_send),
     SCENE(tags), SCENE(collectives), SCENE(finalized), SCENE(one_too_few), SCENE(split),
     SCENE(communicators), SCENE(threads_receive), SCENE(bad_communicator), SCENE(calls_in_free),
+    SCENE(threads_reuse),
 };
 /* clang-format on */
 

@@ -166,6 +166,7 @@ typedef struct operation {
     struct operation *next;    /* among the free, or those whose requests hash alike */
     struct operation *partner; /* the receive that shares a send's request */
     bool is_persistent, is_active, is_cancelled, only_looks;
+    bool is_held; /* by a wait or a test, in which MPI may already have given its handle away */
 } operation;
 
 /* It is not yet active. NULL if there are too many. All below accept NULL. */

@@ -10,6 +10,10 @@ static int count_requests(const call *call, int position) {
     return count > 0 && pointer_at(call, position) ? count : 0;
 }
 
+static operation *if_not_held(operation *operation) {
+    return operation && operation->is_held ? NULL : operation;
+}
+
 typedef void request_action(operation *operation, const call *call);
 
 static int act_and_forward(call *call, request_action *act) {
@@ -29,6 +33,10 @@ static int act_and_forward(call *call, request_action *act) {
     return result;
 }
 
+static void start(operation *operation, const call *call) {
+    operation_begin(if_not_held(operation), call);
+}
+
 static void cancel(operation *operation, const call *call) {
     (void)call;
     operation_cancel(operation);
@@ -36,11 +44,11 @@ static void cancel(operation *operation, const call *call) {
 
 static void destroy(operation *operation, const call *call) {
     (void)call;
-    operation_destroy(operation);
+    operation_destroy(if_not_held(operation));
 }
 
 int record_starting(call *call) {
-    return act_and_forward(call, operation_begin);
+    return act_and_forward(call, start);
 }
 
 int record_cancelling(call *call) {
@@ -64,12 +72,19 @@ static enum record_need need_of(const shape *shape) {
     return shape->flag ? NEEDS_NOTHING : shape->indexes ? NEEDS_ONE : NEEDS_ALL;
 }
 
+static void hold(operation *operation, bool is_held, int wait) {
+    if (operation) {
+        operation->is_held = is_held;
+        operation_await(operation, wait);
+    }
+}
+
 static void find_operations(const call *call, const batch *batch) {
     const MPI_Request *requests = pointer_at(call, call->shape->requests);
     for (int i = 0; i < batch->count; i++) {
-        operation *found = operation_find(requests[i]);
+        operation *found = if_not_held(operation_find(requests[i]));
         batch->operations[i] = found && found->is_active ? found : NULL;
-        operation_await(batch->operations[i], call->wait);
+        hold(batch->operations[i], true, call->wait);
         if (!found && requests[i] != MPI_REQUEST_NULL && call->shape->indexes) {
             journal_doubt_wait(call);
         }
@@ -121,8 +136,8 @@ static int complete_batch(call *call, batch batch) {
     journal_unlock();
     int result = call_forward(call);
     journal_leave(call);
-    for (int i = 0; call->wait && i < batch.count; i++) {
-        operation_await(batch.operations[i], 0);
+    for (int i = 0; i < batch.count; i++) {
+        hold(batch.operations[i], false, 0);
     }
     if (result != MPI_SUCCESS) {
         note_failure(call, &batch);
