@@ -55,6 +55,17 @@ def test_ranks_on_two_nodes_stop_show_their_values_step_and_finish(cluster):
     assert job_info("last")["state"] == "SUCCEEDED" and job_info("last")["nodes"] == "node[1-2]"
 
 
+def test_source_is_found_beside_a_program_that_has_moved(cluster, tmp_path):
+    built, moved = tmp_path / "built", tmp_path / "it's moved"
+    built.mkdir()
+    (built / "ring.c").write_text((SAMPLES / "ring.c").read_text())
+    run(["mpicc", "-g", "-o", "ring", "ring.c"], cwd=built)
+    built.rename(moved)
+    shown = hydractl("debug", "--mpi", 2, "--", moved / "ring",
+                     input=f"break {ADDING}\nrun\nlist").stdout
+    assert f"{ADDING:6}      token += share;\n" in shown
+
+
 def test_the_prompt_returns_when_ranks_wait_for_one_that_is_stopped(cluster):
     shown = debug("ring.c", 3, [f"break {ADDING} if rank == 1", "run", "on 1 print token"]).stdout
     assert f"rank 1: at a breakpoint in main at ring.c:{ADDING}" in shown

@@ -79,7 +79,7 @@ static int spawn(pid_t *process, char *const *arguments, int socket) {
 }
 
 static int spawn_with_settings(pid_t *process, const char *source_path, int socket) {
-    char *directories = format_text("set directories $cdir:%s", source_path);
+    char *directories = format_text("set directories \"$cdir:%s\"", source_path);
     enum {
         FIXED_COUNT = 6
     };

@@ -128,7 +128,7 @@ Hydra__V1__Frame *program_describe_frame(const program *program, const mi_value 
 }
 
 static bool fits_in_source_path(const char *directory) {
-    return directory[0] == '/' && !strpbrk(directory, ":\n");
+    return directory[0] == '/' && !strpbrk(directory, ":\n\"\\");
 }
 
 char *program_source_path(const program *program) {
