@@ -2,6 +2,7 @@
 #include "hydractl/job_plan.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "cluster/archive/format.h"
@@ -44,6 +45,23 @@ static bool read_numbers(const invocation *invocation, Hydra__V1__JobSpec *spec)
            flag_duration(invocation, "time-limit", &spec->process->timeout_ms);
 }
 
+static bool check_gang_command(const invocation *invocation) {
+    const char *program = invocation->argument_count > 0 ? basename(invocation->arguments[0]) : "";
+    const char *suffix = strrchr(program, '.');
+    if (!fnmatch("mpiexec*", program, 0) || !fnmatch("mpirun*", program, 0)) {
+        report_usage(invocation, "--mpi starts the ranks itself, so leave out %s", program);
+    } else if (suffix &&
+               (!strcmp(suffix, ".c") || !strcmp(suffix, ".cc") || !strcmp(suffix, ".cpp"))) {
+        report_usage(invocation,
+                     "%s must be built first: by mpicc, by a --unit's deploy.sh, or by "
+                     "\"hydractl debug --source\"",
+                     program);
+    } else {
+        return true;
+    }
+    return false;
+}
+
 static bool read_gang(const invocation *invocation, job_plan *plan) {
     Hydra__V1__GangSpec *gang = &plan->gang;
     hydra__v1__gang_spec__init(gang);
@@ -55,7 +73,8 @@ static bool read_gang(const invocation *invocation, job_plan *plan) {
                      gang->records_messages ? "record-messages" : "ranks-per-node");
         return false;
     }
-    return flag_int32(invocation, "mpi", 1, GANG_MAX_RANKS, &gang->rank_count) &&
+    return (!plan->spec.gang || check_gang_command(invocation)) &&
+           flag_int32(invocation, "mpi", 1, GANG_MAX_RANKS, &gang->rank_count) &&
            flag_int32(invocation, "ranks-per-node", 1, GANG_MAX_RANKS_PER_NODE,
                       &gang->ranks_per_node);
 }

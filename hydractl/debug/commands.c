@@ -11,6 +11,7 @@
 #include "hydractl/table.h"
 
 #define BLANKS " \t\r"
+#define CONDITION_MARK " if "
 #define LINES_AROUND 5
 
 /* `text` is the rest of the line. A failure with no message has been reported already. */
@@ -194,12 +195,17 @@ static bool set_breakpoint(debug_session *session, char *text, hydra_status *sta
         }
         return ok;
     }
-    char *where = take_word(&text);
-    if (text[0] && (strcmp(take_word(&text), "if") != 0 || !text[0])) {
+    char *condition = strstr(text, CONDITION_MARK);
+    if (condition) {
+        *condition = '\0';
+        condition += strlen(CONDITION_MARK);
+    }
+    if (isdigit((unsigned char)text[0]) && strpbrk(text, BLANKS) && !strchr(text, ':')) {
         return refuse(status,
                       "write a breakpoint as in \"break main.c:12\" or \"break 12 if i > 3\"");
     }
-    return change_breakpoints(session, hydra_v1_debugging_set_breakpoint, where, text, status);
+    return change_breakpoints(session, hydra_v1_debugging_set_breakpoint, text,
+                              condition ? condition : "", status);
 }
 
 static bool clear_breakpoint(debug_session *session, char *text, hydra_status *status) {
@@ -230,7 +236,7 @@ static bool choose_frame(debug_session *session, char *text, hydra_status *statu
         return refuse(status, "a frame is a number that \"where\" shows for one rank");
     }
     session->frame = frame;
-    return true;
+    return frame < 0 || watching_show_stacks(session, &session->focus, false, status);
 }
 
 typedef Hydra__V1__Variables *frame_method(hydra_channel *channel,
@@ -398,6 +404,12 @@ static const struct debug_command *find_command(const char *word) {
 static bool run_command(debug_session *session, const char *word, char *text,
                         hydra_status *status) {
     const struct debug_command *command = find_command(word);
+    if (!strcmp(word, "info") && find_command(text)) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "here it is just \"%s\"", text);
+    }
+    if (!strcmp(word, "up") || !strcmp(word, "down")) {
+        return refuse(status, "choose a frame by its number, as in \"frame 1\"");
+    }
     if (!command || !command->run) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "\"%s\" is not a command here: see \"help\"", word);
@@ -427,6 +439,9 @@ bool debug_run_line(debug_session *session, char *line) {
     if (!word[0] || word[0] == '#') {
         return true;
     }
+    const struct debug_command *command = find_command(word);
+    bool is_step = command && (command->run == step_into || command->run == step_over);
+    session->last_step = is_step ? command->name : NULL;
     hydra_status status = {0};
     bool ok = !strcmp(word, "on") ? run_on(session, line, &status)
                                   : run_command(session, word, line, &status);

@@ -36,6 +36,7 @@ static void show_prompt(const prompt *prompt) {
     if (prompt->is_typed && !prompt->session->is_leaving) {
         char *focus = rank_set_format(&prompt->session->focus);
         fprintf(stderr, "(%s %s) ", rank_noun(focus), focus);
+        fflush(stderr);
         free(focus);
     }
 }
@@ -46,6 +47,9 @@ static void end_line(prompt *prompt) {
         prompt->has_failed = true;
     } else {
         prompt->line[prompt->length] = '\0';
+        if (prompt->is_typed && prompt->length == 0 && prompt->session->last_step) {
+            snprintf(prompt->line, sizeof prompt->line, "%s", prompt->session->last_step);
+        }
         prompt->has_failed |= !debug_run_line(prompt->session, prompt->line);
     }
     prompt->length = 0;
@@ -221,6 +225,9 @@ static exit_status start(const invocation *invocation) {
     }
     if (result == EXIT_OK && flag_given(invocation, "source")) {
         plan.unit = sources.text;
+        if (!plan.spec.name[0]) {
+            plan.spec.name = basename(flag_next(invocation, "source", &(int){0}));
+        }
         result = sources_gather(invocation, &sources, &status) ? EXIT_OK : report_status(&status);
     }
     if (result == EXIT_OK) {

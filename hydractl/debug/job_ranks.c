@@ -3,6 +3,7 @@
 #include "hydractl/debug/session.h"
 #include "hydractl/debug/views.h"
 #include "hydractl/manager.h"
+#include "hydractl/report.h"
 #include "hydractl/table.h"
 
 static Hydra__V1__Messages *get_messages(const job_session *session, hydra_status *status) {
@@ -70,10 +71,15 @@ static void print_all_messages(const void *messages) {
 
 static exit_status show_messages(const invocation *invocation, job_session *session,
                                  const Hydra__V1__Job *job) {
-    (void)job;
     hydra_status status;
     Hydra__V1__Messages *messages = get_messages(session, &status);
-    return show_reply(invocation, &hydra_v1_debugging_proto, messages, &status, print_all_messages);
+    bool has_record = messages && messages->n_ranks > 0;
+    exit_status result =
+        show_reply(invocation, &hydra_v1_debugging_proto, messages, &status, print_all_messages);
+    if (!has_record && job->state == HYDRA__V1__JOB__STATE__CANCELLED) {
+        report_note("a cancelled job keeps no record: look before you cancel, or use --time-limit");
+    }
+    return has_record ? result : EXIT_FAILED;
 }
 
 static exit_status run_job_messages(const invocation *invocation) {

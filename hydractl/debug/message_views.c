@@ -109,9 +109,11 @@ static void print_totals(const Hydra__V1__Messages *messages) {
 }
 
 void print_messages(const Hydra__V1__Messages *messages) {
-    print_pending(messages);
-    print_flows(messages);
-    print_totals(messages);
+    if (messages->n_ranks > 0) {
+        print_pending(messages);
+        print_flows(messages);
+        print_totals(messages);
+    }
     if (messages->n_deadlocks > 0) {
         putchar('\n');
     }

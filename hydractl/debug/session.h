@@ -12,9 +12,10 @@ extern const hydra_call_options debug_call;
 typedef struct debug_session {
     job_session *job;
     int rank_count;
-    rank_set focus; /* the ranks that commands are for */
-    int frame;      /* or -1 for each rank's place */
-    int signals;    /* from signals_open() */
+    rank_set focus;        /* the ranks that commands are for */
+    int frame;             /* or -1 for each rank's place */
+    int signals;           /* from signals_open() */
+    const char *last_step; /* the last command if an empty line repeats it, or NULL */
     bool is_leaving;
     bool ends_job; /* as it leaves */
 

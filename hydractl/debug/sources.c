@@ -1,27 +1,43 @@
 /* A unit made for the moment out of a few source files. */
 #include "hydractl/debug/sources.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cluster/archive/format.h"
 #include "cluster/program/memory.h"
 #include "hydractl/template_files.h"
 
 #define TEMPLATE_GROUP "mpi"
+#define MOST_OPEN_DIRECTORIES 16
 #define MAX_TRANSFER_BYTES (1 << 30)
+
+/* As for --input, a path beneath this directory is kept, and of any other only the last name. */
+static bool place_copy(const char *name, const char *directory, path *copy, hydra_status *status) {
+    path inner;
+    bool is_beneath = hy_entry_name_clean(name, &inner, NULL);
+    if (!hy_path_format(copy, status, "%s/%s", directory,
+                        is_beneath ? inner.text : basename(name))) {
+        return false;
+    }
+    path parent = *copy;
+    *strrchr(parent.text, '/') = '\0';
+    return hy_directory_create(parent.text, status);
+}
 
 static bool copy_contents(int from, const char *name, const char *directory, hydra_status *status) {
     path copy;
-    if (!hy_path_format(&copy, status, "%s/%s", directory, basename(name))) {
+    if (!place_copy(name, directory, &copy, status)) {
         return false;
     }
     if (access(copy.text, F_OK) == 0) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "--source %s: another file has that name; for a tree, or a "
+                                "--source %s: another file has that name; for a "
                                 "deploy.sh of your own, use --unit",
                                 name);
     }
@@ -70,13 +86,14 @@ bool sources_gather(const invocation *invocation, path *directory, hydra_status 
     return ok;
 }
 
+static int remove_entry(const char *name, const struct stat *facts, int type, struct FTW *place) {
+    (void)facts, (void)type, (void)place;
+    remove(name);
+    return 0;
+}
+
 void sources_remove(const path *directory) {
-    DIR *listing = directory->text[0] ? opendir(directory->text) : NULL;
-    if (listing) {
-        for (const struct dirent *entry; (entry = readdir(listing));) {
-            unlinkat(dirfd(listing), entry->d_name, 0);
-        }
-        closedir(listing);
-        rmdir(directory->text);
+    if (directory->text[0]) {
+        nftw(directory->text, remove_entry, MOST_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
     }
 }

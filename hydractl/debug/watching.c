@@ -184,6 +184,7 @@ static bool find_deadlock(debug_session *session) {
     if (is_deadlocked) {
         tell(session, true);
         print_deadlocks(messages);
+        report_note("\"pause\" stops the ranks, so that you can look at their variables");
     }
     hydra_message_free(messages);
     return is_deadlocked;

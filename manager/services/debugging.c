@@ -34,6 +34,18 @@ static bool check_text(const char *text, const char *what, hydra_status *status)
     return true;
 }
 
+/* gdb would carry out "i = 3" at every hit, and so change the program. */
+static bool check_condition(const char *text, hydra_status *status) {
+    for (const char *sign = text; (sign = strchr(sign, '=')); sign++) {
+        bool is_alone = sign[1] != '=' && (sign == text || !strchr("=!<>'", sign[-1]));
+        if (is_alone && !memchr(text, '"', (size_t)(sign - text))) {
+            return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                    "a condition may not assign: to compare, write ==");
+        }
+    }
+    return check_text(text, "a condition", status);
+}
+
 static bool check_location(const Hydra__V1__Location *location, hydra_status *status) {
     bool is_line = location && location->file[0] && location->line > 0 && !location->function[0];
     bool is_function = location && location->function[0] && location->line == 0;
@@ -61,7 +73,7 @@ static bool check_order(const Hydra__V1__RankOrder *order, hydra_status *status)
                                 "the action must be RUN, PAUSE, STEP, NEXT or FINISH");
     case HYDRA__V1__RANK_ORDER__KIND__SET_BREAKPOINT:
         return check_location(order->location, status) &&
-               check_text(order->expression, "a condition", status);
+               check_condition(order->expression, status);
     case HYDRA__V1__RANK_ORDER__KIND__CLEAR_BREAKPOINT:
         return !order->location || check_location(order->location, status);
     case HYDRA__V1__RANK_ORDER__KIND__EVALUATE:

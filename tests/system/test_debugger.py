@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 
@@ -12,7 +13,8 @@ from accounts import Member, job_info, wait_until_ended
 from clusters import HYDRACTL, call, hydractl, listing, process_status
 from debug_runs import (SAMPLES, line_of, lines_of, namespace_of, run_processes,  # noqa: F401
                         two_nodes, wait_until_none_is_left)
-from support import program, run, wait_for
+from support import DEADLINE_SECONDS, program, run, wait_for
+from trees import make_tree
 
 ADDING = line_of("ring.c", "token += share")
 CHOOSING = line_of("ring.c", "int token = 0")
@@ -93,6 +95,32 @@ def test_a_rank_that_crashes_shows_its_stack_and_then_fails_the_job(cluster):
                      shown, re.M)
     assert re.search(r"rank 1: (\(.*\) )?0x0\nrank 1: 1\n", shown)
     assert wait_until_ended("last")["state"] == "FAILED"
+
+
+def test_sources_keep_their_paths_and_containers_are_readable(cluster, tmp_path):
+    make_tree(tmp_path, {"inc/n.h": "#define N 3\n", "my prog.cc": (
+        '#include <vector>\n#include "inc/n.h"\nint main() {\n'
+        "    std::vector<int> v{1, 2, N};\n    return v.empty();\n}\n")})
+    shown = hydractl("debug", "--mpi", 1, "--source", "my prog.cc", "--source", "inc/n.h",
+                     input="break my prog.cc:5\nrun\nprint v\nprint v[2]\n", cwd=tmp_path).stdout
+    assert "= {1, 2, 3}\nrank 0: 3\n" in shown
+    assert job_info("last")["command"] == "my prog.cc"
+
+
+def test_a_terminal_has_a_prompt_and_an_empty_line_steps_again(cluster, spawn):
+    ours, theirs = os.openpty()
+    spawn([program(HYDRACTL), "debug", "--mpi", "1", "--source", SAMPLES / "ring.c"], stdin=theirs,
+          stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with open(ours, "r+b", buffering=0) as terminal:
+        for typed in b"next\n", b"\n", b"quit\n":
+            shown = b""
+            while not shown.endswith(b"(rank 0) "):
+                assert select.select([terminal], [], [], DEADLINE_SECONDS)[0], shown
+                shown += terminal.read(4096)
+            terminal.write(typed)
+        assert b"MPI_Comm_size" in shown
+        assert wait_until_ended("last")["state"] == "CANCELLED"
 
 
 def test_a_slow_program_is_not_called_deadlocked(cluster):
@@ -191,14 +219,17 @@ def test_mistakes_are_explained(cluster, tmp_path):
     mistakes = {"nxet": '"nxet" is not a command', "on 5 next": "there is no rank 5",
                 "break nowhere.c:3": "no source file is called nowhere.c", "break 9999": "9999",
                 "print nothing": 'ranks 0-1: No symbol "nothing"',
-                "break 3 when x": "break 12 if i > 3", "on 0 print rank +": "rank 0: A syntax"}
+                "break 3 when x": "break 12 if i > 3", "on 0 print rank +": "rank 0: A syntax",
+                "break 20 if rank = 1": "write ==", "info locals": 'just "locals"'}
     said = debug("ring.c", 2, mistakes, expect=1).stderr
     for text in mistakes.values():
         assert text in said
     broken = tmp_path / "broken.c"
-    broken.write_text("int main(void) { return missing; }\n")
+    broken.write_text("#include <mpi.h>\nint main(int r) { return MPI_Comm_rank(1, r); }\n")
     said = hydractl("debug", "--mpi", 2, "--source", broken, input="", expect=1).stderr
-    assert "did not build" in said and "broken.c:1" in said
+    assert "did not build" in said and "broken.c:2" in said
+    assert "leave out mpiexec" in hydractl("submit", "--mpi", 2, "mpiexec", "x", expect=2).stderr
+    assert "must be built" in hydractl("debug", "--mpi", 2, "ring.c", expect=2).stderr
     assert "--mpi" in hydractl("debug", "--", "./program", expect=2).stderr
     hydractl("submit", "--wait", "--", "true")
     assert "not submitted with --mpi" in hydractl("job", "stacks", expect=1).stderr

@@ -34,6 +34,9 @@ struct gdb {
 static const char *const settings[] = {
     /* It runs nothing that a program or an expression names, and fetches nothing. */
     "set auto-load off",
+    /* Only the system's printers, as for C++'s containers. */
+    "set auto-load safe-path $datadir/auto-load",
+    "set auto-load python-scripts on",
     "set debuginfod enabled off",
     "set may-call-functions off",
     /* The system's debug information would only make it slower and larger. */

@@ -14,6 +14,7 @@ import { FileChooser } from "./parts/uploads.js";
 
 const BUILD_SCRIPT = "deploy.sh";
 const BUILT_PROGRAM = "./program";
+const MOST_NAME_CHARACTERS = 50;
 const REFRESH_MS = 3 * SECOND_MS;
 
 /** Blanks part words, but for those in quotes. @param {string} text */
@@ -80,8 +81,13 @@ function programSection(page, jobs, command) {
         const hasScript = chooser.files.some(({ name }) => name === BUILD_SCRIPT);
         return chooser.upload(page.signal, hasScript ? [] : [await fetchBuildScript(page.signal)]);
     }
+    const suggestName = () =>
+        (origin.value
+            ? units.find(({ id }) => id === origin.value)?.command
+            : chooser.files[0]?.name
+        )?.slice(0, MOST_NAME_CHARACTERS);
     const content = [units.length > 0 && field("Program", origin), chooser.element];
-    return { content, progress: chooser.progress, findUnit };
+    return { content, progress: chooser.progress, findUnit, suggestName };
 }
 
 /**
@@ -101,6 +107,7 @@ async function startForm(page, jobs) {
         const spec = {
             process: { arguments: parseCommand(command.value).map(encodeText) },
             verbatim: true,
+            name: program.suggestName(),
             project: project.value,
             requirements: { memoryBytes: parseSize(memory.value) },
             gang: {

@@ -170,13 +170,16 @@ class SourceView {
         for (const { place } of this.#run.breakpoints) {
             this.#take(place)?.children[0].setAttribute("aria-pressed", "true");
         }
-        this.#take({ file: this.#file, line: this.#line })?.classList.add("shown");
-        for (const [row, ranks] of Map.groupBy(this.#run.ranks, ({ place }) => this.#take(place))) {
+        const { ranks, viewed } = this.#run;
+        if (ranks[viewed] && isStopped(ranks[viewed])) {
+            this.#take({ file: this.#file, line: this.#line })?.classList.add("shown");
+        }
+        for (const [row, here] of Map.groupBy(ranks, ({ place }) => this.#take(place))) {
             if (row) {
                 row.classList.add(
-                    ranks.some(({ state }) => state === "CRASHED") ? "bad" : "warning",
+                    here.some(({ state }) => state === "CRASHED") ? "bad" : "warning",
                 );
-                row.children[2].textContent = formatRanks(ranks.map(({ rank }) => rank));
+                row.children[2].textContent = formatRanks(here.map(({ rank }) => rank));
             }
         }
     }
