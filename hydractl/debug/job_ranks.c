@@ -77,9 +77,9 @@ static exit_status show_messages(const invocation *invocation, job_session *sess
     exit_status result =
         show_reply(invocation, &hydra_v1_debugging_proto, messages, &status, print_all_messages);
     if (!has_record && job->state == HYDRA__V1__JOB__STATE__CANCELLED) {
-        report_note("a cancelled job keeps no record: look before you cancel, or use --time-limit");
+        return report_failure("a cancelled job keeps no record: look first, or use --time-limit");
     }
-    return has_record ? result : EXIT_FAILED;
+    return result;
 }
 
 static exit_status run_job_messages(const invocation *invocation) {

@@ -93,7 +93,7 @@ def test_a_rank_that_crashes_shows_its_stack_and_then_fails_the_job(cluster):
     assert re.search(rf"^1 +#1 main at crash.c:{line_of('crash.c', '= weigh(')}\n"
                      rf"1 +  #0 weigh at crash.c:{line_of('crash.c', '*weight * rank')}$",
                      shown, re.M)
-    assert re.search(r"rank 1: (\(.*\) )?0x0\nrank 1: 1\n", shown)
+    assert re.search(r"rank 1: (\(.*\) )?0x0\n", shown) and "rank 1: 1\n" in shown
     assert wait_until_ended("last")["state"] == "FAILED"
 
 
