@@ -58,14 +58,21 @@ def _sampling(home: Home, ranks: int) -> Trial:
     return trial
 
 
+def _backtrace(process: int) -> str:
+    """Like Hydra's, this gdb reads no separate debug files. It may let the process go on."""
+    shown = run(["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex",
+                 "set debug-file-directory", "-p", process, "-ex", "backtrace"])
+    os.kill(process, signal.SIGSTOP)
+    return shown
+
+
 def _by_hand(processes: list[int]) -> Trial:
     """All are stopped first, so that gdb has the cores to itself."""
     def trial() -> Figures:
         start = time.monotonic()
         for process in processes:
             os.kill(process, signal.SIGSTOP)
-        stacks = [run(["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", process,
-                       "-ex", "backtrace"]) for process in processes]
+        stacks = [_backtrace(process) for process in processes]
         took_ms = 1000 * (time.monotonic() - start)
         for process in processes:
             os.kill(process, signal.SIGCONT)
