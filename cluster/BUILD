@@ -29,6 +29,7 @@ cc_library(
         "-lcrypto",
         "-lzstd",
     ],
+    local_defines = ["_GNU_SOURCE"],
     visibility = [
         "//cluster/program:__pkg__",
         "//tests/cluster:__pkg__",

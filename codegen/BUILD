@@ -8,6 +8,7 @@ cc_binary(
         "*.c",
         "*.h",
     ]) + [":reserved_names"],
+    local_defines = ["_GNU_SOURCE"],
     visibility = ["//visibility:public"],
     deps = [
         ":bootstrap",

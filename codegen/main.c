@@ -26,16 +26,18 @@
 #define OUTPUTS_PER_FILE 4
 
 static const char usage[] =
-    "protoc-gen-hydra is a plugin for protoc, which finds it on PATH.\n"
+    "Usage: protoc --hydra_out=DIR [--hydra_opt=nanopb] FILE.proto...\n"
     "\n"
-    "  protoc --hydra_out=DIR foo.proto\n"
+    "protoc-gen-hydra is a plugin for protoc, which finds it on PATH. For foo.proto it writes\n"
+    "foo.pb-c.h and foo.pb-c.c with the messages, and foo.hydra.h and foo.hydra.c with the\n"
+    "services. Build them with the flags from \"pkg-config --cflags --libs hydra-rpc\".\n"
     "\n"
-    "writes foo.pb-c.h and foo.pb-c.c for its messages, and foo.hydra.h and foo.hydra.c for its\n"
-    "services. Build them with `pkg-config --cflags --libs hydra-rpc`.\n"
+    "Options:\n"
+    "  --hydra_out=DIR     where protoc puts the files\n"
+    "  --hydra_opt=nanopb  write the embedded client's stubs, and leave messages to --nanopb_out\n"
     "\n"
-    "  protoc --nanopb_out=DIR --hydra_out=DIR --hydra_opt=nanopb foo.proto\n"
-    "\n"
-    "writes the embedded client's stubs instead, and leaves the messages to nanopb.\n";
+    "Example:\n"
+    "  protoc --hydra_out=. greeter.proto\n";
 
 /* A file that protoc asked for, rather than one that is only imported. */
 typedef struct target {

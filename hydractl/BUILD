@@ -17,7 +17,10 @@ cc_library(
             "debug/*.c",
         ],
         exclude = ["main.c"],
-    ) + ["//hydractl/templates:embedded"],
+    ) + [
+        ":completion_scripts",
+        "//hydractl/templates:embedded",
+    ],
     hdrs = glob([
         "*.h",
         "debug/*.h",
@@ -26,7 +29,10 @@ cc_library(
         "-lcrypto",
         "-ljansson",
     ],
-    visibility = ["//tests/hydractl:__pkg__"],
+    visibility = [
+        "//hydractl/reference:__pkg__",
+        "//tests/hydractl:__pkg__",
+    ],
     deps = [
         ":reflection_stubs",
         "//cluster/program",
@@ -38,4 +44,17 @@ cc_library(
 hydra_proto_library(
     name = "reflection_stubs",
     srcs = ["@grpc_proto//:grpc/reflection/v1/reflection.proto"],
+)
+
+# Each shell's script as the elements of a C array.
+genrule(
+    name = "completion_scripts",
+    srcs = glob(["completion/*"]),
+    outs = [path + ".inc" for path in glob(["completion/*"])],
+    cmd = """
+        for script in $(SRCS); do
+            od -An -v -tu1 $$script | sed -E 's/[0-9]+/&,/g' \\
+                >$(RULEDIR)/completion/$$(basename $$script).inc
+        done
+    """,
 )

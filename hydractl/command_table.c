@@ -94,6 +94,7 @@ extern const command list_command;
 extern const command describe_command;
 extern const command call_command;
 extern const command bench_command;
+extern const command completion_command;
 
 // clang-format off
 const command *const command_table[] = {
@@ -190,6 +191,7 @@ const command *const command_table[] = {
     &describe_command,
     &call_command,
     &bench_command,
+    &completion_command,
     NULL,
 };
 // clang-format on

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define COMMAND_COLUMN_WIDTH 16
+#define COMMAND_COLUMN_WIDTH 19
 #define FLAG_COLUMN_WIDTH 26
 
 static void print_flags(FILE *stream, const char *title, const flag *flags) {

@@ -16,5 +16,6 @@ installed_library(
     library = "//cluster",
     protos = "//proto",
     requires = [":hydra-rpc"],
+    static_stubs = True,
     tags = ["manual"],
 )

@@ -7,6 +7,7 @@ BUILD_PACKAGES=(
     bubblewrap
     build-essential
     grpc-proto
+    help2man
     libarchive-dev
     libavahi-client-dev
     libdw-dev
@@ -109,6 +110,7 @@ TEST_PACKAGES=(
     "${BENCH_PACKAGES[@]}"
     chromium
     chromium-driver
+    cmake
     cpio
     curl
     dbus-daemon
@@ -122,6 +124,7 @@ TEST_PACKAGES=(
     libnanopb-dev
     libnewlib-dev
     locales
+    man-db
     mount
     nanopb
     nftables
@@ -131,12 +134,14 @@ TEST_PACKAGES=(
     python3-h2
     python3-pil
     python3-protobuf
+    python3-pyelftools
     python3-pytest
     python3-selenium
     python3-venv
     qemu-system-x86
     qemu-utils
     util-linux
+    zsh
 )
 
 FUZZ_PACKAGES=(

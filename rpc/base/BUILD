@@ -5,6 +5,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     copts = ["-fvisibility=hidden"],
     linkopts = ["-pthread"],
+    local_defines = ["_GNU_SOURCE"],
     visibility = [
         "//rpc:__subpackages__",
         "//tests:__subpackages__",

@@ -9,6 +9,7 @@ cc_library(
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     copts = ["-fvisibility=hidden"],
+    local_defines = ["_GNU_SOURCE"],
     deps = [
         "//rpc:headers",
         "//rpc/base",
@@ -25,6 +26,7 @@ cc_library(
         "schema/*.h",
     ]),
     copts = ["-fvisibility=hidden"],
+    local_defines = ["_GNU_SOURCE"],
     deps = [
         ":codec",
         "//codegen:well_known",

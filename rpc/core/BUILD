@@ -22,6 +22,7 @@ cc_library(
         "-levent_extra",
         "-levent_openssl",
     ],
+    local_defines = ["_GNU_SOURCE"],
     deps = [
         "//rpc/base",
         "//rpc/codec",

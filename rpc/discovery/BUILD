@@ -8,6 +8,7 @@ cc_library(
         "-lavahi-client",
         "-lavahi-common",
     ],
+    local_defines = ["_GNU_SOURCE"],
     visibility = [
         "//rpc:__subpackages__",
         "//tests:__subpackages__",

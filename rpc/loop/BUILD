@@ -5,6 +5,7 @@ cc_library(
     hdrs = ["loop.h"],
     copts = ["-fvisibility=hidden"],
     linkopts = ["-levent_core"],
+    local_defines = ["_GNU_SOURCE"],
     visibility = [
         "//rpc:__subpackages__",
         "//tests:__subpackages__",

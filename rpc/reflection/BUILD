@@ -4,6 +4,7 @@ cc_library(
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     copts = ["-fvisibility=hidden"],
+    local_defines = ["_GNU_SOURCE"],
     visibility = [
         "//rpc:__subpackages__",
         "//tests:__subpackages__",

@@ -29,6 +29,7 @@ cc_library(
         "-lnghttp2",
         "-lz",
     ],
+    local_defines = ["_GNU_SOURCE"],
     deps = ["//rpc/base"],
 )
 
@@ -43,6 +44,7 @@ cc_library(
         "socket.h",
     ],
     copts = ["-fvisibility=hidden"],
+    local_defines = ["_GNU_SOURCE"],
     deps = ["//rpc/base"],
 )
 
@@ -59,5 +61,6 @@ cc_library(
         "-lssl",
         "-lcrypto",
     ],
+    local_defines = ["_GNU_SOURCE"],
     deps = ["//rpc/base"],
 )

@@ -94,7 +94,7 @@ def public_functions(prefix):
     ("cc -xc -std=c11", "$(pkg-config --libs hydra-cluster)"),
     ("c++ -xc++", "$(pkg-config --libs hydra-cluster)"),
     ("cc -xc -std=c11", "$(pkg-config --static --libs hydra-cluster"
-                        " | sed -E 's/-l(hydra-[a-z]+)/-l:lib\\1.a/g')"),
+                        " | sed -E 's/-l(hydra-[a-z-]+)/-l:lib\\1.a/g')"),
 ], ids=["c", "c++", "static"])
 def test_every_public_function_links(compiler, libraries, prefix, shell, tmp_path):
     headers = sorted(path.relative_to(prefix / "include") for path in prefix.rglob("*.h"))

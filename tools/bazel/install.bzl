@@ -21,10 +21,14 @@ def _own_inputs(ctx):
     inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
     return [item for item in inputs if item.owner not in taken]
 
-def _link(ctx, toolchain, objects, system_libraries):
+def _objects(inputs):
+    return [file for item in inputs for part in item.libraries for file in part.pic_objects]
+
+def _link(ctx, toolchain, objects, hidden_archives, system_libraries):
     soname = "lib%s.so.%s" % (ctx.label.name, _ABI_VERSION)
     shared = ctx.actions.declare_file(soname)
     required = [target[_LibraryInfo].shared for target in ctx.attr.requires]
+    inputs = objects + hidden_archives + required
     ctx.actions.run(
         executable = toolchain.compiler_executable,
         arguments = [
@@ -32,17 +36,18 @@ def _link(ctx, toolchain, objects, system_libraries):
             "-Wl,-soname," + soname,
             "-Wl,-rpath,$ORIGIN",
             "-Wl,-z,defs,-z,relro,-z,now,--as-needed,-Bsymbolic-functions",
+            "-Wl,--exclude-libs,ALL",
             "-o",
-        ] + [file.path for file in [shared] + objects + required] + system_libraries,
-        inputs = objects + required,
+        ] + [file.path for file in [shared] + inputs] + system_libraries,
+        inputs = inputs,
         outputs = [shared],
         use_default_shell_env = True,
         progress_message = "Linking " + soname,
     )
     return shared
 
-def _archive(ctx, toolchain, objects):
-    static = ctx.actions.declare_file("lib%s.a" % ctx.label.name)
+def _archive(ctx, toolchain, name, objects):
+    static = ctx.actions.declare_file("lib%s.a" % name)
     ctx.actions.run(
         executable = toolchain.ar_executable,
         arguments = ["qcsD"] + [file.path for file in [static] + objects],
@@ -52,7 +57,7 @@ def _archive(ctx, toolchain, objects):
     )
     return static
 
-def _describe(ctx, system_libraries):
+def _describe(ctx, names, system_libraries):
     requires = [target[_LibraryInfo].name for target in ctx.attr.requires] or ["libprotobuf-c"]
     description = ctx.actions.declare_file(ctx.label.name + ".pc")
     ctx.actions.write(description, "\n".join([
@@ -66,7 +71,7 @@ def _describe(ctx, system_libraries):
         "Version: @VERSION@",
         "Requires: " + " ".join(requires),
         "Cflags: -I${includedir} -pthread",
-        "Libs: -L${libdir} -Wl,-rpath,${libdir} -l%s -pthread" % ctx.label.name,
+        "Libs: -L${libdir} -Wl,-rpath,${libdir} -l%s -pthread" % " -l".join(names),
         "Libs.private: " + " ".join(system_libraries),
         "",
     ]))
@@ -86,18 +91,26 @@ def _public_files(ctx):
 def _implementation(ctx):
     toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
     inputs = _own_inputs(ctx)
-    objects = [file for item in inputs for part in item.libraries for file in part.pic_objects]
+    apart = ctx.attr.protos.label if ctx.attr.static_stubs else None
+    objects = _objects([item for item in inputs if item.owner != apart])
     system_libraries = depset([
         flag
         for item in ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
         for flag in item.user_link_flags
     ]).to_list()
 
-    shared = _link(ctx, toolchain, objects, system_libraries)
+    names = [ctx.label.name]
+    stubs = []
+    if apart:
+        names.append(ctx.label.name + "-stubs")
+        generated = _objects([item for item in inputs if item.owner == apart])
+        stubs.append(_archive(ctx, toolchain, names[1], generated))
+
+    shared = _link(ctx, toolchain, objects, stubs, system_libraries)
     layout = _public_files(ctx)
-    layout["lib/" + shared.basename] = shared
-    layout["lib/lib%s.a" % ctx.label.name] = _archive(ctx, toolchain, objects)
-    layout["lib/pkgconfig/%s.pc" % ctx.label.name] = _describe(ctx, system_libraries)
+    for library in [shared, _archive(ctx, toolchain, ctx.label.name, objects)] + stubs:
+        layout["lib/" + library.basename] = library
+    layout["lib/pkgconfig/%s.pc" % ctx.label.name] = _describe(ctx, names, system_libraries)
 
     manifest = ctx.actions.declare_file(ctx.label.name + ".manifest")
     ctx.actions.write(manifest, "".join([
@@ -126,6 +139,10 @@ installed_library = rule(
             providers = [HydraProtoInfo],
         ),
         "requires": attr.label_list(providers = [_LibraryInfo]),
+        "static_stubs": attr.bool(
+            doc = """Puts the code of `protos` in libNAME-stubs.a, and exports none of it. A new
+                field changes a message's layout, so each program must keep its own copy.""",
+        ),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
 )
