@@ -157,7 +157,7 @@ static void offer_for(const invocation *typed, const char *current) {
     int settings = typed->setting_count;
     if (settings > 0 && typed->settings[settings - 1].value == probe) {
         offer_value(command, typed->settings[settings - 1].flag);
-    } else if (arguments > 0 && typed->arguments[arguments - 1] == probe) {
+    } else if (command && arguments > 0 && typed->arguments[arguments - 1] == probe) {
         offer_argument(command, arguments - 1);
     } else if (typed->group) {
         puts("words");
@@ -195,8 +195,7 @@ static exit_status offer_next(char **words, int count) {
 
     invocation typed;
     hydra_status status;
-    if (invocation_parse(&typed, command_table, count, line, &status) || typed.command ||
-        (typed.setting_count > 0 && typed.settings[typed.setting_count - 1].value == probe)) {
+    if (invocation_parse(&typed, command_table, count, line, &status) || typed.command) {
         offer_for(&typed, current);
     }
     invocation_free(&typed);

@@ -197,12 +197,3 @@ bool hydra_uploader_add_inputs(hydra_uploader *uploader, const hydra_input *inpu
                                hydra_digest *digest, hydra_status *status) {
     return add(uploader, hy_fill_with_inputs, &(input_list){inputs, count}, digest, status);
 }
-
-bool hydra_upload_unit(hydra_channel *manager, const char *path, hydra_digest *digest,
-                       hydra_status *status) {
-    hydra_uploader *uploader = hydra_uploader_create(manager, status);
-    bool ok = uploader && hydra_uploader_add_unit(uploader, path, digest, status) &&
-              hydra_uploader_flush(uploader, status);
-    hydra_uploader_destroy(uploader);
-    return ok;
-}

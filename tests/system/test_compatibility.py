@@ -3,6 +3,7 @@
 docs/compatibility.md has the rules, and how to record a release.
 """
 
+import json
 import re
 import shutil
 
@@ -13,6 +14,7 @@ import framed
 import interfaces
 import interop
 import wire
+from clusters import hydractl
 from support import run, stop, wait_for
 
 RELEASES = pytest.mark.parametrize("release", interfaces.releases(), ids=lambda path: path.name)
@@ -84,6 +86,35 @@ def edit(path, *changes):
         text, count = re.subn(pattern, replacement, text, count=1)
         assert count == 1, pattern
     path.write_text(text)
+
+
+def test_a_program_may_have_another_layout_of_the_clusters_messages(prefix, cluster, tmp_path):
+    """It knows two fields of Requirements, as if the library had gained the rest since."""
+    found = interfaces.proto_facts(prefix)
+    cpus, memory = (re.search(r"= (\d+)", found[f"field hydra.v1.Requirements.{name}"])[1]
+                    for name in ("cpus", "memory_bytes"))
+    (tmp_path / "hydra/v1").mkdir(parents=True)
+    (tmp_path / "hydra/v1/requirements.proto").write_text(f"""
+        syntax = "proto3"; package hydra.v1; message Policy {{}}
+        message Requirements {{ int64 memory_bytes = {memory}; int32 cpus = {cpus}; }}""")
+    (tmp_path / "main.c").write_text("""
+        #include <hydra/run.h>
+        int main(void) {
+            Hydra__V1__Requirements needs = HYDRA__V1__REQUIREMENTS__INIT;
+            needs.cpus = 1;
+            needs.memory_bytes = 12345678;
+            hydra_run_options options = {(const char *[]){"true", NULL}, .requirements = &needs};
+            hydra_status status;
+            return !hydra_run_finish(hydra_run_start(&options, &status), &status);
+        }""")
+    run(["protoc", f"--plugin={prefix}/bin/protoc-gen-hydra", "--hydra_out=.",
+         "hydra/v1/requirements.proto"], cwd=tmp_path)
+    run(["cc", "-I.", f"-I{prefix}/include", "main.c", "hydra/v1/requirements.pb-c.c",
+         f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lhydra-cluster", "-lhydra-rpc",
+         "-lprotobuf-c"], cwd=tmp_path)
+    run([tmp_path / "a.out"])
+    job = json.loads(hydractl("job", "info", "--json").stdout)
+    assert job["spec"]["requirements"]["memoryBytes"] == "12345678"
 
 
 def names(found):

@@ -34,9 +34,11 @@ def test_every_command_has_a_page_that_groff_accepts(commands, prefix):
 def test_man_shows_every_flag_and_the_example(name, prefix):
     environment = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "LC_ALL": "C.UTF-8", "MANWIDTH": "200"}
     text = run([*name.split(), "--help"], env=environment).stdout
-    page = " ".join(run(["man", name.replace(" ", "-")], env=environment).stdout.split())
-    for part in re.findall(r"--[a-z_-]+", text) + text.partition("Example:\n")[2].splitlines():
-        assert " ".join(part.split()) in page
+    page = run(["man", name.replace(" ", "-")], env=environment).stdout
+    for flag in re.findall(r"--[a-z_-]+", text):
+        assert flag in page
+    for line in text.partition("Example:\n")[2].splitlines():
+        assert f"{line}\n" in page
 
 
 def offered(prefix, *words):

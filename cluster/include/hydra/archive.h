@@ -56,10 +56,6 @@ HYDRA_API bool hydra_uploader_add_inputs(hydra_uploader *uploader, const hydra_i
 /* Returns once all that was added is on the manager's disk, so that a job may name it. */
 HYDRA_API bool hydra_uploader_flush(hydra_uploader *uploader, hydra_status *status) HYDRA_MUST_USE;
 
-/* Adds and flushes one unit. Any thread. */
-HYDRA_API bool hydra_upload_unit(hydra_channel *manager, const char *path, hydra_digest *digest,
-                                 hydra_status *status) HYDRA_MUST_USE;
-
 /*
  * Unpacks a result's archive, from the descriptor's position to its end, into a directory that
  * exists. Files that are in the way are replaced. An entry that would land outside is
