@@ -62,3 +62,19 @@ def test_a_mistake_is_named(lines, message, prefix, tmp_path):
     result = run(["cmake", "-S", tmp_path, "-B", tmp_path / "build",
                   f"-DCMAKE_PREFIX_PATH={prefix}"], expect=1)
     assert message in " ".join(result.stderr.split())
+
+
+def test_the_package_is_found_in_debians_multiarch_layout(prefix, tmp_path):
+    libraries = tmp_path / "usr/lib/some-linux-gnu"
+    shutil.copytree(prefix / "lib/cmake", libraries / "cmake")
+    (tmp_path / "usr/include").symlink_to(prefix / "include")
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.20)
+        project(a C)
+        find_package(Hydra REQUIRED)
+        get_target_property(library Hydra::rpc IMPORTED_LOCATION)
+        get_target_property(generator Hydra::generator IMPORTED_LOCATION)
+        message(STATUS "${library} ${generator}")""")
+    output = run(["cmake", "-S", tmp_path, "-B", tmp_path / "build",
+                  f"-DHydra_DIR={libraries}/cmake/Hydra"]).stdout
+    assert f"{libraries}/libhydra-rpc.so {tmp_path}/usr/bin/protoc-gen-hydra" in output
