@@ -162,13 +162,13 @@ static void on_start(task *starting) {
     for (size_t i = 0; is_ready && hy_listeners_fd_at(gateway->listeners, i) >= 0; i++) {
         is_ready = accept_on(gateway, hy_listeners_fd_at(gateway->listeners, i));
     }
-    if (!is_ready) {
-        hy_log(gateway->rules, HYDRA_LOG_ERROR, "cannot serve HTTP: out of memory");
-    } else if (gateway->takes_plain_too && !open_side_door(gateway)) {
+    if (is_ready && gateway->takes_plain_too && !open_side_door(gateway)) {
         gateway->takes_plain_too = false;
         hy_log(gateway->rules, HYDRA_LOG_ERROR, "cannot serve plain HTTP beside HTTPS: %s",
                hy_error_text(errno));
     }
+    gateway->is_ready = is_ready;
+    sem_post(&gateway->started);
 }
 
 static void wind_down(gateway *gateway, bool spares_answers) {
@@ -261,6 +261,7 @@ gateway *hy_gateway_create(hydra_server *server, const hydra_server_options *opt
     hy_pool_init(&gateway->converters, MOST_CONVERTERS);
     gateway->rest.expired = on_rested;
     hy_list_init(&gateway->clients);
+    sem_init(&gateway->started, false, 0);
     hy_task_init(&gateway->starting, on_start);
     hy_task_init(&gateway->draining, on_drain);
     hy_task_init(&gateway->aborting, on_abort);
@@ -298,7 +299,7 @@ static hydra_schema *create_schema(const registry *registry, hydra_status *statu
 
 bool hy_gateway_start(gateway *gateway, hydra_status *status) {
     if (!gateway || gateway->loop) {
-        return true;
+        return !gateway || gateway->is_ready || hy_status_out_of_memory(status);
     }
     if (!gateway->schema && !(gateway->schema = create_schema(gateway->rules->registry, status))) {
         return false;
@@ -308,7 +309,9 @@ bool hy_gateway_start(gateway *gateway, hydra_status *status) {
     }
     hy_loop_retain(gateway->loop); /* the acceptor may post to it after its thread has ended */
     hy_loop_post(gateway->loop, &gateway->starting);
-    return true;
+    while (sem_wait(&gateway->started) != 0 && errno == EINTR) {
+    }
+    return gateway->is_ready || hy_status_out_of_memory(status);
 }
 
 void hy_gateway_drain(gateway *gateway) {
@@ -341,6 +344,7 @@ void hy_gateway_destroy(gateway *gateway) {
         hydra_tls_destroy(gateway->tls);
         hy_endpoint_release(gateway->endpoint);
         hy_loop_release(gateway->loop);
+        sem_destroy(&gateway->started);
         free(gateway);
     }
 }

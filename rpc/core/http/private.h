@@ -8,6 +8,7 @@
 #include <event2/http.h>
 #include <hydra/json.h>
 #include <hydra/stub.h>
+#include <semaphore.h>
 
 #include "rpc/base/metadata.h"
 #include "rpc/core/connection.h"
@@ -55,6 +56,8 @@ struct gateway {
     bool is_draining;
     bool holds_server; /* it is in the server's connection_count */
     task starting;
+    sem_t started; /* is posted once that has set `is_ready` */
+    bool is_ready;
     task draining;
     task aborting;
     task stopping;

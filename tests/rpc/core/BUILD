@@ -23,6 +23,7 @@ cc_library(
         "probe_service.h",
         "rig.h",
     ],
+    visibility = ["//tests/rpc:__subpackages__"],
     deps = [
         ":probe_proto",
         "//tests/rpc:check",
