@@ -221,6 +221,14 @@ install_packages() {
     fi
 }
 
+# Usage, in the checkout: build_optimised TARGET...; prints the directory of the programs. bazel-bin
+# is left pointing where it did.
+build_optimised() {
+    install_packages "${BUILD_PACKAGES[@]}" &&
+        bazel build -c opt --show_result=0 --experimental_convenience_symlinks=ignore "$@" >&2 &&
+        bazel info -c opt bazel-bin
+}
+
 # Usage: unpack_package PACKAGE. Puts its files in $CACHE/PACKAGE, without installing it.
 unpack_package() {
     local package=$1

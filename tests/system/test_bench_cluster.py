@@ -16,3 +16,12 @@ def test_every_measurement_gives_well_formed_rows():
     for row in rows:
         assert re.fullmatch(NUMBER + " .+", row["Hydra"]), row
         assert row["Met"] in (["yes", "**no**"] if row["Target"] else [""]), row
+
+
+def test_a_short_soak_loses_no_result():
+    """It is too short for memory to settle, so only that may fail."""
+    soak = run([CHECKOUT / "bench/soak", "--minutes", "0.05"], expect=None,
+               env={**os.environ, "HYDRA_BIN": str(BIN)}, timeout=WHOLE_RUN_SECONDS)
+    assert all(cause.endswith(" grows") for cause in soak.stderr.strip().split("; ") if cause)
+    assert re.search(r"^[1-9]\d+ results were checked", soak.stdout, re.MULTILINE)
+    assert len(re.findall(r"\| (yes|\*\*no\*\*) \|$", soak.stdout, re.MULTILINE)) == 4
