@@ -15,6 +15,7 @@ cc_library(
         [
             "*.c",
             "debug/*.c",
+            "doctor/*.c",
         ],
         exclude = ["main.c"],
     ) + [
@@ -24,6 +25,7 @@ cc_library(
     hdrs = glob([
         "*.h",
         "debug/*.h",
+        "doctor/*.h",
     ]),
     linkopts = [
         "-lcrypto",

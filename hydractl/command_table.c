@@ -67,6 +67,8 @@ extern const command cost_remove_command;
 extern const command usage_command;
 extern const command export_command;
 extern const command site_command;
+extern const command doctor_command;
+extern const command backup_command;
 extern const command unit_new_command;
 extern const command image_add_command;
 extern const command image_list_command;
@@ -101,6 +103,8 @@ const command *const command_table[] = {
     &up_command,
     &down_command,
     &status_command,
+    &doctor_command,
+    &backup_command,
     &portal_command,
     &nodes_command,
     &node_info_command,

@@ -117,6 +117,7 @@ static const struct {
     {"hydra.v1.Storage/GetArchive", NODE},
     {"hydra.v1.Storage/JoinMulticast", NODE},
     {"hydra.v1.Copying/Copy", ADMINISTRATOR},
+    {"hydra.v1.Backups/GetBackup", ADMINISTRATOR},
 
     {"hydra.v1.Images/AddImage", PEOPLE | AUDITED},
     {"hydra.v1.Images/ListImages", PEOPLE},

@@ -17,7 +17,6 @@
 #include "manager/guests/guest.h"
 #include "manager/nodes.h"
 
-#define ARCHIVES_DIRECTORY "archives"
 #define UPLOADS_DIRECTORY "uploads"
 
 #define UNUSED_LIFETIME_MS MS_PER_DAY

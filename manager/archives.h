@@ -9,6 +9,8 @@
 #include "hydra/v1/storage.pb-c.h"
 #include "manager/manager.h"
 
+#define ARCHIVES_DIRECTORY "archives"
+
 struct node;
 
 /* Drops unfinished uploads, and from now on sweeps away what no job or image uses. */

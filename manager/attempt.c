@@ -22,12 +22,12 @@
 #define TRAFFIC_MAX_BYTES (2 * 1024 * 1024)
 
 static digest prove(const Hydra__V1__AttemptKey *key, const node *node) {
-    char text[9 * sizeof "-9223372036854775808"];
+    char text[10 * sizeof "-9223372036854775808"];
     int size = snprintf(text, sizeof text,
                         "%" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 " %d %d %" PRId64 " %" PRIx64
-                        " %" PRIx64,
+                        " %" PRIx64 " %" PRId64,
                         node->id, key->id, key->job, key->task, key->number, key->generation,
-                        key->started_ms, key->saved_id, key->gang_id);
+                        key->started_ms, key->saved_id, key->gang_id, node->manager->incarnation);
     return authority_vouch(&node->manager->authority, text, (size_t)size);
 }
 

@@ -9,6 +9,7 @@
 #include "cluster/program/clock.h"
 #include "manager/manager.h"
 #include "manager/node_list.h"
+#include "manager/restore.h"
 
 #define DEFAULT_LISTEN ":7400"
 #define DEFAULT_HTTP ":7401"
@@ -40,6 +41,7 @@ static const char help[] =
     "                    the most to multicast in a second, or off [900]\n"
     "  --multicast-patience SECONDS\n"
     "                    how long one node may hold up a multicast to others [5]\n"
+    "  --restore FILE    make that state from what \"hydractl backup\" saved, and exit\n"
     "  --help            show this help\n"
     "  --version         show the version\n"
     "\n"
@@ -104,7 +106,7 @@ static void settle_addresses(manager_options *options) {
     }
 }
 
-static manager_options parse_flags(int argc, char **argv) {
+static manager_options parse_flags(int argc, char **argv, const char **backup_file) {
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},
         {"http", required_argument, NULL, 'H'},
@@ -117,6 +119,7 @@ static manager_options parse_flags(int argc, char **argv) {
         {"node-timeout", required_argument, NULL, 'T'},
         {"multicast", required_argument, NULL, 'm'},
         {"multicast-patience", required_argument, NULL, 'P'},
+        {"restore", required_argument, NULL, 'r'},
         {"version", no_argument, NULL, 'v'},
         {0},
     };
@@ -159,6 +162,9 @@ static manager_options parse_flags(int argc, char **argv) {
         case 'P':
             options.multicast_patience_ms = parse_interval_ms(optarg, "--multicast-patience");
             break;
+        case 'r':
+            *backup_file = optarg;
+            break;
         case 'h':
             fputs(help, stdout);
             exit(EXIT_SUCCESS);
@@ -178,9 +184,11 @@ static manager_options parse_flags(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    manager_options options = parse_flags(argc, argv);
+    const char *backup_file = NULL;
+    manager_options options = parse_flags(argc, argv, &backup_file);
     daemon_prepare_process();
     umask(S_IRWXG | S_IRWXO);
     daemon_raise_descriptor_limit();
-    return manager_run(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool ok = backup_file ? restore_run(backup_file) : manager_run(&options);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

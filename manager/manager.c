@@ -28,6 +28,7 @@
 #include "manager/retention.h"
 #include "manager/runs.h"
 #include "manager/services/services.h"
+#include "manager/store/copies.h"
 #include "manager/store/saves.h"
 #include "manager/tokens.h"
 
@@ -142,6 +143,7 @@ static bool start_server(manager *manager, const manager_options *options, hydra
     computation_serve(manager);
     monitoring_serve(manager);
     storage_serve(manager);
+    backups_serve(manager);
     images_serve(manager);
     copying_serve(manager);
     placement_serve(manager);
@@ -181,6 +183,11 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     manager_stop(context);
 }
 
+static bool load_incarnation(manager *manager, hydra_status *status) {
+    return store_get_setting(manager->store, INCARNATION_SETTING, &manager->incarnation, status) ||
+           status->code == HYDRA_NOT_FOUND;
+}
+
 static bool start(manager *manager, const manager_options *options, hydra_status *status) {
     if (!hy_home_path(&manager->directory, MANAGER_DIRECTORY, status) ||
         !directory_claim(manager->directory.text, status) || !open_authority(manager, status) ||
@@ -194,7 +201,8 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     hook_start(manager);
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
-    if (!manager->store || !people_start(manager, status) || !audit_start(manager, status)) {
+    if (!manager->store || !load_incarnation(manager, status) || !people_start(manager, status) ||
+        !audit_start(manager, status)) {
         return false;
     }
     return nodes_load(manager, status) && settings_load(manager, status) &&

@@ -15,6 +15,7 @@ typedef struct manager {
     authority authority;
     daemon_loop loop;
     store *store;
+    int64_t incarnation; /* changes with each restore, and is part of every attempt's proof */
     struct people *people;
     struct audit *audit;
     struct archives *archives;

@@ -17,6 +17,7 @@
 #include "node/guest/runner/runner.h"
 #include "node/ipmi.h"
 #include "node/ranks/launcher/launcher.h"
+#include "node/sandbox/host.h"
 #include "node/sweep.h"
 
 #define MAX_ARGUMENTS 8
@@ -184,6 +185,7 @@ static const struct {
     {SEND_HELPER, send_copy, 2},
     {TEST_DIRECTORY_HELPER, test_directory, 2},
     {OPENCL_HELPER, write_opencl_devices, 0},
+    {"try-sandbox", sandbox_host_try, 1},
     {AMD_HELPER, write_amd_gpus, 1},
 };
 

@@ -25,6 +25,7 @@
 #include "node/ranks/crew.h"
 #include "node/sandbox/host.h"
 #include "node/session.h"
+#include "node/state_format.h"
 #include "node/workers.h"
 
 /* ---- The identity ---- */
@@ -70,7 +71,8 @@ static bool use_token(node *node, const char *directory, token *token, hydra_sta
     if (!has_token && !(status->code == HYDRA_NOT_FOUND && identity_has_joined(directory))) {
         return false;
     }
-    if (!directory_claim(directory, status) || !identity_load(&node->identity, directory, status)) {
+    if (!directory_claim(directory, status) || !state_format_check(directory, status) ||
+        !identity_load(&node->identity, directory, status)) {
         return false;
     }
     if (!node->identity.certificate_pem) {

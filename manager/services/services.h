@@ -16,6 +16,7 @@ void sessions_serve(manager *manager);
 void computation_serve(manager *manager);
 void monitoring_serve(manager *manager);
 void storage_serve(manager *manager);
+void backups_serve(manager *manager);
 void images_serve(manager *manager);
 void copying_serve(manager *manager);
 void placement_serve(manager *manager);

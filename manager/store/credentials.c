@@ -34,8 +34,10 @@ void store_add_credential(store *store, const credential *credential, request_ke
     const char *user = credential->role == HYDRA__V1__ROLE__ROLE_NODE ? "" : credential->name;
     bool is_administrator = credential->role == HYDRA__V1__ROLE__ROLE_ADMINISTRATOR;
     change *change = change_create(done, context);
-    /* OR IGNORE also passes over the NULL that stands for no user. */
-    change_add(change, "INSERT OR IGNORE INTO users (name, is_administrator) VALUES (?, ?)",
+    /* NULL stands for no user. OR IGNORE would use up an id each time. */
+    change_add(change,
+               "INSERT INTO users (name, is_administrator) SELECT ?1, ?2 "
+               "WHERE ?1 NOT NULL AND NOT EXISTS (SELECT 1 FROM users WHERE name = ?1)",
                SQL_VALUES(sql_text(user), sql_integer(is_administrator)));
     if (credential->kind == HYDRA__V1__CREDENTIAL__KIND__SESSION) {
         change_add(change,

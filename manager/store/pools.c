@@ -113,6 +113,7 @@ bool store_visit_allocations(store *store, const char *pool, int limit, allocati
 }
 
 bool store_last_allocation(store *store, int64_t *id, hydra_status *status) {
-    return store_read_integer(store, "SELECT coalesce(max(id), 0) FROM allocations", NULL, id,
-                              status);
+    return store_read_integer(
+        store, "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'allocations'", NULL,
+        id, status);
 }

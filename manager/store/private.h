@@ -151,6 +151,11 @@ void store_drop_output(const store *store, const task_output *output, change *ch
 /* Makes `change` remove some of the job's files. Returns whether it has any. */
 bool store_drop_job_output(const store *store, int64_t job, change *change);
 
+/* ---- copies.c ---- */
+
+/* If the database is a backup's, gives it a new incarnation and ids that were never used. */
+bool copy_set_apart(connection *connection, hydra_status *status);
+
 /* ---- images.c ---- */
 
 /* It makes the change HYDRA_NOT_FOUND if the image has been removed meanwhile. */

@@ -6,7 +6,7 @@
 const char *const schema_migrations[] = {
     /* Users and projects are never deleted. `password` is a hash, with its salt and cost. */
     "CREATE TABLE users ("
-    "    id INTEGER PRIMARY KEY,"
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    name TEXT NOT NULL UNIQUE,"
     "    full_name TEXT,"
     "    is_administrator INTEGER NOT NULL DEFAULT 0,"
@@ -74,7 +74,7 @@ const char *const schema_migrations[] = {
 
     /* Only a detached one has `nodes`, which is a node set, and `command`. */
     "CREATE TABLE execs ("
-    "    id INTEGER PRIMARY KEY,"
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    owner INTEGER NOT NULL,"
     "    request_id TEXT,"
     "    created_ms INTEGER NOT NULL,"
@@ -98,7 +98,7 @@ const char *const schema_migrations[] = {
 
     /* `reservation` is a hydra.v1.Reservation. One that was cancelled ends at 0. */
     "CREATE TABLE reservations ("
-    "    id INTEGER PRIMARY KEY,"
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    user INTEGER NOT NULL,"
     "    end_ms INTEGER NOT NULL,"
     "    maker INTEGER NOT NULL,"
@@ -124,7 +124,7 @@ const char *const schema_migrations[] = {
 
     /* `allocation` is a hydra.v1.Allocation. It is open while the batch system may have its job. */
     "CREATE TABLE allocations ("
-    "    id INTEGER PRIMARY KEY,"
+    "    id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "    pool TEXT NOT NULL,"
     "    is_open INTEGER NOT NULL,"
     "    allocation BLOB NOT NULL);"

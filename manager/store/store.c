@@ -11,7 +11,8 @@ static writer *open_writer(const char *file, hydra_loop *loop, hydra_status *sta
                                "PRAGMA temp_store = MEMORY;"
                                "PRAGMA foreign_keys = ON;",
                                status) ||
-        !schema_migrate(connection, schema_migrations, status)) {
+        !schema_migrate(connection, schema_migrations, status) ||
+        !copy_set_apart(connection, status)) {
         connection_close(connection);
         return NULL;
     }
@@ -22,8 +23,7 @@ static bool open_parts(store *store, const char *directory, hydra_loop *loop,
                        hydra_status *status) {
     path file;
     if (!hy_path_format(&file, status, "%s/" STORE_DATABASE_FILE, directory) ||
-        !hy_path_format(&store->hook_file, status, "%s/" STORE_HOOK_FILE, directory) ||
-        !store_open_output(store, directory, status)) {
+        !hy_path_format(&store->hook_file, status, "%s/" STORE_HOOK_FILE, directory)) {
         return false;
     }
     hydra_status cause;
@@ -32,7 +32,7 @@ static bool open_parts(store *store, const char *directory, hydra_loop *loop,
     if (!store->reader) {
         return hydra_status_set(status, cause.code, "cannot open %s: %s", file.text, cause.message);
     }
-    return hy_file_sync(directory, status);
+    return store_open_output(store, directory, status) && hy_file_sync(directory, status);
 }
 
 store *store_open(const char *directory, hydra_loop *loop, hydra_status *status) {

@@ -125,7 +125,24 @@ static void try_sandbox(sandbox_host *host, const char *work_directory) {
     free(directory);
 }
 
+static void examine(sandbox_host *host, const char *work_directory) {
+    host->bubblewrap = find_bubblewrap();
+    if (host->bubblewrap) {
+        try_sandbox(host, work_directory);
+    } else {
+        hydra_status_set(&host->problem, HYDRA_NOT_FOUND, "bubblewrap is not installed");
+    }
+}
+
 /* ---- The interface ---- */
+
+bool sandbox_host_try(char **arguments, hydra_status *verdict) {
+    sandbox_host *host = allocate(1, sizeof *host);
+    examine(host, arguments[0]);
+    *verdict = host->problem;
+    sandbox_host_destroy(host);
+    return verdict->code == HYDRA_OK;
+}
 
 sandbox_host *sandbox_host_create(const node *node, const char *work_directory) {
     sandbox_host *host = allocate(1, sizeof *host);
@@ -134,12 +151,7 @@ sandbox_host *sandbox_host_create(const node *node, const char *work_directory) 
         return host;
     }
     find_secrets(host, node, work_directory);
-    host->bubblewrap = find_bubblewrap();
-    if (host->bubblewrap) {
-        try_sandbox(host, work_directory);
-    } else {
-        hydra_status_set(&host->problem, HYDRA_NOT_FOUND, "bubblewrap is not installed");
-    }
+    examine(host, work_directory);
     if (host->problem.code == HYDRA_OK) {
         log_info("running users' tasks in a sandbox");
     } else {

@@ -15,6 +15,9 @@ typedef struct sandbox_host {
 /* It makes one sandbox as a trial, and logs what came of it. Call it before any thread starts. */
 sandbox_host *sandbox_host_create(const node *node, const char *work_directory);
 
+/* The same trial as a helper, for "hydractl doctor". It takes a directory to work in. */
+bool sandbox_host_try(char **arguments, hydra_status *verdict);
+
 /* Accepts NULL. */
 void sandbox_host_destroy(sandbox_host *host);
 

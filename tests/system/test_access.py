@@ -38,7 +38,7 @@ ADMINISTRATIVE = set("""
     IssueToken RevokeCredential SetDrained RemoveNodes Exec ExecWithInput TendDetached Copy
     ChangeSettings ChangeRules ChangeReservationLimits SaveUser SaveGroup RemoveGroup
     AddPool TryPool ChangePool RemovePool
-    SaveCost RemoveCost Deposit ChangeSiteRules
+    SaveCost RemoveCost Deposit ChangeSiteRules GetBackup
 """.split())
 FOR_ADMINISTRATORS = FOR_USERS | READ_BY_ADMINISTRATORS | ADMINISTRATIVE
 

@@ -1,0 +1,20 @@
+/* Copies of the database, for backups. These functions block, and may be used on any thread. */
+#ifndef HYDRA_MANAGER_STORE_COPIES_H
+#define HYDRA_MANAGER_STORE_COPIES_H
+
+#include "cluster/archive/tree.h"
+
+/* A random number that each restore changes. A store that was never restored has none. */
+#define INCARNATION_SETTING "incarnation"
+
+/*
+ * Copies the database in `directory`, as it is at one moment, to the directory `destination`, and
+ * checks the copy. Adds the files that its rows need to `needed`, relative to `directory`.
+ */
+bool store_copy(const char *directory, const char *destination, name_list *needed,
+                hydra_status *status);
+
+/* Checks the copy in `directory`, and makes it a store that can be opened. */
+bool store_revive_copy(const char *directory, hydra_status *status);
+
+#endif
