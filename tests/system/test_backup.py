@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import stat
 import subprocess
+import tempfile
 from contextlib import closing
 
 import pytest
@@ -71,7 +72,8 @@ def test_a_restored_manager_has_outputs_units_images_and_tokens(site, tmp_path):
     site.add_node("a")
     (tmp_path / "unit").mkdir()
     (tmp_path / "unit/data").write_text("from the unit\n")
-    large = finish("--output", "made", "--", "sh", "-c", "seq 50000 | tee made; seq 9000 >&2")
+    large = finish("--unit", tmp_path / "unit", "--output", "made", "--",
+                   "sh", "-c", "seq 50000 | tee made; seq 9000 >&2")
     waiting = submit("-w", "b", "--unit", tmp_path / "unit", "--", "cat", "data")
     hydractl("image", "add", "small", stand_in_image(tmp_path / "image"))
     user = site.token_file("user")[0]
@@ -172,6 +174,16 @@ def test_a_backup_is_whole_while_jobs_come_and_go(site, spawn, tmp_path):
     assert churn.wait(DEADLINE_SECONDS) == 0
     site.go_back_to(tmp_path / "backup")
     assert hydractl("job", "cat", kept).stdout.endswith("\n5000\n")
+
+
+def test_output_on_another_disk_is_saved_too(site, tmp_path):
+    site.add_node("a")
+    job = finish("--", "seq", "5000")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other_disk:
+        (site.state / "output").symlink_to(shutil.move(site.state / "output", other_disk))
+        hydractl("backup", tmp_path / "backup")
+    site.go_back_to(tmp_path / "backup")
+    assert hydractl("job", "cat", job).stdout.endswith("\n5000\n")
 
 
 def test_a_slow_backup_keeps_its_files_and_holds_up_only_other_backups(site, spawn, tmp_path):
