@@ -246,6 +246,11 @@ class SmallDisk:
         self._mounts.close()
 
 
+def diagnosis(tmp_path):
+    no_avahi = {**os.environ, "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={tmp_path}/no-bus"}
+    return hydractl("doctor", env=no_avahi, expect=1).stdout
+
+
 @pytest.fixture
 def disk(request):
     made = SmallDisk(request.param)
@@ -265,6 +270,9 @@ def test_a_full_manager_refuses_new_work_and_keeps_the_old(disk, tmp_path):
     assert "disk is full" in problem or "No space left" in problem
     refusal = call("Computation/SubmitJob", request_for(tmp_path, "#" * 50_000), expect=1)
     assert "disk is full" in refusal
+    assert "mend that on the manager's machine" in diagnosis(tmp_path)
+    hydractl("backup", tmp_path / "backup", expect=1)
+    assert not list(tmp_path.glob("backup*"))
 
     disk.make_room()
     assert output(job) == numbers(200_000) + numbers(3) * 29
@@ -297,6 +305,7 @@ def test_a_full_node_says_so_and_loses_nothing(disk, tmp_path):
     job = int(hydractl("submit", "--input", "data", "--", "wc", "-c", "data", cwd=tmp_path).stdout)
     wait_for(lambda: "No space left" in job_now(job).get("notice", ""), "the notice")
     assert "No space left" in disk.cluster.nodes()["node1"]["problem"]
+    assert "node1: cannot run tasks" in diagnosis(tmp_path)
     disk.make_room()
     assert output(job) == f"{MIB} data\n".encode()
     assert results(job)[0]["attempt"] == 1
