@@ -110,6 +110,10 @@ static char *os_cell(const row *row) {
     return copy_text(row->last->os);
 }
 
+static char *version_cell(const row *row) {
+    return copy_text(row->node->version);
+}
+
 static char *pool_cell(const row *row) {
     return row->node->pool[0] ? copy_text(row->node->pool) : NULL;
 }
@@ -133,6 +137,9 @@ static char *note_cell(const row *row) {
     char *notes = NULL;
     add_note(&notes, copy_text(row->node->problem));
     add_note(&notes, copy_text(row->node->drain_reason));
+    if (report->is_restarting) {
+        add_note(&notes, copy_text("restarts when its work is done"));
+    }
     if (report->sandbox_problem[0]) {
         add_note(&notes, copy_text("no sandbox: administrators' tasks only"));
     }
@@ -168,6 +175,7 @@ static const struct column {
     {"FREE DISK", disk_cell, WITH_SYSTEM, false},
     {"DISK", disk_traffic_cell, ONLY_USE, false},
     {"NETWORK", network_cell, ONLY_USE, false},
+    {"VERSION", version_cell, WITH_SYSTEM, false},
     {"ARCH", architecture_cell, WITH_SYSTEM, false},
     {"OS", os_cell, WITH_SYSTEM, false},
     {"POOL", pool_cell, WITH_SYSTEM, true},

@@ -45,7 +45,7 @@ bool lease_is_held(const node *node) {
 
 bool lease_takes_tasks(const node *node) {
     const lease *lease = &node->lease;
-    return node->channel && !node->is_drained && lease->is_on_disk && !lease->is_paused &&
+    return node->channel && !node_is_emptying(node) && lease->is_on_disk && !lease->is_paused &&
            lease->attempt_count < node->cpus + MOST_UNRECORDED_ATTEMPTS;
 }
 

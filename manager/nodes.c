@@ -201,14 +201,22 @@ static void add_to_history(node *node) {
     }
 }
 
+bool node_is_emptying(const node *node) {
+    return node->is_drained || (node->report && node->report->is_restarting);
+}
+
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status) {
     if (!report_check(report, status)) {
         return false;
     }
+    bool was_emptying = node_is_emptying(node);
     standing_on_report(node, report);
     hydra_message_free(node->report);
     node->report = copy_message(&report->base);
     node->reported_ms = wall_clock_ms();
+    if (was_emptying != node_is_emptying(node)) {
+        dispatch_note_node(node);
+    }
     add_to_history(node);
     workers_review(node);
     if (node->allocation) {

@@ -97,6 +97,9 @@ void node_remove(node *node);
 /* Makes the node drained or not, as the store has it. */
 void node_recall_drain(node *node);
 
+/* It is drained or about to restart, and so gets no new tasks. */
+bool node_is_emptying(const node *node);
+
 bool node_set_report(node *node, const Hydra__V1__Report *report, hydra_status *status);
 
 /* It borrows from the node. */

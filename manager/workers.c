@@ -35,7 +35,7 @@ static int cpus_of(const attempt *attempt) {
 /* How many CPUs the node still wants back, once those that are on their way have come. */
 static int count_excess_cpus(const node *node) {
     int withdrawn_cpus = standing_withdrawn_cpus(node);
-    if (!node->is_drained && withdrawn_cpus == 0) {
+    if (!node_is_emptying(node) && withdrawn_cpus == 0) {
         return 0;
     }
     int staying_cpus = 0;
@@ -43,7 +43,7 @@ static int count_excess_cpus(const node *node) {
          each = LIST_NEXT(each, node_link)) {
         staying_cpus += each->outcome || each->is_leaving ? 0 : cpus_of(each);
     }
-    return staying_cpus - (node->is_drained ? 0 : node->cpus - withdrawn_cpus);
+    return staying_cpus - (node_is_emptying(node) ? 0 : node->cpus - withdrawn_cpus);
 }
 
 /* The newest workers leave first. */

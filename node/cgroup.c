@@ -119,6 +119,21 @@ bool cgroups_prepare(memory_limits *limits, const char *root, const char *owner,
     return ok;
 }
 
+void cgroups_give_back(const memory_limits *limits) {
+    if (limits->method != LIMITS_BY_CGROUP_V2) {
+        return;
+    }
+    char *directory = copy_text(limits->cgroup_prefix);
+    *strrchr(directory, '/') = '\0';
+    char *leaf = format_text("%s/" DAEMON_LEAF, directory);
+    if (is_alone_in(leaf) &&
+        kernel_file_write(directory, "cgroup.subtree_control", "-" CONTROLLER)) {
+        kernel_file_write(directory, "cgroup.procs", CGROUP_SELF);
+    }
+    free(leaf);
+    free(directory);
+}
+
 static char *cgroup_of(const memory_limits *limits, pid_t supervisor) {
     return format_text("%s%d", limits->cgroup_prefix, (int)supervisor);
 }

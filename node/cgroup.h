@@ -27,6 +27,9 @@ typedef struct memory_limits {
 bool cgroups_prepare(memory_limits *limits, const char *root, const char *owner,
                      hydra_status *status);
 
+/* Undoes the move into a leaf, so that a program run in this process does not go deeper still. */
+void cgroups_give_back(const memory_limits *limits);
+
 /* Removes the cgroup that a dead supervisor may have left. */
 void cgroups_clean_up_after(const memory_limits *limits, pid_t supervisor);
 

@@ -11,6 +11,7 @@
 #include "node/borrowed.h"
 #include "node/helper.h"
 #include "node/node.h"
+#include "node/restart.h"
 #include "node/supervisor.h"
 #include "node/temporary.h"
 
@@ -21,7 +22,8 @@ static void print_help(void) {
     puts("Usage: hydra-node [--token-file FILE] [--manager ADDRESS] [--name NAME] [FLAGS]\n"
          "\n"
          "Offers this machine to a Hydra cluster, in the foreground. It accepts no\n"
-         "connection without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n");
+         "connection without --listen. Its state is in $HYDRA_HOME/nodes/NAME.\n"
+         "On SIGUSR2 it lets its tasks finish, and then restarts as the program on disk.\n");
     settings_print_help(stdout);
     puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
          "  --temporary           for --local-fallback: read a token from standard input,\n"
@@ -199,11 +201,12 @@ int main(int argc, char **argv) {
     options.is_temporary = given.is_temporary;
 
     daemon_prepare_process();
+    restart_prepare();
     if (setenv("HYDRA_NODE", options.name, true) != 0) {
         out_of_memory();
     }
     bool ok = node_run(&options);
     hy_secret_free(options.token);
     settings_free(&options);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return restart_if_due(argv) && ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

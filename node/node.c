@@ -23,6 +23,7 @@
 #include "node/mobility.h"
 #include "node/monitor.h"
 #include "node/ranks/crew.h"
+#include "node/restart.h"
 #include "node/sandbox/host.h"
 #include "node/session.h"
 #include "node/state_format.h"
@@ -96,7 +97,9 @@ static bool establish_identity(node *node, hydra_status *status) {
 /* ---- Serving ---- */
 
 Hydra__V1__Report *node_report(const node *node) {
-    return devices_add_to_report(node->devices, monitor_report(node->monitor));
+    Hydra__V1__Report *report = devices_add_to_report(node->devices, monitor_report(node->monitor));
+    report->is_restarting = node->is_restarting;
+    return report;
 }
 
 typedef struct report_call {
@@ -210,6 +213,7 @@ static bool start(node *node, hydra_status *status) {
     node->borrowing = borrowing_start(node);
     node->session = open_channel(node, status) ? session_start(node, status) : NULL;
     node->mobility = node->session && !node->borrowing ? mobility_start(node) : NULL;
+    node->restart = node->session ? restart_watch(node) : NULL;
     return node->session != NULL;
 }
 
@@ -233,6 +237,7 @@ static void clean_up(node *node) {
     devices_destroy(node->devices);
     emulator_destroy(node->emulator);
     sandbox_host_destroy(node->sandbox_host);
+    restart_destroy(node->restart);
     free(node->memory_limits.cgroup_prefix);
     cache_destroy(node->cache);
     daemon_loop_close(&node->loop);
@@ -246,6 +251,7 @@ bool node_run(const node_options *options) {
     TAILQ_INIT(&node.attempts);
     hydra_status status;
     if (start(&node, &status)) {
+        daemon_announce_ready();
         event_base_dispatch(node.loop.base);
     } else if (options->grant.ends_ms != 0 && status.code == HYDRA_UNAUTHENTICATED) {
         log_info("leaving: %s", status.message);

@@ -34,7 +34,9 @@ typedef struct node {
     struct sandbox_host *sandbox_host;
     struct emulator *emulator;   /* NULL if it has none */
     struct borrowing *borrowing; /* NULL unless it is a batch job */
+    struct restart *restart;
     bool failed;
+    bool is_restarting; /* it waits for its work to end, and wants no more */
     bool is_stopping;
 
     TAILQ_HEAD(, attempt) attempts;
@@ -46,7 +48,7 @@ typedef struct node {
     int64_t multicast_resumes_ms; /* when to try it again, after it has not got through */
 } node;
 
-/* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */
+/* Serves until SIGINT, SIGTERM or a restart. Returns false after logging why it could not. */
 bool node_run(const node_options *options);
 
 /* For hydra_message_free(). */

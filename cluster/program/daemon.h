@@ -18,6 +18,9 @@ bool directory_is_claimed(const char *directory, pid_t *holder);
 /* Opens /dev/null on any closed standard descriptor, and ignores SIGPIPE. */
 void daemon_prepare_process(void);
 
+/* Tells systemd, if that started the daemon, and keeps its children from doing the same. */
+void daemon_announce_ready(void);
+
 /* The usual soft limit of 1,024 is too few for many nodes or slots. Returns the limit as it was. */
 struct rlimit daemon_raise_descriptor_limit(void);
 

@@ -73,7 +73,8 @@ static bool must_leave(const attempt *attempt) {
     job *job = attempt->task->job;
     int64_t closing_ms = node_closing_ms(attempt->node);
     return (closing_ms != 0 && wall_clock_ms() >= closing_ms) ||
-           (attempt->node->is_drained && (job->virtual_cluster || need_can_be_met(job)));
+           (job->virtual_cluster ? node_is_emptying(attempt->node)
+                                 : attempt->node->is_drained && need_can_be_met(job));
 }
 
 static void review(evutil_socket_t fd, short events, void *context) {

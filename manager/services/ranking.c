@@ -17,6 +17,9 @@ static bool is_in_service(const node *node, hydra_status *why) {
     if (!node->channel || node->is_drained) {
         return hydra_status_set(why, HYDRA_UNAVAILABLE, node->channel ? "is drained" : "is down");
     }
+    if (node_is_emptying(node)) {
+        return hydra_status_set(why, HYDRA_UNAVAILABLE, "is finishing its work, to restart");
+    }
     return lease_takes_tasks(node) ||
            hydra_status_set(why, HYDRA_UNAVAILABLE, "takes no task just now%s%s",
                             node->problem[0] ? ": " : "", node->problem);

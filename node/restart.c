@@ -1,0 +1,147 @@
+/* Restarting once the node's work is done. */
+#include "node/restart.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "cluster/program/log.h"
+#include "cluster/program/memory.h"
+#include "hydra/v1/monitoring.hydra.h"
+#include "node/attempt.h"
+#include "node/copying.h"
+#include "node/session.h"
+
+#define RESTART_SIGNAL SIGUSR2
+#define TICK_MS 100
+#define CALL_TIMEOUT_MS 5000
+
+struct restart {
+    node *node;
+    struct event *signal;
+    struct event *tick;
+};
+
+static char **first_environment;
+static struct rlimit first_descriptor_limit;
+static volatile sig_atomic_t was_asked_early;
+static bool is_due;
+
+/* The name that it was started by, so that a link which now leads elsewhere is followed anew. */
+static const char *own_program(void) {
+    return (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Between the two programs these wait, so that none is lost or kills the new one. */
+static void mask_signals(int how) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, RESTART_SIGNAL);
+    sigprocmask(how, &signals, NULL);
+}
+
+static void note_early_request(int signal) {
+    (void)signal;
+    was_asked_early = true;
+}
+
+void restart_prepare(void) {
+    size_t count = 0;
+    while (environ[count]) {
+        count++;
+    }
+    first_environment = allocate(count + 1, sizeof *environ);
+    memcpy(first_environment, environ, count * sizeof *environ);
+    getrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
+    signal(RESTART_SIGNAL, note_early_request);
+    mask_signals(SIG_UNBLOCK);
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *context) {
+    (void)fd, (void)events;
+    restart *restart = context;
+    node *node = restart->node;
+    if (!TAILQ_EMPTY(&node->attempts) || copying_is_busy(node) || slots_idle_ms(node->slots) == 0) {
+        timer_start(restart->tick, TICK_MS);
+    } else if (access(own_program(), X_OK) != 0) {
+        log_warning("not restarting: cannot run %s: %s", own_program(), strerror(errno));
+        node->is_restarting = false;
+        session_report_now(node->session);
+    } else {
+        log_info("restarting");
+        is_due = true;
+        mask_signals(SIG_BLOCK);
+        event_base_loopbreak(node->loop.base);
+    }
+}
+
+/* Until the manager has answered, tasks may be on their way. */
+static void on_told(const Hydra__V1__SendReportResponse *reply, const hydra_status *status,
+                    void *context) {
+    (void)status;
+    restart *restart = context;
+    if (!reply) {
+        session_report_now(restart->node->session);
+    }
+    timer_start(restart->tick, TICK_MS);
+}
+
+static void on_request(evutil_socket_t signal, short events, void *context) {
+    (void)signal, (void)events;
+    restart *restart = context;
+    node *node = restart->node;
+    if (node->borrowing || node->options->is_temporary) {
+        log_warning("not restarting: this node keeps no state to come back with");
+        return;
+    }
+    if (node->is_restarting) {
+        return;
+    }
+    log_info("taking no more tasks, to restart when those that run have finished");
+    node->is_restarting = true;
+    Hydra__V1__Report *report = node_report(node);
+    hydra_call_options options = {.timeout_ms = CALL_TIMEOUT_MS};
+    hydra_status status;
+    if (!hydra_v1_monitoring_send_report_async(node->channel, report, &options, on_told, restart,
+                                               &status)) {
+        on_told(NULL, &status, restart);
+    }
+    hydra_message_free(report);
+}
+
+restart *restart_watch(node *node) {
+    restart *restart = allocate(1, sizeof *restart);
+    restart->node = node;
+    restart->tick = must(evtimer_new(node->loop.base, on_tick, restart));
+    restart->signal = must(evsignal_new(node->loop.base, RESTART_SIGNAL, on_request, restart));
+    evsignal_add(restart->signal, NULL);
+    if (was_asked_early) {
+        event_active(restart->signal, EV_SIGNAL, 1);
+    }
+    return restart;
+}
+
+void restart_destroy(restart *restart) {
+    if (restart) {
+        if (is_due) {
+            cgroups_give_back(&restart->node->memory_limits);
+        }
+        event_free(restart->signal);
+        event_free(restart->tick);
+        free(restart);
+    }
+}
+
+bool restart_if_due(char **argv) {
+    if (is_due) {
+        setrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
+        execve(own_program(), argv, first_environment);
+        log_error("cannot restart as %s: %s", own_program(), strerror(errno));
+    }
+    free(first_environment);
+    return !is_due;
+}
