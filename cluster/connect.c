@@ -1,9 +1,11 @@
 /* Opening channels to a manager. */
 #include "cluster/connect.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cluster/files.h"
 #include "cluster/options.h"
@@ -88,6 +90,16 @@ static bool read_stored_token(token *token, hydra_status *status) {
         if (cause.code != HYDRA_NOT_FOUND) {
             return hydra_status_set(status, cause.code, "%s", cause.message);
         }
+    }
+    const char *chosen_home = getenv("HYDRA_HOME");
+    bool may_use_service = !chosen_home || !chosen_home[0];
+    if (may_use_service && access(SYSTEM_TOKEN_FILE, R_OK) == 0) {
+        return hy_token_read(token, SYSTEM_TOKEN_FILE, status);
+    }
+    if (may_use_service && access(SYSTEM_TOKEN_FILE, F_OK) != 0 && errno == EACCES) {
+        return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                                "you are not logged in to this machine's manager: use sudo, or run "
+                                "\"sudo hydractl token --role admin | hydractl login\"");
     }
     return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
                             "there is no cluster to talk to: start one with \"hydractl up\", or "

@@ -11,6 +11,10 @@
 #define LOGIN_TOKEN_FILE "login.token"
 #define NODES_DIRECTORY "nodes"
 
+/* With "manager" or "node" after it, the $HYDRA_HOME of a system service. */
+#define SYSTEM_HOME_PREFIX "/var/lib/hydra-"
+#define SYSTEM_TOKEN_FILE SYSTEM_HOME_PREFIX "manager/" ADMINISTRATOR_TOKEN_FILE
+
 #define SMALL_FILE_MAX_BYTES (64 * 1024)
 
 typedef struct path {

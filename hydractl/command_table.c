@@ -3,6 +3,9 @@
 
 extern const command up_command;
 extern const command down_command;
+extern const command service_install_command;
+extern const command service_remove_command;
+extern const command service_show_command;
 extern const command status_command;
 extern const command portal_command;
 extern const command nodes_command;
@@ -102,6 +105,9 @@ extern const command completion_command;
 const command *const command_table[] = {
     &up_command,
     &down_command,
+    &service_install_command,
+    &service_remove_command,
+    &service_show_command,
     &status_command,
     &doctor_command,
     &backup_command,
