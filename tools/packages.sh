@@ -31,6 +31,25 @@ BUILD_PACKAGES=(
     zlib1g-dev
 )
 
+# For tools/package.
+DEB_PACKAGES=(
+    binutils
+    dpkg-dev
+)
+
+# For tools/test-packages.
+ROOT_PACKAGES=(
+    debootstrap
+    dpkg-dev
+    git
+    hostname
+    iproute2
+    lintian
+    mount
+    procps
+    util-linux
+)
+
 # For the applications that samples/run runs.
 SAMPLE_PACKAGES=(
     liblinear-dev

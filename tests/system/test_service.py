@@ -1,0 +1,95 @@
+"""Units, packages, and a node's restart for an upgrade. tools/test-packages boots them."""
+
+import os
+import shutil
+import signal
+import socket
+from pathlib import Path
+
+from clusters import MANAGER, NODE, hydractl, listing, wait_for_lines
+from support import CHECKOUT, DEADLINE_SECONDS, program, run, wait_for
+
+
+def install(source, target):
+    """As dpkg does: a new file takes the name."""
+    shutil.copy(source, f"{target}.new")
+    os.rename(f"{target}.new", target)
+
+
+def start_node(lab, file):
+    install(program(NODE), file)
+    log = file.with_suffix(".log")
+    with log.open("w") as output:
+        node = lab.spawn(["prlimit", "--nofile=900:", file, "--name", "n", "--cpus", "2",
+                          "--token-file", lab.token], stderr=output)
+    lab.wait_for_state("n", "UP")
+    return node, log
+
+
+def submit(script):
+    return hydractl("submit", "--shell", script).stdout.strip()
+
+
+def test_a_node_lets_its_work_finish_and_restarts_as_the_new_program(lab, tmp_path):
+    file, began, gate = tmp_path / "hydra-node", tmp_path / "began", tmp_path / "gate"
+    node, log = start_node(lab, file)
+    wait = f"echo >>{began}; until [ -e {gate}$0 ]; do sleep 0.05; done"
+    first = submit(f"sh -c '{wait}' 1; echo attempt $HYDRA_ATTEMPT")
+    command = lab.spawn([program("hydractl/hydractl"), "exec", "-a", "--", "sh", "-c", wait, "2"])
+    wait_for_lines(began, 2)
+
+    install(program(NODE), file)
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: "restarts when its work is done" in hydractl("nodes").stdout, "the news")
+    second = submit(f"readlink /proc/{node.pid}/exe; ulimit -n")
+    assert "to restart" in hydractl("job", "why", second).stdout
+    Path(f"{gate}1").touch()
+    hydractl("job", "wait", first)
+    assert hydractl("job", "cat", first).stdout == "attempt 1\n"
+    Path(f"{gate}2").touch()
+    assert command.wait(DEADLINE_SECONDS) == 0
+
+    hydractl("job", "wait", second)
+    assert hydractl("job", "cat", second).stdout == f"{file}\n900\n"
+    assert log.read_text().count("is attached") == 2
+    assert "restarts" not in hydractl("nodes").stdout
+    node.terminate()
+    assert node.wait(DEADLINE_SECONDS) == 0
+
+
+def test_a_node_whose_program_is_gone_carries_on(lab, tmp_path):
+    node, log = start_node(lab, tmp_path / "hydra-node")
+    (tmp_path / "hydra-node").unlink()
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: "not restarting: cannot run" in log.read_text(), "the refusal")
+    assert hydractl("map", "echo", input="still\n").stdout == "still\n"
+    heading, row = hydractl("nodes").stdout.splitlines()
+    version = run([program(NODE), "--version"]).stdout.split()[1]
+    assert row[heading.index("VERSION"):].startswith(version)
+
+
+def test_daemons_tell_systemd_when_they_are_ready_and_tasks_cannot(spawn, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        name = f"hydra-test-{os.getpid()}"
+        systemd.bind(f"\0{name}")
+        systemd.settimeout(DEADLINE_SECONDS)
+        environment = {**os.environ, "NOTIFY_SOCKET": f"@{name}"}
+        spawn([program(MANAGER), "--listen", "127.0.0.1:0"], env=environment)
+        assert systemd.recv(64) == b"READY=1"
+        spawn([program(NODE), "--name", "n"],
+              env={**environment, "HYDRA_TOKEN": listing("token")["token"]})
+        assert systemd.recv(64) == b"READY=1"
+    assert "NOTIFY_SOCKET" not in hydractl("map", "--shell", "env; : {}", input="x\n").stdout
+
+
+def test_a_flag_stays_one_word_of_text_in_a_unit():
+    unit = hydractl("service", "show", "node", "--user", "--", "--os", 'a "%h" $X\\\nUser=root',
+                    ";", "").stdout
+    assert r' --os "a \x22%%h\x22 $$X\\\x0aUser=root" ";" ""' + "\n" in unit
+    assert f"Environment=HYDRA_HOME={os.environ['HYDRA_HOME']}\n" in unit
+    assert "manager or node" in hydractl("service", "show", "nodes", expect=2).stderr
+
+
+def test_packaging_refuses_a_prefix_without_hydra(tmp_path):
+    result = run([CHECKOUT / "tools/package", "--from", tmp_path, tmp_path / "debs"], expect=1)
+    assert "has no Hydra" in result.stderr
