@@ -62,7 +62,8 @@ static bool has_any_token(const hydra_cluster_options *options) {
         path file;
         has_any = hy_home_path(&file, stored_tokens[i], NULL) && access(file.text, F_OK) == 0;
     }
-    return has_any;
+    token of_system_service;
+    return has_any || hy_current_token(options, &of_system_service, NULL);
 }
 
 static void check_token_files(examination *examination) {

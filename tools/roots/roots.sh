@@ -107,8 +107,14 @@ in_root() {
 # Ends every process of the running root, if there is one. Its mounts go with them.
 root_stop() {
     if [[ -n $root_keeper ]]; then
-        kill -KILL "${root_pid:-$root_keeper}" 2>/dev/null || true
-        wait "$root_keeper" 2>/dev/null || true
+        # The first process too, since it may have cleared the signal that --kill-child set.
+        {
+            kill -KILL "$root_keeper" ${root_pid:+"$root_pid"} || true
+            wait "$root_keeper" || true
+        } 2>/dev/null
+        while grep -qx 'populated 1' "$root_cgroup/cgroup.events"; do
+            sleep 0.1
+        done
     fi
     [[ -z $root_cgroup ]] || find "$root_cgroup" -depth -type d -delete
     root_keeper='' root_pid='' root_cgroup=''
