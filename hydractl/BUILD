@@ -6,7 +6,10 @@ cc_binary(
     name = "hydractl",
     srcs = ["main.c"],
     visibility = ["//visibility:public"],
-    deps = [":commands"],
+    deps = [
+        ":commands",
+        "//tools/static",
+    ],
 )
 
 cc_library(

@@ -15,7 +15,10 @@ cc_binary(
     name = "hydra-node",
     srcs = ["main.c"],
     visibility = ["//visibility:public"],
-    deps = [":parts"],
+    deps = [
+        ":parts",
+        "//tools/static",
+    ],
 )
 
 # It starts for every sandboxed task, so it links nothing but libc.
@@ -52,10 +55,19 @@ filegroup(
     visibility = ["//tests/node:__pkg__"],
 )
 
+genrule(
+    name = "old_libdl",
+    srcs = ["ranks/old_libdl.c"],
+    outs = ["ranks/old_libdl.so"],
+    cmd = "$(CC) -shared -fPIC -nostdlib -Wl,-soname,libdl.so.2 -o $@ $<",
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
 # It is preloaded into MPI programs, so it must have no sanitizer either, and needs only libc.
 genrule(
     name = "pmpi_library",
     srcs = [
+        ":old_libdl",
         ":pmpi_sources",
         "ranks/recording/calls.h",
         "ranks/recording/record.h",
@@ -64,17 +76,20 @@ genrule(
     outs = ["ranks/recording/libhydra-pmpi.so"],
     cmd = """$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -O2 -flto -I. -s -shared -fPIC \
         $$(pkg-config --cflags-only-I mpich) -fvisibility=hidden -Wl,-z,defs -o $@ \
-        node/ranks/recording/library/*.c""",
+        node/ranks/recording/library/*.c $(location :old_libdl)""",
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
 # The same goes for this one, which defines read() and so cannot have it fortified.
 genrule(
     name = "progress_library",
-    srcs = ["ranks/progress/library.c"],
+    srcs = [
+        "ranks/progress/library.c",
+        ":old_libdl",
+    ],
     outs = ["ranks/progress/libhydra-progress.so"],
     cmd = """$(CC) -std=c11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Wall -Wextra -Werror -O2 -s -shared \
-        -fPIC -Wl,-z,defs -o $@ $<""",
+        -fPIC -Wl,-z,defs -o $@ $(SRCS)""",
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
 
@@ -112,6 +127,7 @@ cc_library(
         ],
         exclude = [
             "main.c",
+            "ranks/old_libdl.c",
             "sandbox/init.c",
         ],
     ) + [

@@ -163,6 +163,35 @@ TEST_PACKAGES=(
     zsh
 )
 
+# What tools/portable links into its programs. For arm64 they are only unpacked.
+STATIC_PACKAGES=(
+    libacl1-dev
+    libarchive-dev
+    libavahi-client-dev
+    libbz2-dev
+    libc6-dev
+    libdbus-1-dev
+    libdw-dev
+    libevent-dev
+    libhwloc-dev
+    libinih-dev
+    libjansson-dev
+    liblzma-dev
+    libnghttp2-dev
+    libprotobuf-c-dev
+    libseccomp-dev
+    libssl-dev
+    libzstd-dev
+    nettle-dev
+    opencl-c-headers
+    zlib1g-dev
+)
+
+ARM64_PACKAGES=(
+    gcc-aarch64-linux-gnu
+    libc6-dev-arm64-cross
+)
+
 FUZZ_PACKAGES=(
     clang-14
     libclang-rt-14-dev
@@ -272,6 +301,46 @@ unpack_missing() {
         [[ -d $CACHE/$package ]] || ! have apt-get || unpack_package "$package"
     done
 }
+
+# Usage: unpack_tree DIRECTORY SUITE ARCHITECTURE PACKAGE...; with all that they depend on. An empty
+# SUITE means this machine's sources. The apt has state of its own, so the system's is untouched.
+unpack_tree() (
+    directory=$1 suite=$2 architecture=$3
+    shift 3
+    note "unpacking $* (${suite:+$suite, }$architecture) into $directory"
+    mkdir -p "${directory%/*}"
+    state=$(mktemp -d "$directory.XXXXXX") || exit
+    trap 'rm -rf "$state"' EXIT
+    mkdir -p "$state"/{lists,archives}/partial "$state/no-parts"
+    : >"$state/status"
+    apt=(apt-get -qq -o APT::Sandbox::User=root -o Dir::Cache="$state"
+        -o Dir::State::lists="$state/lists" -o Dir::State::status="$state/status"
+        -o APT::Architecture="$architecture" -o APT::Architectures="$architecture")
+    if [[ -n $suite ]]; then
+        update_package_lists
+        # shellcheck disable=SC2016
+        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+        [[ -n $mirror ]] || die "cannot fetch from $suite: apt here knows no Debian mirror"
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
+            >"$state/sources.list"
+        apt+=(-o Dir::Etc::sourcelist="$state/sources.list"
+            -o Dir::Etc::sourceparts="$state/no-parts")
+    fi
+    if ! "${apt[@]}" update >&2 ||
+        ! "${apt[@]}" install --download-only --no-install-recommends "$@" >&2; then
+        die "cannot fetch them: is the network up, and debian-archive-keyring up to date?"
+    fi
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --extract "$package" "$state/tree" || exit
+    done
+    # An absolute link would lead to this machine's own file.
+    find "$state/tree" -type l -lname '/*' -printf '%l\0%p\0' |
+        while IFS= read -rd '' target && IFS= read -rd '' link; do
+            ln --symbolic --force --no-target-directory \
+                "$(realpath -ms --relative-to="${link%/*}" "$state/tree$target")" "$link"
+        done
+    mv --no-target-directory "$state/tree" "$directory"
+)
 
 # Usage: put_daemon_on_path PROGRAM PACKAGE. Installing the package would start the daemon on the
 # real network, now and at every boot, so it is merely unpacked.

@@ -104,6 +104,13 @@ static void read_model(const char *root, probe_text model) {
     for (size_t i = 0; i < COUNT_OF(keys) && !model[0]; i++) {
         read_keyed_text(root, "/proc/cpuinfo", keys[i], model);
     }
+    /* An ARM server has only numbers. */
+    probe_text maker;
+    probe_text part;
+    if (!model[0] && read_keyed_text(root, "/proc/cpuinfo", "CPU implementer", maker) &&
+        read_keyed_text(root, "/proc/cpuinfo", "CPU part", part)) {
+        snprintf(model, sizeof(probe_text), "ARM implementer %.8s part %.8s", maker, part);
+    }
 }
 
 /* A virtual machine has no driver that knows the highest rate, but its rate is fixed. */

@@ -92,6 +92,8 @@ static int add_rules(scmp_filter_ctx filter) {
     int result = 0;
     if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
         result = seccomp_arch_add(filter, SCMP_ARCH_X86);
+    } else if (seccomp_arch_native() == SCMP_ARCH_AARCH64) {
+        result = seccomp_arch_add(filter, SCMP_ARCH_ARM);
     }
     for (size_t i = 0; result == 0 && i < COUNT_OF(calls_with_modes); i++) {
         result = seccomp_rule_add(

@@ -32,6 +32,13 @@ static void the_kernels_files_are_read(void **state) {
     assert_string_not_equal(names.architecture, "");
 }
 
+static void an_arm_server_is_named_by_its_numbers(void **state) {
+    (void)state;
+    path root = scratch_directory();
+    put(&root, "proc/cpuinfo", "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd0c\n");
+    assert_string_equal(probe_processor(root.text).model, "ARM implementer 0x41 part 0xd0c");
+}
+
 static void what_cannot_be_measured_is_absent(void **state) {
     (void)state;
     path root = scratch_directory();
@@ -185,6 +192,7 @@ static void rates_count_each_byte_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_files_are_read),
+        cmocka_unit_test(an_arm_server_is_named_by_its_numbers),
         cmocka_unit_test(what_cannot_be_measured_is_absent),
         cmocka_unit_test(hwloc_counts_a_shared_cache_once_and_leaves_the_environment),
         cmocka_unit_test(the_tightest_v2_limit_above_the_process_holds),

@@ -31,7 +31,7 @@ def _link(ctx, toolchain, objects, hidden_archives, system_libraries):
     inputs = objects + hidden_archives + required
     ctx.actions.run(
         executable = toolchain.compiler_executable,
-        arguments = [
+        arguments = (["--sysroot=" + toolchain.sysroot] if toolchain.sysroot else []) + [
             "-shared",
             "-Wl,-soname," + soname,
             "-Wl,-rpath,$ORIGIN",

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "node/ranks/recording/library/library.h"
@@ -101,10 +102,11 @@ int record_timed(call *call) {
 
 /* ---- The start and the end ---- */
 
-/* The directory has a link for each thread, and the usual two. */
+/* The directory has a link for each thread, and the usual two. stat() would need glibc 2.33. */
 static int count_threads(void) {
-    struct stat about;
-    return stat("/proc/self/task", &about) == 0 ? (int)about.st_nlink - 2 : 0;
+    struct statx about;
+    long result = syscall(SYS_statx, AT_FDCWD, "/proc/self/task", 0, STATX_NLINK, &about);
+    return result == 0 ? (int)about.stx_nlink - 2 : 0;
 }
 
 static record *map_record(void) {
@@ -113,9 +115,8 @@ static record *map_record(void) {
     if (descriptor < 0) {
         return NULL;
     }
-    struct stat about;
     void *mapped = MAP_FAILED;
-    if (fstat(descriptor, &about) == 0 && about.st_size == sizeof(record)) {
+    if (lseek(descriptor, 0, SEEK_END) == sizeof(record)) {
         mapped = mmap(NULL, sizeof(record), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     }
     close(descriptor);
