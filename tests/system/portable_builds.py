@@ -118,7 +118,7 @@ def test_a_node_builds_a_unit_runs_tasks_and_returns_files(system, tmp_path):
                                          "données": data})
     (unit / "deploy.sh").chmod(0o755)
     job = hydractl("submit", "--array", "1-4", "--label", system.name, "--unit", unit, "--output",
-                   "out", "--wait", "--", "sh", "-c", 'cp "$HYDRA_UNIT/built" out').stdout.split()[0]
+                   "out", "--wait", "--shell", 'cp "$HYDRA_UNIT/built" out').stdout.split()[0]
     hydractl("job", "fetch", job, tmp_path / "results")
     assert [file.read_bytes() for file in (tmp_path / "results").rglob("out")] == [data] * 4
 
