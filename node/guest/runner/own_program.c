@@ -50,9 +50,6 @@ static bool set_library_path(int copy, const ElfW(Phdr) * table, ElfW(Addr) base
 }
 
 static bool alter(int copy, const struct dl_phdr_info *program) {
-    if (!getauxval(AT_BASE)) {
-        return true; /* a static program has no loader, and aborts if it has a search path */
-    }
     bool ok = true;
     for (size_t i = 0; ok && i < program->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &program->dlpi_phdr[i];
