@@ -15,8 +15,9 @@
 #define DATA_OFFSET_BYTES (PAGE_BYTES / 4)
 
 typedef struct large_block {
+    void *allocation;
     size_t size_bytes;
-    uint8_t padding[DATA_OFFSET_BYTES - sizeof(size_t)];
+    uint8_t padding[DATA_OFFSET_BYTES - sizeof(void *) - sizeof(size_t)];
     uint8_t data[];
 } large_block;
 
@@ -49,16 +50,27 @@ static large_block *take_kept(size_t size_bytes) {
     return taken;
 }
 
+/*
+ * glibc's aligned_alloc() cannot reuse the place of a block that it gave for the same request, so
+ * with it the heap would keep growing.
+ */
 static large_block *create_large(size_t size_bytes) {
-    if (size_bytes > SIZE_MAX - 2 * PAGE_BYTES) {
+    if (size_bytes > SIZE_MAX - 3 * PAGE_BYTES) {
         return NULL;
     }
     size_t page_count = (sizeof(large_block) + size_bytes + PAGE_BYTES - 1) / PAGE_BYTES;
-    large_block *block = aligned_alloc(PAGE_BYTES, page_count * PAGE_BYTES);
-    if (block) {
-        block->size_bytes = page_count * PAGE_BYTES - sizeof *block;
+    uint8_t *allocation = malloc((page_count + 1) * PAGE_BYTES);
+    if (!allocation) {
+        return NULL;
     }
+    large_block *block = (large_block *)(allocation + -(uintptr_t)allocation % PAGE_BYTES);
+    block->allocation = allocation;
+    block->size_bytes = page_count * PAGE_BYTES - sizeof *block;
     return block;
+}
+
+static void destroy_large(large_block *block) {
+    free(block ? block->allocation : NULL);
 }
 
 void *hy_block_allocate(size_t size_bytes) {
@@ -90,13 +102,13 @@ void hy_block_free(void *data, size_t size_bytes) {
         return;
     }
     large_block *block = (large_block *)((uint8_t *)data - offsetof(large_block, data));
-    free(size_bytes <= LARGEST_KEPT_BYTES ? keep(block) : block);
+    destroy_large(size_bytes <= LARGEST_KEPT_BYTES ? keep(block) : block);
 }
 
 void hy_blocks_trim(void) {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; !was_wanted && i < KEPT_COUNT; i++) {
-        free(kept[i]);
+        destroy_large(kept[i]);
         kept[i] = NULL;
     }
     was_wanted = false;

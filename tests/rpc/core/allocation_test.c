@@ -4,6 +4,7 @@
  */
 #include <malloc.h>
 
+#include "rpc/base/block.h"
 #include "tests/rpc/core/rig.h"
 
 #define WARMING_ROUNDS 200
@@ -139,8 +140,42 @@ static void what_was_kept_is_freed_once_the_calls_stop(void **state) {
     wait_until(heap_bytes() < before_bytes + 256 * KIB);
 }
 
+/* One that is freed between two others must leave room for the next of its size. */
+static void large_blocks_do_not_spread_over_the_heap(void **state) {
+    (void)state;
+    enum {
+        BLOCK_COUNT = 16,
+        SIZE_BYTES = 100 * KIB,
+        FILLER_COUNT = 200,
+        FILLER_BYTES = 24
+    };
+    void *blocks[BLOCK_COUNT];
+    void *fillers[BLOCK_COUNT][FILLER_COUNT];
+    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+        require((blocks[i] = hy_block_allocate(SIZE_BYTES)));
+        for (size_t j = 0; j < FILLER_COUNT; j++) {
+            fillers[i][j] = malloc(FILLER_BYTES);
+        }
+    }
+    size_t before_bytes = mallinfo2().arena;
+    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+        hy_block_free(blocks[i], SIZE_BYTES);
+        hy_blocks_trim();
+        hy_blocks_trim();
+        require((blocks[i] = hy_block_allocate(SIZE_BYTES)));
+    }
+    assert_in_range(mallinfo2().arena, 0, before_bytes + SIZE_BYTES);
+    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+        hy_block_free(blocks[i], SIZE_BYTES);
+        for (size_t j = 0; j < FILLER_COUNT; j++) {
+            free(fillers[i][j]);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(large_blocks_do_not_spread_over_the_heap),
         rig_test(one_small_call_at_a_time),
         rig_test(many_small_calls_at_once),
         rig_test(calls_too_large_for_their_own_storage),
