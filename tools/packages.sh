@@ -155,6 +155,7 @@ TEST_PACKAGES=(
     python3-protobuf
     python3-pyelftools
     python3-pytest
+    python3-pytest-xdist
     python3-selenium
     python3-venv
     qemu-system-x86
