@@ -129,10 +129,7 @@ bool list_source(debug_session *session, char *text, hydra_status *status) {
 
 bool list_sources(debug_session *session, char *text, hydra_status *status) {
     (void)text;
-    Hydra__V1__ListSourcesRequest request = HYDRA__V1__LIST_SOURCES_REQUEST__INIT;
-    request.job_id = session->job->id;
-    Hydra__V1__ListSourcesResponse *sources =
-        hydra_v1_debugging_list_sources(session->job->channel, &request, &debug_call, status);
+    Hydra__V1__ListSourcesResponse *sources = ask_for_sources(session->job, status);
     bool ok = sources != NULL;
     for (size_t i = 0; ok && i < sources->n_files; i++) {
         print_text(stdout, sources->files[i]);
@@ -289,10 +286,7 @@ bool show_value(debug_session *session, char *text, hydra_status *status) {
 
 bool show_messages(debug_session *session, char *text, hydra_status *status) {
     (void)text;
-    Hydra__V1__GetMessagesRequest request = HYDRA__V1__GET_MESSAGES_REQUEST__INIT;
-    request.job_id = session->job->id;
-    Hydra__V1__Messages *messages =
-        hydra_v1_debugging_get_messages(session->job->channel, &request, &debug_call, status);
+    Hydra__V1__Messages *messages = ask_for_messages(session->job, status);
     bool ok = messages != NULL;
     if (ok) {
         print_messages(messages);

@@ -1,16 +1,10 @@
 /* hydractl job stacks and job messages, which look into any MPI job. */
 #include "hydractl/amounts.h"
-#include "hydractl/debug/session.h"
+#include "hydractl/debug/calls.h"
 #include "hydractl/debug/views.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
-
-static Hydra__V1__Messages *get_messages(const job_session *session, hydra_status *status) {
-    Hydra__V1__GetMessagesRequest request = HYDRA__V1__GET_MESSAGES_REQUEST__INIT;
-    request.job_id = session->id;
-    return hydra_v1_debugging_get_messages(session->channel, &request, &debug_call, status);
-}
 
 /* ---- job stacks ---- */
 
@@ -35,7 +29,7 @@ static exit_status show_stacks(const invocation *invocation, job_session *sessio
     }
     if (!flag_given(invocation, "json") &&
         (job->gang->records_messages || job->gang->is_debugged)) {
-        Hydra__V1__Messages *messages = get_messages(session, NULL);
+        Hydra__V1__Messages *messages = ask_for_messages(session, NULL);
         if (messages) {
             print_deadlocks(messages);
         }
@@ -72,7 +66,7 @@ static void print_all_messages(const void *messages) {
 static exit_status show_messages(const invocation *invocation, job_session *session,
                                  const Hydra__V1__Job *job) {
     hydra_status status;
-    Hydra__V1__Messages *messages = get_messages(session, &status);
+    Hydra__V1__Messages *messages = ask_for_messages(session, &status);
     bool has_record = messages && messages->n_ranks > 0;
     exit_status result =
         show_reply(invocation, &hydra_v1_debugging_proto, messages, &status, print_all_messages);

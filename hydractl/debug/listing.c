@@ -66,10 +66,7 @@ static bool path_ends_with(const char *whole, const char *name) {
 }
 
 char *listing_find_file(const debug_session *session, const char *name, hydra_status *status) {
-    Hydra__V1__ListSourcesRequest request = HYDRA__V1__LIST_SOURCES_REQUEST__INIT;
-    request.job_id = session->job->id;
-    Hydra__V1__ListSourcesResponse *sources =
-        hydra_v1_debugging_list_sources(session->job->channel, &request, &debug_call, status);
+    Hydra__V1__ListSourcesResponse *sources = ask_for_sources(session->job, status);
     if (!sources) {
         return NULL;
     }

@@ -3,11 +3,7 @@
 #define HYDRACTL_DEBUG_SESSION_H
 
 #include "cluster/program/rank_set.h"
-#include "hydra/v1/debugging.hydra.h"
-#include "hydractl/job_session.h"
-
-/* Waiting for a node's gdbs can take longer than `prompt_call` allows. */
-extern const hydra_call_options debug_call;
+#include "hydractl/debug/calls.h"
 
 typedef struct debug_session {
     job_session *job;

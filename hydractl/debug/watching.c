@@ -15,8 +15,6 @@
 /* Ranks that stop within this time of each other are told of together. */
 #define SETTLE_MS 1000
 
-const hydra_call_options debug_call = {.timeout_ms = 180 * MS_PER_SECOND};
-
 typedef struct sighting {
     int64_t stop_count;
     Hydra__V1__RankStatus__State state;
@@ -176,10 +174,7 @@ static census count_ranks(const debug_session *session) {
 }
 
 static bool find_deadlock(debug_session *session) {
-    Hydra__V1__GetMessagesRequest request = HYDRA__V1__GET_MESSAGES_REQUEST__INIT;
-    request.job_id = session->job->id;
-    Hydra__V1__Messages *messages =
-        hydra_v1_debugging_get_messages(session->job->channel, &request, &debug_call, NULL);
+    Hydra__V1__Messages *messages = ask_for_messages(session->job, NULL);
     bool is_deadlocked = messages && messages->n_deadlocks > 0;
     if (is_deadlocked) {
         tell(session, true);

@@ -4,9 +4,12 @@ import functools
 import os
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
-from clusters import NODE, is_running
+import pytest
+
+from clusters import NODE, Cluster, hydractl, is_running
 from machines import Machine
 from support import CHECKOUT, run
 
@@ -70,3 +73,19 @@ def descendants(pid):
             continue
         found.update(descendants(child))
     return found
+
+
+@contextmanager
+def shared_cluster(tmp_path_factory, *flags):
+    """For a fixture that several tests use. Each must set HYDRA_HOME to the home that it gives."""
+    home = tmp_path_factory.mktemp("shared") / "home"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYDRA_HOME", str(home))
+        patch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("no-drivers")))
+        started = Cluster()
+        try:
+            hydractl("up", *flags)
+            yield home
+        finally:
+            patch.setenv("HYDRA_HOME", str(home))
+            started.close()

@@ -15,17 +15,8 @@ SETTLED_MS = 800
 
 @pytest.fixture(scope="module")
 def shared_home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("messages") / "home"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYDRA_HOME", str(home))
-        patch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("no-drivers")))
-        started = Cluster()
-        try:
-            hydractl("up", "--nodes", 2, "--cpus", 2)
-            yield home
-        finally:
-            patch.setenv("HYDRA_HOME", str(home))
-            started.close()
+    with mpi.shared_cluster(tmp_path_factory, "--nodes", 2, "--cpus", 2) as home:
+        yield home
 
 
 @pytest.fixture

@@ -24,17 +24,8 @@ ASK = 'ask() { echo "cmd=$*" >&$PMI_FD; read -r answer <&$PMI_FD; echo "$answer"
 
 @pytest.fixture(scope="module")
 def shared_home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("mpi") / "home"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYDRA_HOME", str(home))
-        patch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("no-drivers")))
-        started = Cluster()
-        try:
-            hydractl("up", "--nodes", 2, "--cpus", 4)
-            yield home
-        finally:
-            patch.setenv("HYDRA_HOME", str(home))
-            started.close()
+    with mpi.shared_cluster(tmp_path_factory, "--nodes", 2, "--cpus", 4) as home:
+        yield home
 
 
 @pytest.fixture
