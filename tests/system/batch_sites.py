@@ -12,9 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clusters import NODE, wait_until_gone
+from clusters import NODE
 from hosts import Network
 from machines import Machine
+from processes import wait_until_gone
 from support import BIN, wait_for
 
 UNPACKED = Path(os.environ.get("HYDRA_UNPACKED") or Path(

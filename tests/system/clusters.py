@@ -3,9 +3,12 @@
 import json
 import os
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
+from processes import wait_until_gone
 from support import program, run, wait_for
+from trees import make_tree
 
 HYDRACTL = "hydractl/hydractl"
 MANAGER = "manager/hydra-manager"
@@ -29,30 +32,6 @@ def call(method, request, *flags, expect=0):
     result = hydractl("call", "manager", f"hydra.v1.{method}", "-d", json.dumps(request), *flags,
                       expect=expect)
     return result.stderr if expect else [json.loads(line) for line in result.stdout.splitlines()]
-
-
-def process_status(pid):
-    """The fields of /proc/PID/status, or None if the process is gone."""
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except (FileNotFoundError, ProcessLookupError):
-        return None
-    return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
-
-
-def is_running(pid):
-    status = process_status(pid)
-    return bool(status) and not (status["State"].startswith("Z") and status["Threads"] == "1")
-
-
-def wait_until_gone(pids):
-    wait_for(lambda: not any(map(is_running, pids)), f"processes {pids} to end")
-
-
-def wait_for_lines(file, count):
-    """Waits until a file that tasks append to has `count` lines, and returns them."""
-    wait_for(lambda: file.exists() and file.read_text().count("\n") >= count, f"lines in {file}")
-    return file.read_text().splitlines()
 
 
 class Cluster:
@@ -87,7 +66,24 @@ class Cluster:
         return file, issued["credential"]["id"]
 
     def close(self):
-        hydractl("down")
+        hydractl("down", env={**os.environ, "HYDRA_HOME": str(self.home)})
         for log in self.home.glob("*.log"):
             text = log.read_text()
             assert "Sanitizer" not in text and "runtime error" not in text, text
+
+
+@contextmanager
+def local_cluster(*flags, node_ini=None, kind=Cluster):
+    """Runs `hydractl up` with these flags, and `down` afterwards."""
+    started = kind()
+    if node_ini is not None:
+        make_tree(started.home, {"node.ini": node_ini})
+    try:
+        hydractl("up", *flags)
+        yield started
+    finally:
+        started.close()
+
+
+def wait_for_manager():
+    wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")

@@ -1,28 +1,45 @@
 """Fixtures for the system tests."""
 
 import os
+import resource
 import subprocess
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from browsers import Browser
-from clusters import Cluster, hydractl
+from clusters import hydractl, local_cluster
+from guest_hosts import SIZE
 from hosts import Network
+from images import cached_image
 from labs import Lab
 from machines import Machine
 from slurm import Slurm
 from support import CHECKOUT, run, stop
 
 BUILD_SECONDS = 1800
+NO_DRIVERS = tempfile.TemporaryDirectory(prefix="hydra-no-drivers-")
+
+
+def isolate(patch, directory):
+    """Keeps away the user's own cluster and credentials, and PoCL, which is slow to load."""
+    patch.setenv("HYDRA_HOME", str(directory / "home"))
+    patch.delenv("HYDRA_MANAGER", raising=False)
+    patch.delenv("HYDRA_TOKEN", raising=False)
+    patch.setenv("OCL_ICD_VENDORS", NO_DRIVERS.name)
 
 
 @pytest.fixture(autouse=True)
 def private_state(tmp_path, monkeypatch):
-    """Keeps each test away from the user's own cluster and credentials."""
-    monkeypatch.setenv("HYDRA_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("HYDRA_MANAGER", raising=False)
-    monkeypatch.delenv("HYDRA_TOKEN", raising=False)
+    isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_core_files():
+    """Some tasks crash on purpose, in the checkout."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,16 +50,8 @@ def mpi_on_loopback():
         yield
 
 
-@pytest.fixture(autouse=True)
-def no_opencl_drivers(tmp_path_factory, monkeypatch):
-    """Spares hundreds of nodes the loading of PoCL. The `pocl` fixture brings it back."""
-    empty = tmp_path_factory.getbasetemp() / "no-drivers"
-    empty.mkdir(exist_ok=True)
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(empty))
-
-
 @pytest.fixture
-def pocl(no_opencl_drivers, tmp_path_factory, monkeypatch):
+def pocl(private_state, tmp_path_factory, monkeypatch):
     """Nodes that start after this have one OpenCL device, or those that POCL_DEVICES lists."""
     monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl-cache"))
@@ -66,12 +75,32 @@ def spawn():
 @pytest.fixture
 def cluster():
     """A manager and three nodes of one CPU each, on loopback."""
-    started = Cluster()
-    try:
-        hydractl("up", "--nodes", "3", "--cpus", "1")
+    with local_cluster("--nodes", 3, "--cpus", 1) as started:
         yield started
-    finally:
-        started.close()
+
+
+@pytest.fixture(scope="module")
+def share_cluster(tmp_path_factory):
+    """Starts a cluster for a whole file. Each test must set HYDRA_HOME to its `home`."""
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as started:
+        def start(*flags):
+            isolate(patch, tmp_path_factory.mktemp("shared"))
+            return started.enter_context(local_cluster(*flags))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def image():
+    return cached_image()
+
+
+@pytest.fixture
+def hosts(image):
+    """Two nodes of two CPUs that emulate their guests, and the image `small`."""
+    with local_cluster(*SIZE, node_ini="kvm = off\n") as started:
+        hydractl("image", "add", "small", image)
+        yield started
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from clusters import Cluster, hydractl, is_running
-from mpi import SAMPLES, descendants
-from support import wait_for
+from clusters import local_cluster
+from mpi import SAMPLES
+from processes import descendants
 
 
 def lines_of(sample, text):
@@ -22,22 +22,14 @@ def line_of(sample, text):
 @pytest.fixture(name="cluster")
 def two_nodes():
     """Two nodes of two CPUs each."""
-    started = Cluster()
-    try:
-        hydractl("up", "--nodes", "2", "--cpus", "2")
+    with local_cluster("--nodes", 2, "--cpus", 2) as started:
         yield started
-    finally:
-        started.close()
 
 
 def run_processes(cluster):
     """The ranks and gdbs on the cluster's nodes: their names, by their ids."""
     every = {**descendants(cluster.pid("node1")), **descendants(cluster.pid("node2"))}
     return {pid: name for pid, name in every.items() if name in ("gdb", "program")}
-
-
-def wait_until_none_is_left(processes):
-    wait_for(lambda: not any(map(is_running, processes)), f"{processes} to end")
 
 
 def namespace_of(pid, kind):

@@ -1,4 +1,4 @@
-"""The guest image that tests share. Import `image` into a test module to use it."""
+"""The guest image that tests share."""
 
 import fcntl
 import hashlib
@@ -6,8 +6,6 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 MAKE_IMAGE = Path(__file__).resolve().parents[2] / "tools" / "make-image"
 
@@ -25,8 +23,3 @@ def cached_image() -> Path:
             subprocess.run([MAKE_IMAGE, draft], check=True, timeout=600)
             draft.rename(directory)
     return directory
-
-
-@pytest.fixture(scope="session")
-def image() -> Path:
-    return cached_image()

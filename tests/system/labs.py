@@ -1,6 +1,6 @@
 """A cluster of unlike machines, each made of a made-up /sys and /proc."""
 
-from clusters import MANAGER, NODE, Cluster, hydractl, listing
+from clusters import MANAGER, NODE, Cluster, hydractl, listing, wait_for_manager
 from support import program, run, wait_for
 from trees import make_tree
 
@@ -15,7 +15,7 @@ class Lab(Cluster):
         self.spawn, self.directory = spawn, directory
         spawn([program(MANAGER), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0",
                "--report-interval", "86400"])
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_manager()
         self.token = self.token_file("node")[0]
 
     def add(self, name, files, *flags, **options):

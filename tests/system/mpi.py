@@ -1,15 +1,11 @@
 """MPI programs and clusters for tests."""
 
 import functools
-import os
 import shutil
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
-from clusters import NODE, Cluster, hydractl, is_running
+from clusters import NODE
 from machines import Machine
 from support import CHECKOUT, run
 
@@ -56,36 +52,3 @@ def start_hosts(network, directory, *node_flags):
         node.start(NODE, "--token-file", token, "--cpus", "2", *node_flags)
     head.wait_for_nodes(len(nodes))
     return head, *nodes
-
-
-def descendants(pid):
-    """The names of the live processes beneath one, by their ids."""
-    found = {}
-    try:
-        children = [int(child) for thread in os.listdir(f"/proc/{pid}/task")
-                    for child in Path(f"/proc/{pid}/task/{thread}/children").read_text().split()]
-    except (FileNotFoundError, ProcessLookupError):
-        return found
-    for child in filter(is_running, children):
-        try:
-            found[child] = Path(f"/proc/{child}/comm").read_text().strip()
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        found.update(descendants(child))
-    return found
-
-
-@contextmanager
-def shared_cluster(tmp_path_factory, *flags):
-    """For a fixture that several tests use. Each must set HYDRA_HOME to the home that it gives."""
-    home = tmp_path_factory.mktemp("shared") / "home"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYDRA_HOME", str(home))
-        patch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("no-drivers")))
-        started = Cluster()
-        try:
-            hydractl("up", *flags)
-            yield home
-        finally:
-            patch.setenv("HYDRA_HOME", str(home))
-            started.close()

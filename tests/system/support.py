@@ -1,6 +1,7 @@
 """Helpers that every system test shares: finding programs, running them and waiting."""
 
 import os
+import select
 import subprocess
 import time
 from pathlib import Path
@@ -51,3 +52,19 @@ def stop(process):
         process.kill()
         process.wait()
         raise
+
+
+def wait_for_lines(file, count):
+    """Waits until a file that tasks append to has `count` lines, and returns them."""
+    wait_for(lambda: file.exists() and file.read_text().count("\n") >= count, f"lines in {file}")
+    return file.read_text().splitlines()
+
+
+def read_until(stream, wanted):
+    seen = b""
+    while wanted not in seen:
+        assert select.select([stream], [], [], DEADLINE_SECONDS)[0], seen
+        piece = os.read(stream.fileno(), 4096)
+        assert piece, seen
+        seen += piece
+    return seen

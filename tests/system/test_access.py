@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import HYDRACTL, NODE, call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program, run
+from clusters import HYDRACTL, NODE, call, hydractl, listing
+from processes import wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for_lines
 from web import Web
 
 # Who may call what. A new method fails these tests until it is added to one line.

@@ -11,10 +11,10 @@ from contextlib import closing
 
 import pytest
 
-from clusters import (HYDRACTL, MANAGER, NODE, Cluster, call, hydractl, listing, wait_for_lines,
-                      wait_until_gone)
+from clusters import HYDRACTL, MANAGER, NODE, Cluster, call, hydractl, listing, wait_for_manager
+from processes import wait_until_gone
 from stand_in_images import stand_in_image
-from support import DEADLINE_SECONDS, program, run, stop, wait_for
+from support import DEADLINE_SECONDS, program, run, stop, wait_for, wait_for_lines
 
 
 class Site(Cluster):
@@ -30,7 +30,7 @@ class Site(Cluster):
 
     def start(self):
         self.manager = self.spawn([program(MANAGER), "--listen", self.address])
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_manager()
 
     def add_node(self, name):
         node = self.spawn([program(NODE), "--name", name, "--cpus", "2", "--token-file",

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from bench_tables import NUMBER, WHOLE_RUN_SECONDS, cells, read_table
 from support import BIN, CHECKOUT, program, run
 
 sys.path.insert(0, str(CHECKOUT))
@@ -16,25 +17,11 @@ from bench.runner.sampling import Plan, Samples, take_turns  # noqa: E402
 from bench.runner.table import Peer, Row  # noqa: E402
 
 BRIEFLY = ["--runs", "1", "--seconds", "0.02"]
-COLUMNS = ["Measure", "Cores", "Hydra", "Peer", "Peer's figure", "Ratio", "Target", "Met"]
-NUMBER = r"\d[\d,]*(\.\d\d)?"
-WHOLE_RUN_SECONDS = 600
 
 
 def bench(*arguments, programs=BIN, **options):
     return run([CHECKOUT / "bench/run", *BRIEFLY, *arguments],
                env={**os.environ, "HYDRA_BIN": str(programs)}, **options)
-
-
-def cells(line):
-    return [cell.strip() for cell in line.split("|")[1:-1]]
-
-
-def read_table(text):
-    header, rule, *lines = text.splitlines()
-    assert cells(header) == COLUMNS
-    assert re.fullmatch(r"(\|-+:?){8}\|", rule)
-    return [dict(zip(COLUMNS, cells(line), strict=True)) for line in lines]
 
 
 def test_every_measurement_gives_well_formed_rows_and_a_chart(tmp_path):

@@ -3,8 +3,8 @@
 import os
 import re
 
+from bench_tables import NUMBER, WHOLE_RUN_SECONDS, read_table
 from support import BIN, CHECKOUT, run
-from test_bench import NUMBER, WHOLE_RUN_SECONDS, read_table
 
 
 def test_every_measurement_gives_well_formed_rows():

@@ -5,7 +5,6 @@ import io
 from pathlib import Path
 
 from accounts import RATE, UNIT
-from images import image  # noqa: F401
 from pool_scenarios import add_pool, allocations, submit, wait_until_released
 
 GUEST_SECONDS = 300
@@ -16,8 +15,7 @@ def export(site, table):
     return list(csv.DictReader(io.StringIO(site.hydractl("export", table).stdout)))
 
 
-def test_a_guest_in_an_allocation_returns_a_file_and_is_charged(slurm, image,  # noqa: F811
-                                                                tmp_path):
+def test_a_guest_in_an_allocation_returns_a_file_and_is_charged(slurm, image, tmp_path):
     slurm.hydractl("image", "add", "busybox", image)
     slurm.hydractl("project", "add", "optics")
     slurm.hydractl("cost", "set", "exact", "--rate", RATE)

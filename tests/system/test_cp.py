@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from clusters import HYDRACTL, hydractl, process_status
+from clusters import HYDRACTL, hydractl
+from processes import process_status
 from support import DEADLINE_SECONDS, program, wait_for
 from trees import describe, make_tree
 

@@ -10,9 +10,10 @@ import subprocess
 import pytest
 
 from accounts import Member, job_info, wait_until_ended
-from clusters import HYDRACTL, call, hydractl, listing, process_status
+from clusters import HYDRACTL, call, hydractl, listing
 from debug_runs import (SAMPLES, line_of, lines_of, namespace_of, run_processes,  # noqa: F401
-                        two_nodes, wait_until_none_is_left)
+                        two_nodes)
+from processes import process_status, wait_until_gone
 from support import DEADLINE_SECONDS, program, run, wait_for
 from trees import make_tree
 
@@ -141,7 +142,7 @@ def test_ctrl_c_pauses_the_ranks_and_a_hangup_ends_the_run(cluster, spawn):
     assert sorted(processes.values()) == ["gdb", "gdb", "program", "program"]
     client.send_signal(signal.SIGHUP)
     assert wait_until_ended(job)["state"] == "CANCELLED"
-    wait_until_none_is_left(processes)
+    wait_until_gone(processes)
 
 
 @pytest.mark.parametrize("ending", ["abandoned", "gdb", "node1"])
@@ -157,7 +158,7 @@ def test_a_run_that_is_abandoned_or_crashes_leaves_no_process(cluster, ending):
     ended = wait_until_ended(job)
     assert ended["state"] == "FAILED"
     assert ("no debugger had looked" in ended["notice"]) == (ending == "abandoned")
-    wait_until_none_is_left(processes)
+    wait_until_gone(processes)
 
 
 def test_a_run_outlasts_its_manager(cluster):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import NODE, Cluster, hydractl, process_status, wait_for_lines, wait_until_gone
-from support import program, run, wait_for
+from clusters import NODE, Cluster, hydractl
+from processes import process_status, wait_until_gone
+from support import program, run, wait_for, wait_for_lines
 
 SHOW_DEVICES = "tests/system/programs/show_devices"
 VARIABLES = ('echo "$CUDA_VISIBLE_DEVICES/$ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES/'

@@ -1,6 +1,5 @@
 """What becomes of tasks when the manager, a node or a disk fails."""
 
-import base64
 import hashlib
 import os
 import signal
@@ -9,56 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from clusters import (HYDRACTL, NODE, Cluster, call, hydractl, is_running, listing, process_status,
-                      wait_for_lines, wait_until_gone)
-from hosts import Namespaces
-from support import DEADLINE_SECONDS, program, stop, wait_for
-
-MIB = 1024 * 1024
-NOTE_START = "echo $HYDRA_TASK_ID $HYDRA_NODE $$ >>started; "
-
-
-def until(file):
-    return f"until [ -e {file} ]; do sleep 0.02; done; "
-
-
-def encode(text):
-    return base64.b64encode(os.fsencode(text)).decode()
-
-
-def request_for(directory, script, count=1, process=(), **spec):
-    process = {"arguments": [encode(word) for word in ("sh", "-c", script)],
-               "directory": encode(directory), **dict(process)}
-    return {"spec": {"process": process, "array": [{"first": 1, "last": count}], **spec}}
-
-
-def submit(*arguments, **options):
-    return call("Computation/SubmitJob", request_for(*arguments, **options))[0]["id"]
-
-
-def job_now(job):
-    return call("Computation/GetJob", {"jobId": job})[0]
-
-
-def wait_for_end(job):
-    return call("Computation/WaitJob", {"jobId": job})[-1]
-
-
-def results(job):
-    return call("Computation/ListResults", {"jobId": job})[0].get("results", [])
-
-
-def output(job):
-    events = call("Computation/WatchJob", {"jobId": job, "keepOrder": True})
-    return b"".join(base64.b64decode(event.get("output", "")) for event in events)
-
-
-def numbers(count):
-    return "".join(f"{i}\n" for i in range(1, count + 1)).encode()
-
-
-def starts(directory, count):
-    return [line.split() for line in wait_for_lines(directory / "started", count)]
+from clusters import HYDRACTL, NODE, call, hydractl, listing, local_cluster, wait_for_manager
+from disks import MIB, SmallDisk
+from job_calls import (NOTE_START, job_now, numbers, output, request_for, results, starts, submit,
+                       until, wait_for_end)
+from processes import is_running, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, stop, wait_for, wait_for_lines
 
 
 # ---- The manager ----
@@ -87,9 +42,7 @@ def test_tasks_run_on_while_the_manager_is_away(cluster, tmp_path, cause):
 
 
 def test_a_task_waits_once_its_node_holds_its_quota(spawn, tmp_path):
-    cluster = Cluster()
-    try:
-        hydractl("up", "--nodes", "1", "--cpus", "1")
+    with local_cluster("--nodes", "1", "--cpus", "1") as cluster:
         hydractl("drain", "node1")
         node = spawn([program(NODE), "--token-file", cluster.token_file("node")[0], "--name",
                       "frugal", "--output-quota", "1M"])
@@ -107,8 +60,6 @@ def test_a_task_waits_once_its_node_holds_its_quota(spawn, tmp_path):
         hydractl("up")
         assert output(job) == numbers(3_000_000)
         stop(node)
-    finally:
-        cluster.close()
 
 
 def test_the_first_success_wins_and_the_other_attempt_is_ended(cluster, tmp_path):
@@ -136,7 +87,7 @@ def test_a_cancel_reaches_a_node_that_was_away(cluster, tmp_path):
     try:
         cluster.kill("manager")
         restart = subprocess.Popen([program(HYDRACTL), "up"], stderr=subprocess.DEVNULL)
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_manager()
         assert "waiting to hear" in job_now(job)["notice"]
         call("Computation/CancelJob", {"jobId": job})
         assert is_running(process)
@@ -160,9 +111,7 @@ def test_a_retry_after_a_restart_runs_only_what_failed(cluster, tmp_path):
 # ---- Nodes ----
 
 def test_a_task_that_keeps_killing_its_nodes_fails_alone(tmp_path):
-    cluster = Cluster()
-    try:
-        hydractl("up", "--nodes", "1", "--cpus", "3")
+    with local_cluster("--nodes", "1", "--cpus", "3"):
         job = submit(tmp_path, """if [ $HYDRA_TASK_ID = 2 ]; then
             echo >>kills; kill -KILL $(cat "$HYDRA_HOME/$HYDRA_NODE.pid"); sleep 600; fi
             until [ $HYDRA_ATTEMPT -ge 3 ] || [ $(wc -l <kills) -ge 3 ]; do sleep 0.02; done""", 3)
@@ -176,8 +125,6 @@ def test_a_task_that_keeps_killing_its_nodes_fails_alone(tmp_path):
         assert [outcome["kind"] for outcome in outcomes] == ["EXITED", "NODES_LOST", "EXITED"]
         assert "lost 3 times" in outcomes[1]["reason"]
         assert (tmp_path / "kills").read_text() == "\n" * 3
-    finally:
-        cluster.close()
 
 
 def test_a_lost_node_uses_up_no_retry(cluster, tmp_path):
@@ -215,35 +162,6 @@ def test_no_descendant_outlives_its_task(cluster, tmp_path, end):
 
 
 # ---- Disks ----
-
-class SmallDisk:
-    """A cluster of one node, with one of its state directories on a file system of 16 MiB."""
-
-    def __init__(self, name):
-        self.cluster = Cluster()
-        directory = self.cluster.home / name
-        directory.mkdir(parents=True)
-        self._mounts = Namespaces("--mount")
-        self._mounts.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", directory])
-        self.directory = Path(f"/proc/{self._mounts.pid}/root{directory}")
-        self.up()
-        if name == "manager":
-            os.environ["HYDRA_TOKEN"] = (self.directory / "admin.token").read_text().strip()
-
-    def up(self):
-        self._mounts.run([program(HYDRACTL), "up", "--nodes", "1", "--cpus", "2"])
-
-    def fill(self):
-        with pytest.raises(OSError, match="No space"):
-            (self.directory / "filler").write_bytes(bytes(17 * MIB))
-
-    def make_room(self):
-        (self.directory / "filler").unlink()
-
-    def close(self):
-        os.environ.pop("HYDRA_TOKEN", None)
-        self._mounts.run([program(HYDRACTL), "down"])
-        self._mounts.close()
 
 
 def diagnosis(tmp_path):

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from clusters import HYDRACTL, hydractl, is_running, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program
+from clusters import HYDRACTL, hydractl
+from processes import is_running, wait_until_gone
+from support import DEADLINE_SECONDS, program, wait_for_lines
 
 WHO = ["--shell", "echo $HYDRA_NODE"]
 

@@ -5,9 +5,9 @@ import os
 import shlex
 import subprocess
 
-from clusters import (HYDRACTL, call, hydractl, is_running, listing, process_status,
-                      wait_for_lines, wait_until_gone)
-from support import DEADLINE_SECONDS, program, run, wait_for
+from clusters import HYDRACTL, call, hydractl, listing
+from processes import is_running, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 MIB = 1 << 20
 HELD = "echo $$ >>pids; echo before; until [ -e go ]; do sleep 0.02; done; echo after >&2"

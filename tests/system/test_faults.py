@@ -8,8 +8,8 @@ import os
 import random
 import subprocess
 
-from clusters import HYDRACTL, NODE, wait_for_lines
-from support import DEADLINE_SECONDS, program, wait_for
+from clusters import HYDRACTL, NODE
+from support import DEADLINE_SECONDS, program, wait_for, wait_for_lines
 
 TASKS_PER_JOB = 1000
 FAULT_COUNT = 24

@@ -9,10 +9,11 @@ import pytest
 
 from accounts import (ENDLESS, Member, add_project, charged, held, job_info, open_account,
                       wait_until_ended)
-from clusters import (HYDRACTL, Cluster, call, hydractl, listing, process_status, wait_for_lines,
-                      wait_until_gone)
+from clusters import HYDRACTL, call, hydractl, listing
+from job_calls import results, until
 from mpi import build
-from support import DEADLINE_SECONDS, program, run, wait_for
+from processes import process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 from trees import make_tree
 
 NOTE_START = "echo $HYDRA_TASK_ID $HYDRA_NODE $HYDRA_ATTEMPT $$ >>started; "
@@ -20,20 +21,8 @@ HANG = "exec sleep 600"
 
 
 @pytest.fixture(scope="module")
-def shared_cluster(tmp_path_factory):
-    base = tmp_path_factory.mktemp("gangs")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HYDRA_HOME", str(base / "home"))
-        patch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("no-drivers")))
-        patch.delenv("HYDRA_MANAGER", raising=False)
-        patch.delenv("HYDRA_TOKEN", raising=False)
-        started = Cluster()
-        try:
-            hydractl("up", "--nodes", 3, "--cpus", 2)
-            yield started
-        finally:
-            patch.setenv("HYDRA_HOME", str(started.home))
-            started.close()
+def shared_cluster(share_cluster):
+    return share_cluster("--nodes", 3, "--cpus", 2)
 
 
 @pytest.fixture
@@ -46,10 +35,6 @@ def site(shared_cluster, private_state, tmp_path, monkeypatch):
     for job in call("Computation/ListJobs", {"onlyActive": True})[0].get("jobs", []):
         hydractl("job", "cancel", job["id"])
     call("Computation/ChangeSettings", {"leaseMs": 10_000, "sandbox": {}})
-
-
-def until(file):
-    return f"until [ -e {file} ]; do sleep 0.02; done; "
 
 
 def submit(ranks, script, *flags):
@@ -66,10 +51,6 @@ def request_for(ranks, script="true", gang=(), **spec):
 def starts(directory, count):
     """(rank, node, attempt, process) for each."""
     return [line.split() for line in wait_for_lines(directory / "started", count)]
-
-
-def results(job):
-    return call("Computation/ListResults", {"jobId": job})[0].get("results", [])
 
 
 def lines(job, *flags):

@@ -6,16 +6,13 @@ import subprocess
 
 import pytest
 
-from clusters import process_status
+from clusters import hydractl
 from interop import make_identity, serving
-from support import DEADLINE_SECONDS, program, run, wait_for
+from processes import process_status
+from support import DEADLINE_SECONDS, program, wait_for
 
 SERVICE = "grpc.testing.TestService"
 UNARY = f"{SERVICE}/UnaryCall"
-
-
-def hydractl(*words, **options):
-    return run([program("hydractl/hydractl"), *words], **options)
 
 
 @pytest.fixture(scope="module")

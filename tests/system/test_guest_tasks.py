@@ -13,13 +13,10 @@ from pathlib import Path
 import pytest
 
 from accounts import Member, job_info
-from clusters import Cluster, hydractl, listing, process_status, wait_until_gone
-from images import image  # noqa: F401
+from clusters import Cluster, hydractl, listing, local_cluster
+from processes import descendants, process_status, wait_until_gone
 from support import wait_for
 from trees import make_tree
-
-# Each test is given the fixture by the name that was imported.
-# flake8: noqa: F811
 
 PATIENCE_SECONDS = 300
 MIB = 1 << 20
@@ -38,13 +35,8 @@ class Hosts(Cluster):
 
     def processes(self):
         """The names of all that descend from the nodes, by their ids."""
-        statuses = {int(each): process_status(each) for each in os.listdir("/proc")
-                    if each.isdigit()}
-        found = {self.pid(node): "node" for node in ("node1", "node2")}
-        while children := {pid: status["Name"] for pid, status in statuses.items()
-                           if status and int(status["PPid"]) in found and pid not in found}:
-            found.update(children)
-        return found
+        nodes = dict.fromkeys(map(self.pid, ("node1", "node2")), "node")
+        return nodes | {pid: name for node in nodes for pid, name in descendants(node).items()}
 
     def emulators(self):
         return [pid for pid, name in self.processes().items() if name.startswith("qemu-system")]
@@ -88,15 +80,11 @@ class Hosts(Cluster):
 @pytest.fixture
 def hosts(image, tmp_path, monkeypatch):
     """QEMU would split the name of their home at its comma."""
-    monkeypatch.setenv("HYDRA_HOME", str(make_tree(tmp_path / "a,b", {"node.ini": "kvm = off\n"})))
+    monkeypatch.setenv("HYDRA_HOME", str(tmp_path / "a,b"))
     monkeypatch.setenv("SITE_SECRET", "hunter2")
-    started = Hosts()
-    try:
-        hydractl("up", "--nodes", "2", "--cpus", "2")
+    with local_cluster("--nodes", 2, "--cpus", 2, node_ini="kvm = off\n", kind=Hosts) as started:
         hydractl("image", "add", "small", image)
         yield started
-    finally:
-        started.close()
 
 
 class Gate:

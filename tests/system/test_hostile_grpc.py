@@ -12,8 +12,8 @@ import pytest
 from hpack import Encoder
 from hyperframe.frame import HeadersFrame, RstStreamFrame
 
-from clusters import process_status
 from interop import MESSAGE_PREFIX, connect, serving
+from processes import process_status
 from support import DEADLINE_SECONDS, program
 
 MIB = 1 << 20

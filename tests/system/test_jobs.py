@@ -4,15 +4,14 @@ import contextlib
 import csv
 import os
 import pty
-import select
 import signal
 import subprocess
 
 import pytest
 
-from clusters import HYDRACTL, NODE, hydractl, listing, wait_for_lines
-from support import DEADLINE_SECONDS, program, wait_for
-from test_durability import SmallDisk
+from clusters import HYDRACTL, NODE, hydractl, listing
+from disks import SmallDisk
+from support import DEADLINE_SECONDS, program, read_until, wait_for, wait_for_lines
 
 AWAIT_GO = "until [ -e $GO ]; do sleep 0.02; done"
 
@@ -49,16 +48,6 @@ def output_of(*words, **options):
 
 def info(job):
     return listing("job", "info", job)
-
-
-def read_until(stream, wanted):
-    seen = b""
-    while wanted not in seen:
-        assert select.select([stream], [], [], DEADLINE_SECONDS)[0], seen
-        piece = os.read(stream.fileno(), 4096)
-        assert piece, seen
-        seen += piece
-    return seen
 
 
 def write_unit(directory, deploy):

@@ -6,7 +6,8 @@ import sqlite3
 import stat
 import subprocess
 
-from clusters import HYDRACTL, MANAGER, NODE, hydractl, is_running, listing
+from clusters import HYDRACTL, MANAGER, NODE, hydractl, listing, wait_for_manager
+from processes import is_running
 from support import program, run, stop, wait_for
 
 NAMES = ["manager", "node1", "node2", "node3"]
@@ -179,7 +180,7 @@ def test_down_says_that_it_leaves_a_manager_started_by_hand(cluster, spawn):
     address = listing("status")["address"]
     hydractl("down")
     manager = spawn([program(MANAGER), "--listen", address])
-    wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+    wait_for_manager()
     hydractl("up")
     assert "the manager runs on" in hydractl("down").stderr
     assert manager.poll() is None

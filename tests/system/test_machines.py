@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import HYDRACTL, MANAGER, NODE, hydractl, listing, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program, run, wait_for
+from clusters import HYDRACTL, MANAGER, NODE, hydractl, listing, wait_for_manager
+from processes import wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 HELD_TASK = "echo $HYDRA_NODE >>started; until [ -e go ]; do sleep 0.02; done # {}"
 
@@ -158,7 +159,7 @@ def test_a_listening_node_refuses_another_clusters_manager(cluster, spawn, tmp_p
 
 def test_the_manager_says_how_often_nodes_report(spawn, tmp_path):
     spawn([program(MANAGER), "--listen", "127.0.0.1:0", "--report-interval", "0.1"])
-    wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+    wait_for_manager()
     (tmp_path / "token").write_text(hydractl("token").stdout)
     spawn([program(NODE), "--name", "a", "--token-file", tmp_path / "token"])
     times = set()

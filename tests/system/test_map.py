@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import (HYDRACTL, call, hydractl, is_running, listing, process_status,
-                      wait_for_lines, wait_until_gone)
-from support import DEADLINE_SECONDS, program, run, wait_for
+from clusters import HYDRACTL, call, hydractl, listing
+from processes import is_running, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 MIB = 1024 * 1024
 

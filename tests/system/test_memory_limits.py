@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import NODE, Cluster, hydractl, listing, wait_for_lines, wait_until_gone
-from support import program, stop, wait_for
+from clusters import NODE, hydractl, listing, local_cluster
+from processes import wait_until_gone
+from support import program, stop, wait_for, wait_for_lines
 
 MIB = 1 << 20
 PYTHON = [sys.executable, "-S", "-c"]
@@ -52,9 +53,7 @@ def cgroup():
 
 @pytest.fixture(params=["auto", "polling"])
 def node(request, cgroup, spawn):
-    cluster = Cluster()
-    try:
-        hydractl("up", "--nodes", 0)
+    with local_cluster("--nodes", 0) as cluster:
         started = LimitedNode(cluster, spawn, cgroup, request.param)
         if request.param == "auto" and own_cgroup()[1]:
             assert started.method == "CGROUP_V1" and "by cgroup v1" in cluster.log("limited")
@@ -65,8 +64,6 @@ def node(request, cgroup, spawn):
         yield started
         stop(started.process)
         assert not started.task_cgroups()
-    finally:
-        cluster.close()
 
 
 def run_python(code, *flags, expect=0):

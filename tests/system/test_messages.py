@@ -14,9 +14,8 @@ SETTLED_MS = 800
 
 
 @pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
-    with mpi.shared_cluster(tmp_path_factory, "--nodes", 2, "--cpus", 2) as home:
-        yield home
+def shared_home(share_cluster):
+    return share_cluster("--nodes", 2, "--cpus", 2).home
 
 
 @pytest.fixture

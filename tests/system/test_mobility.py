@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from clusters import NODE, process_status, wait_for_lines, wait_until_gone
+from clusters import NODE
 from hosts import SUBNET
-from support import wait_for
+from processes import process_status, wait_until_gone
+from support import wait_for, wait_for_lines
 
 MIB = 1024 * 1024
 

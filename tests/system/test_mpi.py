@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 import mpi
-from clusters import (HYDRACTL, Cluster, call, hydractl, listing, process_status, wait_for_lines,
-                      wait_until_gone)
+from clusters import HYDRACTL, Cluster, call, hydractl, listing
 from hosts import Network
-from support import DEADLINE_SECONDS, program, run
+from processes import descendants, process_status, wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for_lines
 from trees import make_tree
 
 TOTAL = f"0: the total is {sum(number ** 2 for number in range(1, 1001))}"
@@ -23,9 +23,8 @@ ASK = 'ask() { echo "cmd=$*" >&$PMI_FD; read -r answer <&$PMI_FD; echo "$answer"
 
 
 @pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
-    with mpi.shared_cluster(tmp_path_factory, "--nodes", 2, "--cpus", 4) as home:
-        yield home
+def shared_home(share_cluster):
+    return share_cluster("--nodes", 2, "--cpus", 4).home
 
 
 @pytest.fixture
@@ -256,7 +255,7 @@ def start_stubborn_ranks(tmp_path):
         f"trap '' TERM; setsid sleep 600 & echo $PMI_RANK $$ >>{file}; wait"))
     ranks = [int(line.split()[1]) for line in sorted(wait_for_lines(file, 2))]
     launcher = int(process_status(ranks[0])["PPid"])
-    tree = [launcher, *mpi.descendants(launcher)]
+    tree = [launcher, *descendants(launcher)]
     assert len(tree) == 5
     return ranks, launcher, tree
 
@@ -316,7 +315,7 @@ def test_a_debug_run_that_loses_a_part_leaves_no_process(pair, spawn, victim):
     session = spawn([program(HYDRACTL), "debug", "--mpi", "2", "-w", "node1", *probe("")],
                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     assert "paused in main" in session.stdout.readline()
-    tree = {pid: name for pid, name in mpi.descendants(pair.pid("node1")).items()
+    tree = {pid: name for pid, name in descendants(pair.pid("node1")).items()
             if name != "hydra-slot"}
     assert sorted(tree.values()) == ["gdb", "gdb", "hydra-launcher", "mpi_probe", "mpi_probe"]
     os.kill(next(pid for pid, name in tree.items() if name == victim), signal.SIGKILL)

@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
-from clusters import HYDRACTL, call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program, run, wait_for
-from test_skeletons import client as skeleton_client
+from clusters import HYDRACTL, call, hydractl, listing
+from processes import wait_until_gone
+from skeleton_runs import client as skeleton_client
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 NO_TASKS = {"spec": {"process": {"arguments": ["dHJ1ZQ=="]}}}
 

@@ -1,6 +1,7 @@
 """Which task starts next, and where."""
 
-from clusters import hydractl, listing, wait_for_lines
+from clusters import hydractl, listing
+from support import wait_for_lines
 
 
 def submit(directory, *words):

@@ -6,9 +6,10 @@ import tarfile
 
 from selenium.webdriver.common.keys import Keys
 
-from clusters import hydractl, listing, wait_for_lines, wait_until_gone
+from clusters import hydractl, listing
 from labs import CHIP
-from support import wait_for
+from processes import wait_until_gone
+from support import wait_for, wait_for_lines
 
 MARKUP = "<img src=x onerror=alert(1)><b id=bold>&amp;</b><script>alert(2)</script>"
 PASSWORD = "correct horse"

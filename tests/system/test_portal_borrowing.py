@@ -6,8 +6,7 @@ import re
 import time
 
 from accounts import Member
-from clusters import Cluster, hydractl, listing
-from images import image  # noqa: F401
+from clusters import hydractl, listing, local_cluster
 from stand_in_images import FOREIGN, stand_in_image
 from support import wait_for
 
@@ -163,12 +162,9 @@ def test_a_user_uploads_an_image_and_removes_it(cluster, browser, tmp_path):
     assert [each["name"] for each in listing("image", "list")["images"]] == ["shared"]
 
 
-def test_a_user_runs_a_guest_from_an_image_that_was_uploaded(image, blank_browser):  # noqa: F811
-    cluster, browser = Cluster(), blank_browser
-    cluster.home.mkdir()
-    (cluster.home / "node.ini").write_text("kvm = off\n")
-    try:
-        hydractl("up", "--nodes", 1, "--cpus", 1)
+def test_a_user_runs_a_guest_from_an_image_that_was_uploaded(image, blank_browser):
+    browser = blank_browser
+    with local_cluster("--nodes", 1, "--cpus", 1, node_ini="kvm = off\n") as cluster:
         browser.log_in()
         browser.visit("/images")
         browser.click("New image")
@@ -193,5 +189,3 @@ def test_a_user_runs_a_guest_from_an_image_that_was_uploaded(image, blank_browse
         browser.wait_for("No guest is running")
         browser.visit("/usage")
         browser.wait_for("busybox of admin")
-    finally:
-        cluster.close()

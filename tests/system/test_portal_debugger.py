@@ -2,8 +2,8 @@
 
 from accounts import Member, job_info, wait_until_ended
 from clusters import hydractl
-from debug_runs import (SAMPLES, line_of, lines_of, run_processes, two_nodes,  # noqa: F401
-                        wait_until_none_is_left)
+from debug_runs import SAMPLES, line_of, lines_of, run_processes, two_nodes  # noqa: F401
+from processes import wait_until_gone
 from support import wait_for
 
 
@@ -89,7 +89,7 @@ def test_a_deadlock_names_both_ranks_and_lines_and_ending_it_leaves_nothing(brow
     assert len(processes) == 4
     browser.click("End the run")
     browser.wait_for("The run has ended")
-    wait_until_none_is_left(processes)
+    wait_until_gone(processes)
 
 
 def test_a_crash_shows_that_ranks_stack_and_variables(browser):

@@ -6,8 +6,8 @@ import ssl
 
 import pytest
 
-from clusters import MANAGER, call, hydractl, listing
-from support import CHECKOUT, program, run, stop, wait_for
+from clusters import MANAGER, call, hydractl, listing, wait_for_manager
+from support import CHECKOUT, program, run, stop
 from web import Web
 
 CURL = ["curl", "-q", "-sS", "--noproxy", "*"]
@@ -18,7 +18,7 @@ WEB = CHECKOUT / "manager/portal/web"
 def start_manager(spawn):
     def start(*flags):
         manager = spawn([program(MANAGER), "--listen", "127.0.0.1:0", *flags])
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_manager()
         return manager
 
     return start

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from clusters import NODE, hydractl, listing, wait_for_lines
+from clusters import NODE, hydractl, listing
 from labs import CHIP
-from support import program, run, stop, wait_for
+from support import program, run, stop, wait_for, wait_for_lines
 from trees import make_tree
 
 LAPTOP = {

@@ -2,8 +2,9 @@
 
 import pytest
 
-from clusters import hydractl, listing, wait_for_lines
+from clusters import hydractl, listing
 from labs import CHIP
+from support import wait_for_lines
 
 WHERE = ["--shell", "echo $HYDRA_NODE"]
 HOLD = "echo $HYDRA_NODE >>{0}.started; until [ -e {0}.go ]; do sleep 0.02; done"

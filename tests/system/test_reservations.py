@@ -4,8 +4,9 @@ import os
 import signal
 from datetime import date, datetime, timedelta
 
-from clusters import call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import wait_for
+from clusters import call, hydractl, listing
+from processes import wait_until_gone
+from support import wait_for, wait_for_lines
 
 WHERE = ["--shell", "echo $HYDRA_NODE"]
 DAY = date.today() + timedelta(days=30)

@@ -7,15 +7,12 @@ import subprocess
 
 import pytest
 
+from clusters import hydractl
 from hosts import Network
 from support import DEADLINE_SECONDS, program, run, wait_for
 
 REFLECT = "codec.Mirror/Reflect"
 SAY_HELLO = "helloworld.Greeter/SayHello"
-
-
-def hydractl(*words, **options):
-    return run([program("hydractl/hydractl"), *words], **options)
 
 
 def replies(*words, **options):

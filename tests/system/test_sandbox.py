@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import mpi
-from clusters import HYDRACTL, MANAGER, NODE, Cluster, call, hydractl, listing
+from clusters import HYDRACTL, MANAGER, NODE, Cluster, call, hydractl, listing, wait_for_manager
 from support import DEADLINE_SECONDS, program, run, stop, wait_for
 from trees import make_tree
 
@@ -42,7 +42,7 @@ class Site(Cluster):
 
     def start_manager(self, address):
         self.manager = self.spawn([program(MANAGER), "--listen", address])
-        wait_for(lambda: hydractl("status", expect=None).returncode == 0, "the manager")
+        wait_for_manager()
 
     def add_user(self, name):
         file = self.directory / f"{name}.token"

@@ -6,8 +6,8 @@ import signal
 import socket
 from pathlib import Path
 
-from clusters import MANAGER, NODE, hydractl, listing, wait_for_lines
-from support import CHECKOUT, DEADLINE_SECONDS, program, run, wait_for
+from clusters import MANAGER, NODE, hydractl, listing
+from support import CHECKOUT, DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 
 def install(source, target):

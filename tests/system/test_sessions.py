@@ -10,7 +10,7 @@ import pytest
 
 from clusters import call, hydractl, listing
 from support import DEADLINE_SECONDS
-from test_terminal import Terminal
+from terminals import Terminal
 from web import Web
 
 PASSWORD = "correct horse"

@@ -3,8 +3,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from clusters import call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import wait_for
+from clusters import call, hydractl, listing
+from processes import wait_until_gone
+from support import wait_for, wait_for_lines
 
 HOSTILE = "$(touch x); `id` '\""
 

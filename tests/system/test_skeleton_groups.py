@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from clusters import NODE, hydractl, is_running, process_status, wait_until_gone
+from clusters import NODE, hydractl
+from processes import is_running, process_status, wait_until_gone
+from skeleton_runs import Gate, client, last_job, lines, numbered, wait_for_job
 from support import DEADLINE_SECONDS, program, run, wait_for
-from test_skeletons import Gate, client, last_job, lines, numbered, wait_for_job
 
 AUTOMATIC = -2
 

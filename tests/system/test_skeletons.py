@@ -6,51 +6,12 @@ import subprocess
 
 import pytest
 
-from clusters import Cluster, call, hydractl, listing, process_status, wait_until_gone
+from clusters import call, hydractl, listing, local_cluster
+from processes import process_status, wait_until_gone
+from skeleton_runs import PROBE, Gate, client, last_job, lines, numbered, wait_for_job
 from support import DEADLINE_SECONDS, program, run, wait_for
 
-PROBE = "tests/system/programs/skeleton_probe"
 MIB = 1024 * 1024
-
-
-def client(*options, worker=("1",), command=None):
-    command = command or [program(PROBE), "worker", *worker]
-    return [program(PROBE), "client", *options, "--", *command]
-
-
-def lines(items):
-    return "".join(f"{item}\n" for item in items)
-
-
-def numbered(items, suffix="/1"):
-    return [f"{index} {item}{suffix}" for index, item in enumerate(items)]
-
-
-def last_job():
-    return listing("job", "list")["jobs"][0]
-
-
-def wait_for_job(state):
-    wait_for(lambda: last_job()["state"] != "ACTIVE", "the job to end")
-    assert last_job()["state"] == state
-
-
-class Gate:
-    """Holds each worker that gets its item, until it is opened."""
-
-    def __init__(self, directory):
-        directory.mkdir()
-        self.directory = directory
-        self.item = f"hold {directory}"
-
-    def wait_for(self, count):
-        """Returns the node and process id of each worker that has come."""
-        wait_for(lambda: len(os.listdir(self.directory)) >= count, f"{count} workers at the gate")
-        return [(name.split("-")[0], int(name.split("-")[1]))
-                for name in sorted(os.listdir(self.directory))]
-
-    def open(self):
-        (self.directory / "open").touch()
 
 
 @pytest.fixture
@@ -274,9 +235,5 @@ def test_only_a_runs_own_client_and_workers_reach_its_items(cluster, start, gate
 
 def test_a_home_too_long_for_a_socket_address_works(tmp_path, monkeypatch):
     monkeypatch.setenv("HYDRA_HOME", str(tmp_path / ("long, " * 30)))
-    cluster = Cluster()
-    try:
-        hydractl("up", "--nodes", "1", "--cpus", "1")
+    with local_cluster("--nodes", "1", "--cpus", "1"):
         assert run(client(), input="a\n").stdout == "0 a/1\n"
-    finally:
-        cluster.close()

@@ -6,10 +6,9 @@ import subprocess
 import pytest
 
 from clusters import HYDRACTL, call, hydractl, listing
-from support import DEADLINE_SECONDS, program, wait_for
-from test_durability import (NOTE_START, encode, job_now, numbers, output, request_for, results,
-                             starts, submit, until, wait_for_end)
-from test_jobs import read_until
+from job_calls import (NOTE_START, encode, job_now, numbers, output, request_for, results, starts,
+                       submit, until, wait_for_end)
+from support import DEADLINE_SECONDS, program, read_until, wait_for
 
 
 def submit_open(directory, script, entry, **spec):

@@ -2,8 +2,9 @@
 
 import json
 
-from clusters import HYDRACTL, NODE, call, hydractl, listing, wait_for_lines, wait_until_gone
-from support import DEADLINE_SECONDS, program, run, wait_for
+from clusters import HYDRACTL, NODE, call, hydractl, listing
+from processes import wait_until_gone
+from support import DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
 
 HANG = "echo $$ >>hung; exec sleep 600"
 

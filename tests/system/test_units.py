@@ -14,8 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from clusters import Cluster, call, hydractl, wait_for_lines, wait_until_gone
-from support import wait_for
+from clusters import call, hydractl, local_cluster
+from processes import wait_until_gone
+from support import wait_for, wait_for_lines
 from trees import describe, make_tree
 
 MIB = 1024 * 1024
@@ -31,14 +32,9 @@ def in_scratch(tmp_path, monkeypatch):
 @pytest.fixture
 def one_node(request, tmp_path):
     """A cluster of one node with four CPUs, and the test's parameter as its INI file."""
-    started = Cluster()
-    make_tree(started.home, {"node.ini": getattr(request, "param", "")})
-    try:
-        hydractl("up", "--nodes", "1", "--cpus", "4")
+    with local_cluster("--nodes", 1, "--cpus", 4, node_ini=getattr(request, "param", "")) as made:
         call("Computation/ChangeSettings", {"leaseMs": 100})
-        yield started
-    finally:
-        started.close()
+        yield made
 
 
 @pytest.fixture
