@@ -27,5 +27,6 @@ cc_library(
         "-Wl,-lavahi-client,-lavahi-common,-ldbus-1",
         "-Wl,-levent_openssl,-levent_extra,-levent_core,-lssl,-lcrypto,--end-group",
     ],
+    linkstatic = True,  # so that an ordinary build needs none of those
     alwayslink = True,
 )
