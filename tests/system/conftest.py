@@ -1,6 +1,7 @@
 """Fixtures for the system tests."""
 
 import os
+import re
 import resource
 import subprocess
 import tempfile
@@ -21,6 +22,11 @@ from support import CHECKOUT, run, stop
 
 BUILD_SECONDS = 1800
 NO_DRIVERS = tempfile.TemporaryDirectory(prefix="hydra-no-drivers-")
+
+
+def pytest_collection_modifyitems(items):
+    """Files run side by side, so one of these would leave the other workers idle at the end."""
+    items.sort(key=lambda item: not re.search("guest|virtual|pools|portal", item.path.name))
 
 
 def isolate(patch, directory):

@@ -11,7 +11,10 @@ BIN = Path(os.environ.get("HYDRA_BIN", CHECKOUT / "bazel-bin")).resolve()
 
 # Only a test that is about to fail waits this long.
 DEADLINE_SECONDS = 60
+
+# A look often runs a program, so a long wait looks less and less often.
 POLL_SECONDS = 0.02
+LONGEST_POLL_SECONDS = 0.25
 
 
 def program(path):
@@ -34,13 +37,14 @@ def run(argv, expect=0, **options):
 
 def wait_for(condition, what, seconds=DEADLINE_SECONDS):
     """Returns the first true result of `condition()`, or fails at the deadline."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         result = condition()
         if result:
             return result
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(POLL_SECONDS)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"timed out waiting for {what}"
+        time.sleep(min(max(waited / 5, POLL_SECONDS), LONGEST_POLL_SECONDS))
 
 
 def stop(process):

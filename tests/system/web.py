@@ -26,6 +26,7 @@ class Web:
         if not self.connection.sock:
             link = socket.create_connection((self.connection.host, self.connection.port),
                                             DEADLINE_SECONDS)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.connection.sock = (self.trust.wrap_socket(link, server_hostname="hydra-manager")
                                     if self.trust else link)
         path = method if "." in method else f"hydra.v1.{method}"
