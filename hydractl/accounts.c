@@ -66,10 +66,6 @@ static exit_status list_accounts(const invocation *invocation, hydra_channel *ch
     return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, print_accounts);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_accounts);
-}
-
 const command account_list_command = {
     .name = "account list",
     .summary = "Show the units that your projects have, shared and personal",
@@ -77,7 +73,7 @@ const command account_list_command = {
     .example = "hydractl account list genomes",
     .flags = (const flag[]){JSON_FLAG, {0}},
     .max_arguments = 1,
-    .run = run_list,
+    .run_with_manager = list_accounts,
 };
 
 /* ---- account set ---- */
@@ -143,10 +139,6 @@ static exit_status set_terms(const invocation *invocation, hydra_channel *channe
     return result;
 }
 
-static exit_status run_set(const invocation *invocation) {
-    return with_manager(invocation, set_terms);
-}
-
 const command account_set_command = {
     .name = "account set",
     .summary = "Set how a project's units are shared and charged",
@@ -165,7 +157,7 @@ const command account_set_command = {
                        {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_set,
+    .run_with_manager = set_terms,
 };
 
 /* ---- account deposit and withdraw ---- */
@@ -189,10 +181,6 @@ static exit_status deposit(const invocation *invocation, hydra_channel *channel)
     return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, print_account);
 }
 
-static exit_status run_deposit(const invocation *invocation) {
-    return with_manager(invocation, deposit);
-}
-
 const command account_deposit_command = {
     .name = "account deposit",
     .summary = "Give a project units, which repay its debt first",
@@ -203,7 +191,7 @@ const command account_deposit_command = {
     .flags = (const flag[]){{"note", 0, "TEXT", "kept in the ledger"}, JSON_FLAG, {0}},
     .min_arguments = 2,
     .max_arguments = 2,
-    .run = run_deposit,
+    .run_with_manager = deposit,
 };
 
 const command account_withdraw_command = {
@@ -214,7 +202,7 @@ const command account_withdraw_command = {
     .flags = (const flag[]){{"note", 0, "TEXT", "kept in the ledger"}, JSON_FLAG, {0}},
     .min_arguments = 2,
     .max_arguments = 2,
-    .run = run_deposit,
+    .run_with_manager = deposit,
 };
 
 /* ---- account ledger ---- */
@@ -265,10 +253,6 @@ static exit_status list_ledger(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, print_ledger);
 }
 
-static exit_status run_ledger(const invocation *invocation) {
-    return with_manager(invocation, list_ledger);
-}
-
 const command account_ledger_command = {
     .name = "account ledger",
     .summary = "List the newest deposits, holds and charges",
@@ -276,5 +260,5 @@ const command account_ledger_command = {
     .example = "hydractl account ledger genomes",
     .flags = (const flag[]){{"before", 0, "ID", "only those older than this one"}, JSON_FLAG, {0}},
     .max_arguments = 1,
-    .run = run_ledger,
+    .run_with_manager = list_ledger,
 };

@@ -1,10 +1,11 @@
-/* The words that the accounting commands share. */
+/* Reading accounting units, percentages and sizes. */
 #include "hydractl/amounts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "hydractl/report.h"
+#include "cluster/program/size.h"
 
 #define WHOLE_PERCENT 100
 #define DECIMAL 10
@@ -34,17 +35,11 @@ bool flag_percent(const invocation *invocation, const char *name, int64_t *perce
     return true;
 }
 
-bool flag_yes_or_no(const invocation *invocation, const char *name, bool *result) {
+bool flag_size(const invocation *invocation, const char *name, int64_t *size_bytes) {
     const char *text = flag_value(invocation, name);
-    if (text && strcmp(text, "yes") != 0 && strcmp(text, "no") != 0) {
-        report_usage(invocation, "--%s needs yes or no", name);
+    if (text && !size_parse(text, size_bytes)) {
+        report_usage(invocation, "--%s needs a size with its unit, such as 512M or 1.5G, not \"%s\"", name, text);
         return false;
     }
-    *result = text ? !strcmp(text, "yes") : *result;
     return true;
-}
-
-char *flag_or_empty(const invocation *invocation, const char *name) {
-    const char *text = flag_value(invocation, name);
-    return (char *)(text ? text : "");
 }

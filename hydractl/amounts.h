@@ -1,4 +1,4 @@
-/* Reading the words that the accounting commands share. A bad one prints a usage error. */
+/* Reading accounting units, percentages and sizes. A bad one prints a usage error. */
 #ifndef HYDRACTL_AMOUNTS_H
 #define HYDRACTL_AMOUNTS_H
 
@@ -7,16 +7,11 @@
 
 bool read_units(const invocation *invocation, const char *text, int64_t *microunits);
 
-/* It leaves the result alone if the flag is absent. */
-bool flag_yes_or_no(const invocation *invocation, const char *name, bool *result);
-
-/* For a message's field, which borrows it. */
-char *flag_or_empty(const invocation *invocation, const char *name);
-
 /* Reads "40" or "40%", up to 100. */
 bool percent_parse(const char *text, int64_t *percent);
 
-/* As flag_integer(), for such a percentage. */
+/* As flag_integer(), for such a percentage, and for a size with its unit. */
 bool flag_percent(const invocation *invocation, const char *name, int64_t *percent);
+bool flag_size(const invocation *invocation, const char *name, int64_t *size_bytes);
 
 #endif

@@ -5,7 +5,7 @@
 #include "cluster/program/memory.h"
 #include "hydractl/json_listing.h"
 #include "hydractl/load.h"
-#include "hydractl/remote_schema.h"
+#include "hydractl/remote_names.h"
 #include "hydractl/report.h"
 #include "hydractl/request_reader.h"
 #include "hydractl/schema_cache.h"
@@ -211,8 +211,8 @@ static exit_status run_bench(const invocation *invocation) {
 
 static const flag bench_flags[] = {
     {"data", 'd', "JSON|@FILE|@-", "the request, or for a stream several in a row"},
-    {"concurrency", 'c', "N", "keep this many calls in flight; by default 16"},
-    {"duration", 0, "SECONDS", "stop after this long; by default 5"},
+    {"concurrency", 'c', "N", "keep this many calls in flight (16)"},
+    {"duration", 0, "SECONDS", "stop after this long (5)"},
     {"calls", 'n', "N", "stop after this many calls instead"},
     {"json", 0, NULL, "print the results as JSON"},
     REMOTE_FLAGS,

@@ -9,10 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hydractl/remote_schema.h"
+#include "hydractl/remote_names.h"
 #include "hydractl/report.h"
 #include "hydractl/request_reader.h"
 #include "hydractl/schema_cache.h"
+#include "cluster/program/memory.h"
 
 typedef struct caller {
     const remote *remote;
@@ -154,11 +155,8 @@ static exit_status call_with_input(caller *caller) {
 
 static exit_status prepare_and_call(caller *caller, const char *source) {
     if (caller->verbose) {
-        caller->headers = hydra_metadata_create();
-        caller->trailers = hydra_metadata_create();
-        if (!caller->headers || !caller->trailers) {
-            return report_failure("out of memory");
-        }
+        caller->headers = must(hydra_metadata_create());
+        caller->trailers = must(hydra_metadata_create());
     }
     if (!source && caller->method->streams_requests) {
         source = "@-";

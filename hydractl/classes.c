@@ -1,10 +1,7 @@
-/* hydractl class add, list and remove, and hydractl subgroups. */
+/* hydractl class add, list and remove. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cluster/program/memory.h"
-#include "cluster/program/name_list.h"
-#include "cluster/program/size.h"
 #include "hydra/v1/placement.hydra.h"
 #include "hydractl/conditions.h"
 #include "hydractl/flag_words.h"
@@ -13,15 +10,6 @@
 #include "hydractl/table.h"
 
 #define MOST_RANK 1000
-
-/* With no `change`, the rules as they are. */
-static Hydra__V1__Rules *fetch_rules(hydra_channel *channel,
-                                     const Hydra__V1__ChangeRulesRequest *change,
-                                     hydra_status *status) {
-    Hydra__V1__GetRulesRequest request = HYDRA__V1__GET_RULES_REQUEST__INIT;
-    return change ? hydra_v1_placement_change_rules(channel, change, &prompt_call, status)
-                  : hydra_v1_placement_get_rules(channel, &request, &prompt_call, status);
-}
 
 /* ---- class list ---- */
 
@@ -60,19 +48,11 @@ static void print_classes(const void *message) {
     table_print(&table);
 }
 
-static exit_status show_classes(const invocation *invocation, hydra_channel *channel,
-                                const Hydra__V1__ChangeRulesRequest *change) {
-    hydra_status status;
-    Hydra__V1__Rules *rules = fetch_rules(channel, change, &status);
-    return show_reply(invocation, &hydra_v1_placement_proto, rules, &status, print_classes);
-}
-
 static exit_status list_classes(const invocation *invocation, hydra_channel *channel) {
-    return show_classes(invocation, channel, NULL);
-}
-
-static exit_status run_class_list(const invocation *invocation) {
-    return with_manager(invocation, list_classes);
+    hydra_status status;
+    Hydra__V1__GetRulesRequest request = HYDRA__V1__GET_RULES_REQUEST__INIT;
+    void *rules = hydra_v1_placement_get_rules(channel, &request, &prompt_call, &status);
+    return show_reply(invocation, &hydra_v1_placement_proto, rules, &status, print_classes);
 }
 
 const command class_list_command = {
@@ -81,10 +61,16 @@ const command class_list_command = {
     .usage = "[--json]",
     .example = "hydractl class list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_class_list,
+    .run_with_manager = list_classes,
 };
 
 /* ---- class add ---- */
+
+static exit_status change_classes(const invocation *invocation, hydra_channel *channel, const Hydra__V1__ChangeRulesRequest *change) {
+    hydra_status status;
+    void *rules = hydra_v1_placement_change_rules(channel, change, &prompt_call, &status);
+    return show_reply(invocation, &hydra_v1_placement_proto, rules, &status, print_classes);
+}
 
 static bool add_conditions(const invocation *invocation, const char *flag,
                            const Hydra__V1__Condition *usual, Hydra__V1__JobClass *made) {
@@ -103,19 +89,17 @@ static bool add_conditions(const invocation *invocation, const char *flag,
 }
 
 static bool read_conditions(const invocation *invocation, Hydra__V1__JobClass *made) {
-    int64_t rank = 1;
-    int64_t weight = 1;
-    if (!flag_integer(invocation, "rank", 1, MOST_RANK, &rank) ||
-        !flag_integer(invocation, "weight", 0, MOST_RANK, &weight)) {
+    Hydra__V1__Condition mandatory = HYDRA__V1__CONDITION__INIT;
+    mandatory.rank = 1;
+    mandatory.weight = 1;
+    if (!flag_int32(invocation, "rank", 1, MOST_RANK, &mandatory.rank) ||
+        !flag_int32(invocation, "weight", 0, MOST_RANK, &mandatory.weight)) {
         return false;
     }
     if (!flag_given(invocation, "mandatory")) {
         report_usage(invocation, "a class needs at least one --mandatory condition");
         return false;
     }
-    Hydra__V1__Condition mandatory = HYDRA__V1__CONDITION__INIT;
-    mandatory.rank = (int32_t)rank;
-    mandatory.weight = (int32_t)weight;
     Hydra__V1__Condition optional = mandatory;
     optional.is_optional = true;
     return add_conditions(invocation, "mandatory", &mandatory, made) &&
@@ -123,19 +107,18 @@ static bool read_conditions(const invocation *invocation, Hydra__V1__JobClass *m
 }
 
 static exit_status add_class(const invocation *invocation, hydra_channel *channel) {
-    const char *subgroup = flag_value(invocation, "subgroup");
     words labels = flag_words(invocation, "label");
     Hydra__V1__JobClass made = HYDRA__V1__JOB_CLASS__INIT;
     made.name = invocation->arguments[0];
     made.nodes = flag_joined(invocation, "nodes");
     made.labels = labels.items;
     made.n_labels = labels.count;
-    made.subgroup = (char *)(subgroup ? subgroup : "");
+    made.subgroup = flag_or_empty(invocation, "subgroup");
     made.exclusive = flag_given(invocation, "exclusive");
     Hydra__V1__ChangeRulesRequest change = HYDRA__V1__CHANGE_RULES_REQUEST__INIT;
     change.added_class = &made;
     exit_status result = read_conditions(invocation, &made)
-                             ? show_classes(invocation, channel, &change)
+                             ? change_classes(invocation, channel, &change)
                              : EXIT_USAGE;
     for (size_t i = 0; i < made.n_conditions; i++) {
         hydra_message_free(made.conditions[i]);
@@ -144,10 +127,6 @@ static exit_status add_class(const invocation *invocation, hydra_channel *channe
     free(made.nodes);
     words_free(&labels);
     return result;
-}
-
-static exit_status run_class_add(const invocation *invocation) {
-    return with_manager(invocation, add_class);
 }
 
 const command class_add_command = {
@@ -177,7 +156,7 @@ const command class_add_command = {
             {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_class_add,
+    .run_with_manager = add_class,
 };
 
 /* ---- class remove ---- */
@@ -185,12 +164,8 @@ const command class_add_command = {
 static exit_status remove_class(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__ChangeRulesRequest change = HYDRA__V1__CHANGE_RULES_REQUEST__INIT;
     change.removed_class = invocation->arguments[0];
-    return change.removed_class[0] ? show_classes(invocation, channel, &change)
+    return change.removed_class[0] ? change_classes(invocation, channel, &change)
                                    : report_usage(invocation, "the name is empty");
-}
-
-static exit_status run_class_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_class);
 }
 
 const command class_remove_command = {
@@ -201,98 +176,5 @@ const command class_remove_command = {
     .flags = (const flag[]){JSON_FLAG, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_class_remove,
-};
-
-/* ---- subgroups ---- */
-
-static int compare_subgroups(const void *first, const void *second) {
-    int64_t a = (*(Hydra__V1__Subgroup *const *)first)->least_memory_bytes;
-    int64_t b = (*(Hydra__V1__Subgroup *const *)second)->least_memory_bytes;
-    return (a > b) - (a < b);
-}
-
-/* It cuts each argument at its '='. */
-static bool read_subgroups(const invocation *invocation, Hydra__V1__Subgroup *subgroups,
-                           Hydra__V1__ChangeRulesRequest *change) {
-    for (int i = 0; i < invocation->argument_count; i++) {
-        char *equals = strchr(invocation->arguments[i], '=');
-        hydra__v1__subgroup__init(&subgroups[i]);
-        if (!equals || !size_parse(equals + 1, &subgroups[i].least_memory_bytes)) {
-            report_usage(invocation, "\"%s\" must be a name and a size, as in high=24G",
-                         invocation->arguments[i]);
-            return false;
-        }
-        *equals = '\0';
-        subgroups[i].name = invocation->arguments[i];
-        change->subgroups[change->n_subgroups++] = &subgroups[i];
-    }
-    qsort(change->subgroups, change->n_subgroups, sizeof(Hydra__V1__Subgroup *), compare_subgroups);
-    return true;
-}
-
-static void print_subgroups(const Hydra__V1__Rules *rules, const Hydra__V1__Ranking *ranking) {
-    table table = table_with_headings((const char *[]){"SUBGROUP", "FROM", "NODES", NULL});
-    for (size_t i = 0; i < rules->n_subgroups; i++) {
-        name_list members = {0};
-        for (size_t j = 0; j < ranking->n_nodes; j++) {
-            if (ranking->nodes[j]->n_subgroups > i) {
-                name_list_add(&members, ranking->nodes[j]->node);
-            }
-        }
-        char *folded = name_list_fold(&members);
-        table_add(&table, "%s", rules->subgroups[i]->name);
-        table_add(&table, "%s", size_roughly(rules->subgroups[i]->least_memory_bytes).text);
-        table_add(&table, "%s", folded);
-        free(folded);
-    }
-    table_print(&table);
-}
-
-static exit_status show_subgroups(const invocation *invocation, hydra_channel *channel,
-                                  const Hydra__V1__ChangeRulesRequest *change) {
-    hydra_status status;
-    Hydra__V1__RankNodesRequest request = HYDRA__V1__RANK_NODES_REQUEST__INIT;
-    Hydra__V1__Rules *rules = fetch_rules(channel, change->n_subgroups ? change : NULL, &status);
-    Hydra__V1__Ranking *ranking =
-        rules ? hydra_v1_placement_rank_nodes(channel, &request, &prompt_call, &status) : NULL;
-    exit_status result = EXIT_OK;
-    if (!ranking) {
-        result = report_manager_failure(&status);
-    } else if (flag_given(invocation, "json")) {
-        result = print_as_json(&hydra_v1_placement_proto, &rules->base);
-    } else {
-        print_subgroups(rules, ranking);
-    }
-    hydra_message_free(ranking);
-    hydra_message_free(rules);
-    return result;
-}
-
-static exit_status show_or_set_subgroups(const invocation *invocation, hydra_channel *channel) {
-    size_t count = (size_t)invocation->argument_count;
-    Hydra__V1__Subgroup *subgroups = allocate(count, sizeof *subgroups);
-    Hydra__V1__ChangeRulesRequest change = HYDRA__V1__CHANGE_RULES_REQUEST__INIT;
-    change.subgroups = allocate(count, sizeof(Hydra__V1__Subgroup *));
-    exit_status result = read_subgroups(invocation, subgroups, &change)
-                             ? show_subgroups(invocation, channel, &change)
-                             : EXIT_USAGE;
-    free(change.subgroups);
-    free(subgroups);
-    return result;
-}
-
-static exit_status run_subgroups(const invocation *invocation) {
-    return with_manager(invocation, show_or_set_subgroups);
-}
-
-const command subgroups_command = {
-    .name = "subgroups",
-    .summary = "List the memory subgroups, or as an administrator replace them",
-    .usage = "[NAME=SIZE...] [--json]",
-    .description = "A node is in every subgroup whose size its memory reaches.",
-    .example = "hydractl subgroups\nhydractl subgroups small=0 medium=12G large=48G",
-    .flags = (const flag[]){JSON_FLAG, {0}},
-    .max_arguments = ANY_NUMBER,
-    .run = run_subgroups,
+    .run_with_manager = remove_class,
 };

@@ -6,8 +6,9 @@
 #include <string.h>
 
 #include "hydractl/report.h"
+#include "cluster/program/memory.h"
+#include "cluster/program/clock.h"
 
-#define MS_PER_SECOND 1000
 #define MAX_SECONDS 1e9
 
 const flag global_flags[] = {
@@ -215,12 +216,9 @@ bool invocation_parse(invocation *invocation, const command *const *table, int a
         most_settings += argv[i][0] == '-' ? strlen(argv[i]) : 0;
     }
     *invocation = (struct invocation){
-        .arguments = calloc((size_t)argc + 1, sizeof(char *)),
-        .settings = calloc(most_settings, sizeof(flag_setting)),
+        .arguments = allocate((size_t)argc + 1, sizeof(char *)),
+        .settings = allocate(most_settings, sizeof(flag_setting)),
     };
-    if (!invocation->arguments || !invocation->settings) {
-        return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-    }
     parser parser = {invocation, argc > 0 ? argv + 1 : argv, status};
     return parse_words(&parser, table) && check_argument_count(invocation, status);
 }
@@ -253,6 +251,29 @@ bool flag_given(const invocation *invocation, const char *name) {
     return flag_value(invocation, name) != NULL;
 }
 
+char *flag_or_empty(const invocation *invocation, const char *name) {
+    const char *text = flag_value(invocation, name);
+    return (char *)(text ? text : "");
+}
+
+bool flags_exclude(const invocation *invocation, const char *first, const char *second) {
+    bool has_both = flag_given(invocation, first) && flag_given(invocation, second);
+    if (has_both) {
+        report_usage(invocation, "give either --%s or --%s", first, second);
+    }
+    return !has_both;
+}
+
+bool flag_yes_or_no(const invocation *invocation, const char *name, bool *result) {
+    const char *text = flag_value(invocation, name);
+    if (text && strcmp(text, "yes") != 0 && strcmp(text, "no") != 0) {
+        report_usage(invocation, "--%s needs yes or no", name);
+        return false;
+    }
+    *result = text ? !strcmp(text, "yes") : *result;
+    return true;
+}
+
 bool flag_integer(const invocation *invocation, const char *name, int64_t minimum, int64_t maximum,
                   int64_t *result) {
     const char *text = flag_value(invocation, name);
@@ -269,6 +290,14 @@ bool flag_integer(const invocation *invocation, const char *name, int64_t minimu
     }
     *result = value;
     return true;
+}
+
+bool flag_int32(const invocation *invocation, const char *name, int32_t minimum,
+                       int32_t maximum, int32_t *result) {
+    int64_t value = *result;
+    bool ok = flag_integer(invocation, name, minimum, maximum, &value);
+    *result = (int32_t)value;
+    return ok;
 }
 
 bool flag_seconds(const invocation *invocation, const char *name, int64_t *result_ms) {

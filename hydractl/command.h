@@ -2,7 +2,7 @@
 #ifndef HYDRACTL_COMMAND_H
 #define HYDRACTL_COMMAND_H
 
-#include <hydra/status.h>
+#include <hydra/channel.h>
 
 typedef enum exit_status {
     EXIT_OK = 0,
@@ -20,6 +20,7 @@ typedef struct flag {
 #define ANY_NUMBER (-1)
 
 typedef struct invocation invocation;
+typedef exit_status manager_action(const invocation *invocation, hydra_channel *channel);
 
 typedef struct command {
     const char *name;        /* one word, or two as in "token list" */
@@ -32,7 +33,10 @@ typedef struct command {
     int min_arguments;
     int max_arguments; /* or ANY_NUMBER */
     bool runs_program; /* the first argument ends the flags, as "--" does */
+
+    /* A command has one of these. The second is given a channel to the manager. */
     exit_status (*run)(const invocation *invocation);
+    manager_action *run_with_manager;
 } command;
 
 /* Every command, in the order that help shows them. NULL ends it. */
@@ -62,6 +66,12 @@ void invocation_free(invocation *invocation);
 bool flag_given(const invocation *invocation, const char *name);
 const char *flag_value(const invocation *invocation, const char *name);
 
+/* For a message's field, which borrows it. */
+char *flag_or_empty(const invocation *invocation, const char *name);
+
+/* Prints a usage error and returns false if both flags were given. */
+bool flags_exclude(const invocation *invocation, const char *first, const char *second);
+
 /* Steps through the values of a flag that repeats. Start with `*position` at 0. */
 const char *flag_next(const invocation *invocation, const char *name, int *position);
 
@@ -69,8 +79,10 @@ const char *flag_next(const invocation *invocation, const char *name, int *posit
  * These leave the result alone if the flag is absent. For a bad value they print a usage error and
  * return false. Seconds may have a fraction, and must be above zero.
  */
+bool flag_yes_or_no(const invocation *invocation, const char *name, bool *result);
 bool flag_integer(const invocation *invocation, const char *name, int64_t minimum, int64_t maximum,
                   int64_t *result);
+bool flag_int32(const invocation *invocation, const char *name, int32_t minimum, int32_t maximum, int32_t *result);
 bool flag_seconds(const invocation *invocation, const char *name, int64_t *result_ms);
 
 /* An argument as the id of a job or a credential, or 0 if it is not one. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cluster/program/memory.h"
 #include "hydractl/report.h"
 
 #define USAGE_SEPARATORS " []()"
@@ -180,13 +181,8 @@ static void offer_for(const invocation *typed, const char *current) {
 /* `words` has "next", then the words typed after "hydractl". The last one is unfinished. */
 static exit_status offer_next(char **words, int count) {
     const char *current = count > 1 ? words[--count] : "";
-    char **line = calloc((size_t)count + 3, sizeof *line);
-    char *flag = strndup(current, strcspn(current, "="));
-    if (!line || !flag) {
-        free(line);
-        free(flag);
-        return report_failure("out of memory");
-    }
+    char **line = allocate((size_t)count + 3, sizeof *line);
+    char *flag = copy_bytes(current, strcspn(current, "="));
     memcpy(line, words, (size_t)count * sizeof *line);
     if (!strncmp(current, "--", 2) && strchr(current, '=')) {
         line[count++] = flag;

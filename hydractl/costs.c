@@ -4,7 +4,6 @@
 #include "hydra/v1/accounting.hydra.h"
 #include "hydractl/amounts.h"
 #include "hydractl/manager.h"
-#include "hydractl/report.h"
 #include "hydractl/table.h"
 
 static void write_costs(Hydra__V1__Cost *const *costs, size_t count) {
@@ -37,17 +36,13 @@ static exit_status list_costs(const invocation *invocation, hydra_channel *chann
     return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, print_costs);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_costs);
-}
-
 const command cost_list_command = {
     .name = "cost list",
     .summary = "List the cost structures: the units charged for a CPU-hour",
     .usage = "[--json]",
     .example = "hydractl cost list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_costs,
 };
 
 /* ---- cost set ---- */
@@ -100,10 +95,6 @@ static exit_status set_cost(const invocation *invocation, hydra_channel *channel
     return result;
 }
 
-static exit_status run_set(const invocation *invocation) {
-    return with_manager(invocation, set_cost);
-}
-
 const command cost_set_command = {
     .name = "cost set",
     .summary = "Add a cost structure, or change one",
@@ -117,7 +108,7 @@ const command cost_set_command = {
                             {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_set,
+    .run_with_manager = set_cost,
 };
 
 /* ---- cost remove ---- */
@@ -127,16 +118,7 @@ static exit_status remove_cost(const invocation *invocation, hydra_channel *chan
     request.name = invocation->arguments[0];
     hydra_status status;
     void *reply = hydra_v1_accounting_remove_cost(channel, &request, &prompt_call, &status);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    hydra_message_free(reply);
-    report_note("removed the cost structure %s", request.name);
-    return EXIT_OK;
-}
-
-static exit_status run_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_cost);
+    return confirm_reply(reply, &status, "removed the cost structure %s", request.name);
 }
 
 const command cost_remove_command = {
@@ -146,5 +128,5 @@ const command cost_remove_command = {
     .example = "hydractl cost remove students",
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_remove,
+    .run_with_manager = remove_cost,
 };

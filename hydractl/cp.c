@@ -11,6 +11,7 @@
 #include "hydractl/manager.h"
 #include "hydractl/node_copy.h"
 #include "hydractl/report.h"
+#include "hydractl/signals.h"
 
 #define PARALLEL_NODES 16
 
@@ -121,18 +122,10 @@ static void run_step(copy_plan *plan, node_step *step) {
     }
 }
 
-static sigset_t interruptions(void) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    return signals;
-}
-
 /* Cancelling, rather than dying, lets each copy remove what it has staged. */
 static void *watch_signals(void *context) {
     copy_plan *plan = context;
-    sigset_t signals = interruptions();
+    sigset_t signals = signals_that_interrupt();
     int signal;
     if (sigwait(&signals, &signal) == 0) {
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
@@ -162,7 +155,7 @@ static exit_status carry_out(copy_plan *plan) {
     size_t node_count = hydra_nodeset_count(plan->nodes);
     plan->parts = allocate(node_count, sizeof *plan->parts);
     plan->canceller = must(hydra_canceller_create());
-    sigset_t signals = interruptions();
+    sigset_t signals = signals_that_interrupt();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, watch_signals, plan) != 0) {

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "hydractl/json_listing.h"
-#include "hydractl/remote_schema.h"
+#include "hydractl/remote_names.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
+#include "cluster/program/memory.h"
 
 /* ---- list ---- */
 
@@ -161,10 +162,7 @@ static exit_status describe_symbol(const invocation *invocation, const remote *r
 
 static exit_status describe_remote(const invocation *invocation, const remote *remote) {
     const char *given = invocation->arguments[1];
-    char *symbol = strdup(given + (given[0] == '/'));
-    if (!symbol) {
-        return report_failure("out of memory");
-    }
+    char *symbol = copy_text(given + (given[0] == '/'));
     char *slash = strchr(symbol, '/');
     if (slash) {
         *slash = '.';

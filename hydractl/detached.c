@@ -40,10 +40,6 @@ static exit_status list_runs(const invocation *invocation, hydra_channel *channe
     return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_runs);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_runs);
-}
-
 const command detached_list_command = {
     .name = "detached list",
     .summary = "List the newest 100 runs of \"exec --detach\", and their nodes",
@@ -51,7 +47,7 @@ const command detached_list_command = {
     .description = "UNKNOWN is the nodes that are down, never started the run, or have dropped it.",
     .example = "hydractl detached list",
     .flags = (const flag[]){{"before", 0, "ID", "only those older than this one"}, JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_runs,
 };
 
 /* ---- detached output and end ---- */
@@ -83,7 +79,7 @@ static exit_status tend(const invocation *invocation, Hydra__V1__DetachedAction 
         return report_usage(invocation, "ID is a number from \"hydractl detached list\"");
     }
     if (flag_given(invocation, "nodes")) {
-        request.nodes = (char *)flag_value(invocation, "nodes");
+        request.nodes = flag_or_empty(invocation, "nodes");
         if (!request.nodes[0]) {
             return report_usage(invocation, "-w names no node");
         }

@@ -116,7 +116,7 @@ static exit_status run_discover(const invocation *invocation) {
 }
 
 static const flag discover_flags[] = {
-    {"wait", 0, "SECONDS", "listen this long (default 2)"},
+    {"wait", 0, "SECONDS", "listen this long (2)"},
     JSON_FLAG,
     {0},
 };

@@ -98,6 +98,15 @@ bool flag_duration(const invocation *invocation, const char *name, int64_t *resu
     return true;
 }
 
+bool flag_duration_with_unit(const invocation *invocation, const char *name, int64_t *result_ms) {
+    const char *text = flag_or_empty(invocation, name);
+    if (text[0] && !text[strspn(text, DIGITS ".")]) {
+        report_usage(invocation, "--%s needs a unit, as in %sm, %sh or %sd", name, text, text, text);
+        return false;
+    }
+    return flag_duration(invocation, name, result_ms);
+}
+
 static duration_text format(int64_t left_ms, size_t most_units) {
     duration_text result = {"0s"};
     size_t length = 0;

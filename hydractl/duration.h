@@ -12,6 +12,9 @@ bool duration_parse(const char *text, int64_t *result_ms);
 /* As flag_seconds(), for such a duration, which must be above zero. */
 bool flag_duration(const invocation *invocation, const char *name, int64_t *result_ms);
 
+/* The same where a bare number is unlikely to mean seconds, as for a reservation or for Slurm. */
+bool flag_duration_with_unit(const invocation *invocation, const char *name, int64_t *result_ms);
+
 typedef struct duration_text {
     char text[sizeof "106751991167d23h59m59s999ms"];
 } duration_text;

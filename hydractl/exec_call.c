@@ -13,6 +13,7 @@
 #include "cluster/program/process.h"
 #include "cluster/secret.h"
 #include "hydractl/terminal.h"
+#include "hydractl/signals.h"
 
 typedef struct feeder {
     hydra_v1_management_exec_with_input_stream *stream;

@@ -2,8 +2,7 @@
 #include "hydra/v1/people.hydra.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
-#include "hydractl/people.h"
-#include "hydractl/report.h"
+#include "hydractl/table.h"
 
 static void print_groups(Hydra__V1__Group *const *groups, size_t count) {
     table table = table_with_headings((const char *[]){"NAME", "PROJECT", "MEMBERS", NULL});
@@ -17,6 +16,8 @@ static void print_groups(Hydra__V1__Group *const *groups, size_t count) {
 
 /* ---- group add and group set ---- */
 
+extern const command group_add_command;
+
 static void print_group(const void *message) {
     Hydra__V1__Group *group = (Hydra__V1__Group *)message;
     print_groups(&group, 1);
@@ -27,14 +28,13 @@ static exit_status save_group(const invocation *invocation, hydra_channel *chann
     words removed = flag_words(invocation, "remove");
     Hydra__V1__SaveGroupRequest request = HYDRA__V1__SAVE_GROUP_REQUEST__INIT;
     request.name = invocation->arguments[0];
-    request.is_new = is_adding(invocation);
+    request.is_new = invocation->command == &group_add_command;
     request.added_members = added.items;
     request.n_added_members = added.count;
     request.removed_members = removed.items;
     request.n_removed_members = removed.count;
-    const char *project = flag_value(invocation, "project");
-    if (project || flag_given(invocation, "no-project")) {
-        hydra__v1__save_group_request__set_project(&request, (char *)(project ? project : ""));
+    if (flag_given(invocation, "project") || flag_given(invocation, "no-project")) {
+        hydra__v1__save_group_request__set_project(&request, flag_or_empty(invocation, "project"));
     }
     hydra_status status;
     Hydra__V1__Group *group = hydra_v1_people_save_group(channel, &request, &prompt_call, &status);
@@ -87,16 +87,7 @@ static exit_status remove_group(const invocation *invocation, hydra_channel *cha
     request.name = invocation->arguments[0];
     hydra_status status;
     void *reply = hydra_v1_people_remove_group(channel, &request, &prompt_call, &status);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    report_note("removed group %s", request.name);
-    hydra_message_free(reply);
-    return EXIT_OK;
-}
-
-static exit_status run_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_group);
+    return confirm_reply(reply, &status, "removed group %s", request.name);
 }
 
 const command group_remove_command = {
@@ -106,7 +97,7 @@ const command group_remove_command = {
     .example = "hydractl group remove students",
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_remove,
+    .run_with_manager = remove_group,
 };
 
 /* ---- group list ---- */
@@ -123,15 +114,11 @@ static exit_status list_groups(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_people_proto, reply, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_groups);
-}
-
 const command group_list_command = {
     .name = "group list",
     .summary = "List your groups, or as an administrator all of them",
     .usage = "[--json]",
     .example = "hydractl group list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_groups,
 };

@@ -54,15 +54,11 @@ static exit_status list_guests(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_guests_proto, listing, &status, print_guests);
 }
 
-static exit_status run_guests(const invocation *invocation) {
-    return with_manager(invocation, list_guests);
-}
-
 const command guests_command = {
     .name = "guests",
     .summary = "List your virtual machines that run, or are between two nodes",
     .usage = "[--json]",
     .example = "hydractl guests",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_guests,
+    .run_with_manager = list_guests,
 };

@@ -7,7 +7,6 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/size.h"
 #include "hydra/v1/images.hydra.h"
-#include "hydractl/amounts.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
@@ -114,10 +113,6 @@ static exit_status list_images(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_images_proto, reply, &status, print_images);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_images);
-}
-
 const command image_list_command = {
     .name = "image list",
     .summary = "List the images that --vm can name",
@@ -126,7 +121,7 @@ const command image_list_command = {
                    "other users' own images.",
     .example = "hydractl image list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_images,
 };
 
 /* ---- image remove ---- */
@@ -137,12 +132,7 @@ static exit_status remove_image(const invocation *invocation, hydra_channel *cha
     request.user = flag_or_empty(invocation, "user");
     hydra_status status;
     void *reply = hydra_v1_images_remove_image(channel, &request, &prompt_call, &status);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    hydra_message_free(reply);
-    report_note("removed the image %s", request.name);
-    return EXIT_OK;
+    return confirm_reply(reply, &status, "removed the image %s", request.name);
 }
 
 static exit_status run_remove(const invocation *invocation) {

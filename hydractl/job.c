@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "cluster/secret.h"
-#include "hydractl/amounts.h"
 #include "hydractl/job_follow.h"
 #include "hydractl/job_text.h"
 #include "hydractl/job_upload.h"
@@ -70,10 +69,6 @@ static exit_status list_jobs(const invocation *invocation, hydra_channel *channe
     return show_reply(invocation, &hydra_v1_computation_proto, reply, &status, print_jobs);
 }
 
-static exit_status run_job_list(const invocation *invocation) {
-    return with_manager(invocation, list_jobs);
-}
-
 const command job_list_command = {
     .name = "job list",
     .summary = "List the newest jobs: yours, and those of the projects that you own",
@@ -88,7 +83,7 @@ const command job_list_command = {
                        {"before", 0, "ID", "only those older than this one"},
                        JSON_FLAG,
                        {0}},
-    .run = run_job_list,
+    .run_with_manager = list_jobs,
 };
 
 /* ---- job wait ---- */
@@ -287,12 +282,7 @@ static exit_status forget_job(const invocation *invocation, job_session *session
     request.job_id = job->id;
     Hydra__V1__ForgetJobResponse *reply =
         hydra_v1_computation_forget_job(session->channel, &request, &prompt_call, &status);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    hydra_message_free(reply);
-    report_note("forgot job %" PRId64, job->id);
-    return EXIT_OK;
+    return confirm_reply(reply, &status, "forgot job %" PRId64, job->id);
 }
 
 static exit_status run_job_forget(const invocation *invocation) {

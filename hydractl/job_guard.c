@@ -7,6 +7,7 @@
 
 #include "cluster/program/clock.h"
 #include "hydractl/console.h"
+#include "hydractl/signals.h"
 
 /* timeout(1) signals its child and then its whole group, which must count as once. */
 #define SAME_INTERRUPT_MS 500
@@ -17,14 +18,6 @@ static struct {
     job_undo *undo;
     _Atomic int64_t interrupted_ms;
 } guard = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static sigset_t interrupts(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
-    return set;
-}
 
 static void end_by(int caught) {
     signal(caught, SIG_DFL);
@@ -40,7 +33,7 @@ static void on_repeat(int caught) {
 
 /* It has a thread to itself, because the others may be stuck on a reader or a writer. */
 static void *await_interrupt(void *unused) {
-    sigset_t set = interrupts();
+    sigset_t set = signals_that_interrupt();
     int caught;
     if (sigwait(&set, &caught) == 0) {
         guard.interrupted_ms = monotonic_ms();
@@ -62,7 +55,7 @@ static void *await_interrupt(void *unused) {
 bool job_guard_start(job_session *session, job_undo *undo, hydra_status *status) {
     guard.session = session;
     guard.undo = undo;
-    sigset_t set = interrupts();
+    sigset_t set = signals_that_interrupt();
     pthread_sigmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
     pthread_t thread;

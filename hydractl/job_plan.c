@@ -25,14 +25,6 @@ static bool refuse(hydra_status *status, const char *cause) {
 
 /* ---- How it runs ---- */
 
-static bool flag_int32(const invocation *invocation, const char *name, int32_t minimum,
-                       int32_t maximum, int32_t *result) {
-    int64_t value = *result;
-    bool ok = flag_integer(invocation, name, minimum, maximum, &value);
-    *result = (int32_t)value;
-    return ok;
-}
-
 static bool read_numbers(const invocation *invocation, Hydra__V1__JobSpec *spec) {
     if (flag_given(invocation, "max-fails")) {
         hydra__v1__job_spec__set_max_fails(spec, 0);
@@ -275,9 +267,7 @@ exit_status job_plan_read(job_plan *plan, const invocation *invocation, bool rea
     Hydra__V1__JobSpec *spec = &plan->spec;
     spec->process = process_from_flags(invocation);
     spec->shell = flag_given(invocation, "shell");
-    if (flag_given(invocation, "name")) {
-        spec->name = (char *)flag_value(invocation, "name");
-    }
+    spec->name = flag_or_empty(invocation, "name");
     if (!spec->process || !read_numbers(invocation, spec) || !read_gang(invocation, plan) ||
         !placement_from_flags(invocation, spec)) {
         return EXIT_USAGE;

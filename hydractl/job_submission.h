@@ -5,8 +5,8 @@
 #include "hydractl/job_plan.h"
 
 /*
- * Sends the files that all tasks share, submits the job and sets the session's id. The guard must
- * have started. It fails at once if the manager is away, but waits if it goes away later.
+ * Sends the files that all tasks share, submits the job and sets the session's id. Start any guard
+ * first. It fails at once if the manager is away, but waits if it goes away later.
  */
 bool job_submit(job_session *session, job_plan *plan, hydra_status *status);
 

@@ -9,6 +9,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "cluster/program/memory.h"
+
 #define READ_BYTES (64 * 1024)
 #define MAX_VALUE_BYTES (128 * 1024 * 1024)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -34,11 +36,7 @@ struct json_input {
 };
 
 json_input *json_input_open(const char *source, hydra_status *status) {
-    json_input *input = calloc(1, sizeof *input);
-    if (!input) {
-        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-        return NULL;
-    }
+    json_input *input = allocate(1, sizeof *input);
     input->first = true;
     input->descriptor = -1;
     input->interruption = -1;
@@ -92,7 +90,7 @@ void json_input_interrupt(json_input *input) {
 static json_input_result fill(json_input *input, hydra_status *status) {
     while (input->next == input->end && input->descriptor >= 0) {
         struct pollfd waits[] = {{input->descriptor, POLLIN, 0}, {input->interruption, POLLIN, 0}};
-        int ready = poll(waits, sizeof waits / sizeof *waits, -1);
+        int ready = poll(waits, COUNT_OF(waits), -1);
         if (ready > 0 && waits[1].revents) {
             return JSON_INPUT_INTERRUPTED;
         }
@@ -116,13 +114,8 @@ static bool keep(json_input *input, value_progress *value, char byte, hydra_stat
                                 "a JSON value may have at most %d bytes", MAX_VALUE_BYTES);
     }
     if (value->size_bytes == input->capacity) {
-        size_t capacity = input->capacity ? 2 * input->capacity : READ_BYTES;
-        char *grown = realloc(input->value, capacity);
-        if (!grown) {
-            return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-        }
-        input->value = grown;
-        input->capacity = capacity;
+        input->capacity = input->capacity ? 2 * input->capacity : READ_BYTES;
+        input->value = must(realloc(input->value, input->capacity));
     }
     input->value[value->size_bytes++] = byte;
     return true;

@@ -311,8 +311,8 @@ const command up_command = {
         "address and by default the same size. Logs and pid files are in $HYDRA_HOME.",
     .example = "hydractl up --nodes 3",
     .flags =
-        (const flag[]){{"nodes", 0, "N", "how many nodes [3]"},
-                       {"cpus", 0, "C", "tasks that each runs at once [its share of the CPUs]"},
+        (const flag[]){{"nodes", 0, "N", "how many nodes (3)"},
+                       {"cpus", 0, "C", "tasks that each runs at once (its share of the CPUs)"},
                        {0}},
     .run = run_up,
 };

@@ -86,7 +86,7 @@ static Hydra__V1__Session *try_password(const invocation *invocation, const char
                                         token *token, hydra_status *status) {
     hydra_channel *channel = dial_as_nobody(invocation, address, status);
     Hydra__V1__LoginRequest request = HYDRA__V1__LOGIN_REQUEST__INIT;
-    request.user = (char *)flag_value(invocation, "user");
+    request.user = flag_or_empty(invocation, "user");
     request.password = channel ? password_read("Password", status) : NULL;
     Hydra__V1__Session *session =
         request.password ? hydra_v1_sessions_login(channel, &request, &prompt_call, status) : NULL;
@@ -217,16 +217,7 @@ static exit_status change_password(const invocation *invocation, hydra_channel *
             : NULL;
     hy_secret_free(request.old_password);
     hy_secret_free(request.new_password);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    report_note("changed your password, and ended your other sessions");
-    hydra_message_free(reply);
-    return EXIT_OK;
-}
-
-static exit_status run_passwd(const invocation *invocation) {
-    return with_manager(invocation, change_password);
+    return confirm_reply(reply, &status, "changed your password, and ended your other sessions");
 }
 
 const command passwd_command = {
@@ -237,5 +228,5 @@ const command passwd_command = {
         "Without a terminal it reads the old one, if you have one, and then the new one\n"
         "from standard input, a line each.",
     .example = "hydractl passwd",
-    .run = run_passwd,
+    .run_with_manager = change_password,
 };

@@ -6,6 +6,7 @@
 
 #include "hydractl/help.h"
 #include "hydractl/report.h"
+#include "hydractl/manager.h"
 
 static exit_status run(const invocation *invocation) {
     if (flag_given(invocation, "version")) {
@@ -25,7 +26,9 @@ static exit_status run(const invocation *invocation) {
         help_print_command(stdout, invocation->command);
         return EXIT_OK;
     }
-    return invocation->command->run(invocation);
+    const command *command = invocation->command;
+    return command->run ? command->run(invocation)
+                        : with_manager(invocation, command->run_with_manager);
 }
 
 /*

@@ -47,3 +47,15 @@ exit_status show_reply(const invocation *invocation, const hydra_proto_file *fil
     hydra_message_free(reply);
     return result;
 }
+
+exit_status confirm_reply(void *reply, const hydra_status *status, const char *format, ...) {
+    if (!reply) {
+        return report_manager_failure(status);
+    }
+    hydra_message_free(reply);
+    va_list arguments;
+    va_start(arguments, format);
+    report_note_list(format, arguments);
+    va_end(arguments);
+    return EXIT_OK;
+}

@@ -17,7 +17,6 @@
 hydra_channel *manager_open(const invocation *invocation, hydra_status *status);
 
 /* Runs `action` with such a channel. */
-typedef exit_status manager_action(const invocation *invocation, hydra_channel *channel);
 exit_status with_manager(const invocation *invocation, manager_action *action);
 
 /* For calls that the manager answers without waiting for work: they give up after 30 seconds. */
@@ -30,5 +29,8 @@ exit_status report_manager_failure(const hydra_status *status);
  * NULL, reports `status` instead. */
 exit_status show_reply(const invocation *invocation, const hydra_proto_file *file, void *reply,
                        const hydra_status *status, void (*print)(const void *message));
+
+/* For a reply that holds nothing to show: frees it and prints a note, or else reports `status`. */
+exit_status confirm_reply(void *reply, const hydra_status *status, const char *format, ...) HYDRA_PRINTF(3, 4);
 
 #endif

@@ -11,59 +11,55 @@
 
 #define FLOPS_PER_GFLOPS 1e9
 
-/* A row of the table, whose value is as for printf(). */
-#define ADD_ROW(table, heading, ...)                                                               \
-    (table_add(table, "%s", heading), table_add(table, __VA_ARGS__))
-
 static void add_state(table *table, const Hydra__V1__Node *node) {
-    ADD_ROW(table, "Node", "%s, id %" PRId64, node->name, node->id);
-    ADD_ROW(table, "State", "%s%s%s", node_state_name(node), node->drain_reason[0] ? ": " : "",
+    table_add_field(table, "Node", "%s, id %" PRId64, node->name, node->id);
+    table_add_field(table, "State", "%s%s%s", node_state_name(node), node->drain_reason[0] ? ": " : "",
             node->drain_reason);
     if (node->problem[0]) {
-        ADD_ROW(table, "Problem", "%s", node->problem);
+        table_add_field(table, "Problem", "%s", node->problem);
     }
     if (node->guest_of_job != 0) {
-        ADD_ROW(table, "Guest of", "job %" PRId64 ", a virtual cluster", node->guest_of_job);
+        table_add_field(table, "Guest of", "job %" PRId64 ", a virtual cluster", node->guest_of_job);
     }
-    ADD_ROW(table, "CPUs", "%d busy of %d", node->busy_cpus, node->cpus);
+    table_add_field(table, "CPUs", "%d busy of %d", node->busy_cpus, node->cpus);
     if (node->horsepower > 0) {
-        ADD_ROW(table, "Horsepower", "%.2f", node->horsepower);
+        table_add_field(table, "Horsepower", "%.2f", node->horsepower);
     }
     if (node->pool[0]) {
-        ADD_ROW(table, "Pool", "%s", node->pool);
+        table_add_field(table, "Pool", "%s", node->pool);
     }
     if (node->ends_ms != 0) {
         table_add(table, "Leaves by");
         table_add_date(table, node->ends_ms);
     }
-    ADD_ROW(table, "Address", "%s", node->address);
-    ADD_ROW(table, "Version", "%s", node->version);
+    table_add_field(table, "Address", "%s", node->address);
+    table_add_field(table, "Version", "%s", node->version);
 }
 
 static void add_cpu(table *table, const Hydra__V1__Report__Cpu *cpu) {
     if (cpu->count > 0) {
-        ADD_ROW(table, "Processor", "%s%s%d logical CPU%s", cpu->model, cpu->model[0] ? ", " : "",
+        table_add_field(table, "Processor", "%s%s%d logical CPU%s", cpu->model, cpu->model[0] ? ", " : "",
                 cpu->count, cpu->count == 1 ? "" : "s");
     } else if (cpu->model[0]) {
-        ADD_ROW(table, "Processor", "%s", cpu->model);
+        table_add_field(table, "Processor", "%s", cpu->model);
     }
     if (hydra__v1__report__cpu__has_speed_mhz(cpu)) {
-        ADD_ROW(table, "Speed", "%.0f MHz", cpu->speed_mhz);
+        table_add_field(table, "Speed", "%.0f MHz", cpu->speed_mhz);
     }
     if (hydra__v1__report__cpu__has_cache_bytes(cpu)) {
-        ADD_ROW(table, "Cache", "%s", size_roughly(cpu->cache_bytes).text);
+        table_add_field(table, "Cache", "%s", size_roughly(cpu->cache_bytes).text);
     }
     if (hydra__v1__report__cpu__has_flops(cpu)) {
-        ADD_ROW(table, "Benchmark", "%.2f GFLOPS on one CPU", cpu->flops / FLOPS_PER_GFLOPS);
+        table_add_field(table, "Benchmark", "%.2f GFLOPS on one CPU", cpu->flops / FLOPS_PER_GFLOPS);
     }
     if (hydra__v1__report__cpu__has_busy_percent(cpu)) {
-        ADD_ROW(table, "CPU time", "%.0f%% in use", cpu->busy_percent);
+        table_add_field(table, "CPU time", "%.0f%% in use", cpu->busy_percent);
     }
 }
 
 static void add_space(table *table, const char *heading, const Hydra__V1__Report__Space *space) {
     if (space) {
-        ADD_ROW(table, heading, "%s free of %s", size_roughly(space->available_bytes).text,
+        table_add_field(table, heading, "%s free of %s", size_roughly(space->available_bytes).text,
                 size_roughly(space->total_bytes).text);
     }
 }
@@ -71,7 +67,7 @@ static void add_space(table *table, const char *heading, const Hydra__V1__Report
 static void add_traffic(table *table, const char *heading, const char *in, const char *out,
                         const Hydra__V1__Report__Traffic *traffic) {
     if (traffic) {
-        ADD_ROW(table, heading, "%s/s %s, %s/s %s", size_roughly((int64_t)traffic->read_rate).text,
+        table_add_field(table, heading, "%s/s %s, %s/s %s", size_roughly((int64_t)traffic->read_rate).text,
                 in, size_roughly((int64_t)traffic->write_rate).text, out);
     }
 }
@@ -84,21 +80,21 @@ static void add_use(table *table, const Hydra__V1__Report *report) {
     };
     const Hydra__V1__Report__Load *load = report->load;
     if (load) {
-        ADD_ROW(table, "Load", "%.2f, %.2f, %.2f", load->one_minute, load->five_minutes,
+        table_add_field(table, "Load", "%.2f, %.2f, %.2f", load->one_minute, load->five_minutes,
                 load->fifteen_minutes);
     }
     if (hydra__v1__report__has_owner_load(report)) {
-        ADD_ROW(table, "Owner's load", "%.2f, with %d CPU%s withdrawn", report->owner_load,
+        table_add_field(table, "Owner's load", "%.2f, with %d CPU%s withdrawn", report->owner_load,
                 report->withdrawn_cpus, report->withdrawn_cpus == 1 ? "" : "s");
     }
     add_space(table, "Memory", report->memory);
     if ((size_t)report->memory_limits < COUNT_OF(limit_methods) && report->memory_limits) {
-        ADD_ROW(table, "Memory limits", "by %s", limit_methods[report->memory_limits]);
+        table_add_field(table, "Memory limits", "by %s", limit_methods[report->memory_limits]);
     }
     if (report->can_sandbox) {
-        ADD_ROW(table, "Sandbox", "%s", "bubblewrap");
+        table_add_field(table, "Sandbox", "%s", "bubblewrap");
     } else if (report->sandbox_problem[0]) {
-        ADD_ROW(table, "Sandbox", "none: %s", report->sandbox_problem);
+        table_add_field(table, "Sandbox", "none: %s", report->sandbox_problem);
     }
     add_space(table, "Disk", report->disk);
     add_traffic(table, "Disk traffic", "read", "written", report->disk_traffic);
@@ -107,16 +103,16 @@ static void add_use(table *table, const Hydra__V1__Report *report) {
 
 static void add_sensors(table *table, const Hydra__V1__Report *report) {
     if (hydra__v1__report__has_power_watts(report)) {
-        ADD_ROW(table, "Power", "%.1f W", report->power_watts);
+        table_add_field(table, "Power", "%.1f W", report->power_watts);
     }
     if (hydra__v1__report__has_temperature_celsius(report)) {
-        ADD_ROW(table, "Temperature", "%.1f C", report->temperature_celsius);
+        table_add_field(table, "Temperature", "%.1f C", report->temperature_celsius);
     }
     if (hydra__v1__report__has_fan_rpm(report)) {
-        ADD_ROW(table, "Fans", "%.0f rpm", report->fan_rpm);
+        table_add_field(table, "Fans", "%.0f rpm", report->fan_rpm);
     }
     if (report->battery) {
-        ADD_ROW(table, "Battery", "%.0f%%%s", report->battery->charge_percent,
+        table_add_field(table, "Battery", "%.0f%%%s", report->battery->charge_percent,
                 report->battery->is_discharging ? ", discharging" : "");
     }
 }
@@ -126,14 +122,14 @@ static void add_device(table *table, const Hydra__V1__Device *device) {
                        : device->kind == HYDRA__V1__DEVICE__KIND__CPU ? "CPU"
                                                                       : "Accelerator";
     bool has_size = hydra__v1__device__has_memory_bytes(device);
-    ADD_ROW(table, "Device", "%s %s: %s%s%s%s", kind, device->id, device->name,
+    table_add_field(table, "Device", "%s %s: %s%s%s%s", kind, device->id, device->name,
             has_size ? ", " : "", has_size ? size_roughly(device->memory_bytes).text : "",
             device->has_opencl ? ", OpenCL" : "");
 }
 
 static void add_report(table *table, const Hydra__V1__Report *report) {
-    ADD_ROW(table, "Host", "%s", report->hostname);
-    ADD_ROW(table, "System", "%s, kernel %s, %s", report->os, report->kernel, report->architecture);
+    table_add_field(table, "Host", "%s", report->hostname);
+    table_add_field(table, "System", "%s, kernel %s, %s", report->os, report->kernel, report->architecture);
     if (report->cpu) {
         add_cpu(table, report->cpu);
     }
@@ -143,11 +139,11 @@ static void add_report(table *table, const Hydra__V1__Report *report) {
         add_device(table, report->devices[i]);
     }
     for (size_t i = 0; i < report->n_emulators; i++) {
-        ADD_ROW(table, "Guests", "%s, %s", report->emulators[i]->architecture,
+        table_add_field(table, "Guests", "%s, %s", report->emulators[i]->architecture,
                 report->emulators[i]->has_kvm ? "with KVM" : "in software emulation");
     }
     for (size_t i = 0; i < report->n_labels; i++) {
-        ADD_ROW(table, "Label", "%s", report->labels[i]);
+        table_add_field(table, "Label", "%s", report->labels[i]);
     }
 }
 

@@ -1,7 +1,6 @@
 /* hydractl status and nodes. */
 #include <inttypes.h>
 
-#include "cluster/program/memory.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "hydractl/manager.h"
 #include "hydractl/node_table.h"
@@ -11,29 +10,21 @@
 static void print_status(const void *message) {
     const Hydra__V1__ClusterStatus *cluster = message;
     table table = {.column_count = 2};
-    table_add(&table, "Cluster");
-    table_add(&table, "%s", cluster->cluster_id);
-    table_add(&table, "Manager");
-    table_add(&table, "%s, version %s", cluster->address, cluster->version);
+    table_add_field(&table, "Cluster", "%s", cluster->cluster_id);
+    table_add_field(&table, "Manager", "%s, version %s", cluster->address, cluster->version);
     if (cluster->http_address[0]) {
-        table_add(&table, "HTTPS");
-        table_add(&table, "%s", cluster->http_address);
+        table_add_field(&table, "HTTPS", "%s", cluster->http_address);
     }
-    table_add(&table, "Nodes");
-    table_add(&table, "%d up, %d down", cluster->nodes_up, cluster->nodes_down);
+    table_add_field(&table, "Nodes", "%d up, %d down", cluster->nodes_up, cluster->nodes_down);
     for (size_t i = 0; i < cluster->n_drains; i++) {
         const Hydra__V1__Drain *drain = cluster->drains[i];
-        table_add(&table, "Drained");
-        table_add(&table, "%s%s%s", drain->nodes, drain->reason[0] ? ": " : "", drain->reason);
+        table_add_field(&table, "Drained", "%s%s%s", drain->nodes, drain->reason[0] ? ": " : "", drain->reason);
     }
-    table_add(&table, "CPUs");
-    table_add(&table, "%d busy of %d", cluster->busy_cpus, cluster->cpus);
-    table_add(&table, "Jobs");
-    table_add(&table, "%d active, with %" PRId64 " tasks waiting", cluster->active_jobs,
+    table_add_field(&table, "CPUs", "%d busy of %d", cluster->busy_cpus, cluster->cpus);
+    table_add_field(&table, "Jobs", "%d active, with %" PRId64 " tasks waiting", cluster->active_jobs,
               cluster->waiting_tasks);
     if (cluster->problem[0]) {
-        table_add(&table, "Problem");
-        table_add(&table, "%s", cluster->problem);
+        table_add_field(&table, "Problem", "%s", cluster->problem);
     }
     table_print(&table);
 }
@@ -46,17 +37,13 @@ static exit_status show_status(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_monitoring_proto, reply, &status, print_status);
 }
 
-static exit_status run_status(const invocation *invocation) {
-    return with_manager(invocation, show_status);
-}
-
 const command status_command = {
     .name = "status",
     .summary = "Show the cluster's manager, nodes and work in brief",
     .usage = "[--json]",
     .example = "hydractl status",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_status,
+    .run_with_manager = show_status,
 };
 
 static void print_nodes(const void *message) {
@@ -79,10 +66,6 @@ static exit_status show_nodes(const invocation *invocation, hydra_channel *chann
     return show_reply(invocation, &hydra_v1_monitoring_proto, reply, &status, print_nodes);
 }
 
-static exit_status run_nodes(const invocation *invocation) {
-    return with_manager(invocation, show_nodes);
-}
-
 const command nodes_command = {
     .name = "nodes",
     .summary = "List the nodes and their latest reports",
@@ -94,5 +77,5 @@ const command nodes_command = {
     .flags = (const flag[]){{"refresh", 0, NULL, "ask each node for a new report first"},
                             JSON_FLAG,
                             {0}},
-    .run = run_nodes,
+    .run_with_manager = show_nodes,
 };

@@ -12,6 +12,7 @@
 #include "hydractl/duration.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/report.h"
+#include "hydractl/amounts.h"
 
 #define AUTOMATIC "auto"
 
@@ -96,22 +97,11 @@ bool policy_from_flags(const invocation *invocation, const char *profile,
 
 /* ---- Requirements ---- */
 
-bool flag_size(const invocation *invocation, const char *flag, int64_t *size_bytes) {
-    const char *value = flag_value(invocation, flag + strlen("--"));
-    return !value || size_parse(value, size_bytes) ||
-           refuse(invocation, flag, "a size with its unit, such as 512M or 1.5G", value);
-}
-
 static bool read_amounts(const invocation *invocation, Hydra__V1__Requirements *made) {
-    int64_t cpus = 0;
-    int64_t gpus = 0;
-    bool ok = flag_integer(invocation, "cpus", 1, NODE_MAX_CPUS, &cpus) &&
-              flag_integer(invocation, "gpus", 0, REPORT_MAX_DEVICES, &gpus) &&
-              flag_size(invocation, "--mem", &made->memory_bytes) &&
-              flag_size(invocation, "--disk", &made->disk_bytes);
-    made->cpus = (int32_t)cpus;
-    made->gpus = (int32_t)gpus;
-    return ok;
+    return flag_int32(invocation, "cpus", 1, NODE_MAX_CPUS, &made->cpus) &&
+           flag_int32(invocation, "gpus", 0, REPORT_MAX_DEVICES, &made->gpus) &&
+           flag_size(invocation, "mem", &made->memory_bytes) &&
+           flag_size(invocation, "disk", &made->disk_bytes);
 }
 
 static bool read_device(const invocation *invocation, Hydra__V1__Requirements *made) {
@@ -156,11 +146,9 @@ static bool check_text(const invocation *invocation, const Hydra__V1__Requiremen
 
 static bool read_requirements(const invocation *invocation, Hydra__V1__JobSpec *spec) {
     Hydra__V1__Requirements made = HYDRA__V1__REQUIREMENTS__INIT;
-    const char *architecture = flag_value(invocation, "arch");
-    const char *os = flag_value(invocation, "os");
     words labels = flag_words(invocation, "label");
-    made.architecture = (char *)(architecture ? architecture : "");
-    made.os = (char *)(os ? os : "");
+    made.architecture = flag_or_empty(invocation, "arch");
+    made.os = flag_or_empty(invocation, "os");
     made.labels = labels.items;
     made.n_labels = labels.count;
     made.nodes = flag_joined(invocation, "nodes");
@@ -188,8 +176,7 @@ static bool read_timeliness(const invocation *invocation, Hydra__V1__JobSpec *sp
 }
 
 bool placement_from_flags(const invocation *invocation, Hydra__V1__JobSpec *spec) {
-    const char *project = flag_value(invocation, "project");
-    spec->project = (char *)(project ? project : "");
+    spec->project = flag_or_empty(invocation, "project");
     return read_requirements(invocation, spec) &&
            policy_from_flags(invocation, flag_value(invocation, "policy"), &spec->policy) &&
            flag_integer(invocation, "reservation", 1, INT64_MAX, &spec->reservation) &&

@@ -37,9 +37,6 @@
 bool placement_from_flags(const invocation *invocation, Hydra__V1__JobSpec *spec);
 void placement_free(Hydra__V1__JobSpec *spec);
 
-/* As flag_integer(), for a size. `flag` has its dashes. */
-bool flag_size(const invocation *invocation, const char *flag, int64_t *size_bytes);
-
 /* `profile` may be NULL. `*policy` is for hydra_message_free(), and NULL if nothing was given. */
 bool policy_from_flags(const invocation *invocation, const char *profile,
                        Hydra__V1__Policy **policy);

@@ -17,8 +17,6 @@
 #define REASON_HEAD_BYTES 80
 #define REASON_TAIL_BYTES 140
 
-#define ADD_ROW(table, heading, ...) (table_add(table, heading), table_add(table, __VA_ARGS__))
-
 static duration_text in_seconds(int64_t duration_ms) {
     return duration_roughly(duration_ms > 0 ? duration_ms / MS_PER_SECOND * MS_PER_SECOND : 0);
 }
@@ -105,17 +103,13 @@ static exit_status list_pools(const invocation *invocation, hydra_channel *chann
     return show_reply(invocation, &hydra_v1_pools_proto, listing, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_pools);
-}
-
 const command pool_list_command = {
     .name = "pool list",
     .summary = "List the pools, with what they have borrowed",
     .usage = "[--json]",
     .example = "hydractl pool list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_pools,
 };
 
 /* ---- pool allocations ---- */
@@ -176,10 +170,6 @@ static exit_status list_allocations(const invocation *invocation, hydra_channel 
                : EXIT_USAGE;
 }
 
-static exit_status run_allocations(const invocation *invocation) {
-    return with_manager(invocation, list_allocations);
-}
-
 const command pool_allocations_command = {
     .name = "pool allocations",
     .summary = "List the batch jobs of one pool or of all, newest first",
@@ -187,7 +177,7 @@ const command pool_allocations_command = {
     .example = "hydractl pool allocations slurm",
     .flags = (const flag[]){{"limit", 0, "N", "how many (100)"}, JSON_FLAG, {0}},
     .max_arguments = 1,
-    .run = run_allocations,
+    .run_with_manager = list_allocations,
 };
 
 /* ---- pool info ---- */
@@ -217,8 +207,7 @@ static void add_words(table *table, const char *heading, char *const *words, siz
         text = longer;
     }
     if (text[0]) {
-        table_add(table, "%s", heading);
-        table_add(table, "%s", text);
+        table_add_field(table, heading, "%s", text);
     }
     free(text);
 }
@@ -232,33 +221,33 @@ static void add_settings(table *table, const Hydra__V1__PoolSettings *settings) 
     add_words(table, "Labels", settings->labels, settings->n_labels);
     add_words(table, "Classes", settings->classes, settings->n_classes);
     if (settings->cpus > 0) {
-        ADD_ROW(table, "CPUs", "%d", settings->cpus);
+        table_add_field(table, "CPUs", "%d", settings->cpus);
     }
     if (settings->memory_bytes > 0) {
-        ADD_ROW(table, "Memory", "%s", size_roughly(settings->memory_bytes).text);
+        table_add_field(table, "Memory", "%s", size_roughly(settings->memory_bytes).text);
     }
     if (settings->gpus > 0) {
-        ADD_ROW(table, "GPUs", "%d", settings->gpus);
+        table_add_field(table, "GPUs", "%d", settings->gpus);
     }
-    ADD_ROW(table, "Time limit", "%s", duration_exactly(settings->time_limit_ms).text);
-    ADD_ROW(table, "Idle time", "%s", duration_exactly(settings->idle_ms).text);
-    ADD_ROW(table, "Poll", "every %s", duration_exactly(settings->poll_interval_ms).text);
+    table_add_field(table, "Time limit", "%s", duration_exactly(settings->time_limit_ms).text);
+    table_add_field(table, "Idle time", "%s", duration_exactly(settings->idle_ms).text);
+    table_add_field(table, "Poll", "every %s", duration_exactly(settings->poll_interval_ms).text);
 }
 
 static void print_pool(const void *message) {
     const Hydra__V1__Pool *pool = message;
     const Hydra__V1__PoolSettings *settings = pool->settings;
     table table = {.column_count = 2};
-    ADD_ROW(&table, "Pool", "%s (%s)", settings->name, settings->system);
+    table_add_field(&table, "Pool", "%s (%s)", settings->name, settings->system);
     table_add(&table, "State");
     add_state(&table, pool);
     if (pool->failures > 0) {
-        ADD_ROW(&table, "Failures", "%d in a row", pool->failures);
+        table_add_field(&table, "Failures", "%d in a row", pool->failures);
     }
     add_settings(&table, settings);
-    ADD_ROW(&table, "Limits", "%d allocations, %d of them queued", settings->most_allocations,
+    table_add_field(&table, "Limits", "%d allocations, %d of them queued", settings->most_allocations,
             settings->most_queued);
-    ADD_ROW(&table, "Allocations", "%d queued, %d running, %" PRId64 " in all",
+    table_add_field(&table, "Allocations", "%d queued, %d running, %" PRId64 " in all",
             pool->queued_allocations, pool->running_allocations, pool->total_allocations);
     table_add(&table, "Idle CPUs");
     add_idle_cpus(&table, pool);
@@ -284,10 +273,6 @@ static exit_status show_pool(const invocation *invocation, hydra_channel *channe
     return result;
 }
 
-static exit_status run_info(const invocation *invocation) {
-    return with_manager(invocation, show_pool);
-}
-
 const command pool_info_command = {
     .name = "pool info",
     .summary = "Show a pool's settings, its last problem and its newest allocations",
@@ -296,5 +281,5 @@ const command pool_info_command = {
     .flags = (const flag[]){JSON_FLAG, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_info,
+    .run_with_manager = show_pool,
 };

@@ -1,14 +1,11 @@
 /* hydractl pool add, set, pause, resume and remove. */
-#include <string.h>
 #include <wordexp.h>
 
 #include "cluster/program/clock.h"
-#include "cluster/program/memory.h"
 #include "hydractl/amounts.h"
 #include "hydractl/duration.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
-#include "hydractl/placement_flags.h"
 #include "hydractl/pool_view.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
@@ -27,10 +24,7 @@
 // clang-format on
 
 static bool flag_count(const invocation *invocation, const char *name, int32_t *count) {
-    int64_t value = *count;
-    bool ok = flag_integer(invocation, name, 1, INT32_MAX, &value);
-    *count = (int32_t)value;
-    return ok;
+    return flag_int32(invocation, name, 1, INT32_MAX, count);
 }
 
 /* As show_reply(), but settings that the manager finds invalid are wrong usage. */
@@ -43,36 +37,15 @@ static exit_status show_answer(const invocation *invocation, void *reply,
 
 /* ---- pool add ---- */
 
-/* Slurm reads a bare number as minutes, and the other systems as seconds. */
-static bool check_time_unit(const invocation *invocation) {
-    const char *text = flag_or_empty(invocation, "time-limit");
-    if (text[0] && !text[strspn(text, "0123456789.")]) {
-        report_usage(invocation, "--time-limit needs a unit here, as in %sm or %ss", text, text);
-        return false;
-    }
-    return true;
-}
-
 static bool read_numbers(const invocation *invocation, Hydra__V1__PoolSettings *settings) {
-    return check_time_unit(invocation) && flag_count(invocation, "cpus", &settings->cpus) &&
+    return flag_count(invocation, "cpus", &settings->cpus) &&
            flag_count(invocation, "gpus", &settings->gpus) &&
-           flag_size(invocation, "--mem", &settings->memory_bytes) &&
-           flag_duration(invocation, "time-limit", &settings->time_limit_ms) &&
+           flag_size(invocation, "mem", &settings->memory_bytes) &&
+           flag_duration_with_unit(invocation, "time-limit", &settings->time_limit_ms) &&
            flag_count(invocation, "max", &settings->most_allocations) &&
            flag_count(invocation, "max-queued", &settings->most_queued) &&
            flag_duration(invocation, "idle", &settings->idle_ms) &&
            flag_duration(invocation, "poll", &settings->poll_interval_ms);
-}
-
-static void print_lines(const char *text) {
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        char *line = copy_bytes(text, length);
-        print_text(stdout, line);
-        putchar('\n');
-        free(line);
-        text += length + (text[length] != '\0');
-    }
 }
 
 static void warn_of_loopback(const Hydra__V1__PoolTrial *trial) {
@@ -178,10 +151,6 @@ static exit_status add_pool(const invocation *invocation, hydra_channel *channel
     return result;
 }
 
-static exit_status run_add(const invocation *invocation) {
-    return with_manager(invocation, add_pool);
-}
-
 const command pool_add_command = {
     .name = "pool add",
     .summary = "Borrow nodes from a batch system whenever tasks wait",
@@ -212,7 +181,7 @@ const command pool_add_command = {
     .flag_hint = "the batch system's own arguments go after \"--\"",
     .min_arguments = 1,
     .max_arguments = ANY_NUMBER,
-    .run = run_add,
+    .run_with_manager = add_pool,
 };
 
 /* ---- pool set, pause and resume ---- */
@@ -250,10 +219,6 @@ static exit_status set_limits(const invocation *invocation, hydra_channel *chann
     return ok ? change_pool(invocation, channel, &request) : EXIT_USAGE;
 }
 
-static exit_status run_set(const invocation *invocation) {
-    return with_manager(invocation, set_limits);
-}
-
 const command pool_set_command = {
     .name = "pool set",
     .summary = "Change a pool's limits",
@@ -263,7 +228,7 @@ const command pool_set_command = {
     .flag_hint = "to change anything but these limits, remove the pool and add it again",
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_set,
+    .run_with_manager = set_limits,
 };
 
 extern const command pool_pause_command;
@@ -275,10 +240,6 @@ static exit_status pause_or_resume(const invocation *invocation, hydra_channel *
     return change_pool(invocation, channel, &request);
 }
 
-static exit_status run_pause_or_resume(const invocation *invocation) {
-    return with_manager(invocation, pause_or_resume);
-}
-
 const command pool_pause_command = {
     .name = "pool pause",
     .summary = "Have a pool request no more allocations",
@@ -287,7 +248,7 @@ const command pool_pause_command = {
     .flags = (const flag[]){JSON_FLAG, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_pause_or_resume,
+    .run_with_manager = pause_or_resume,
 };
 
 const command pool_resume_command = {
@@ -299,7 +260,7 @@ const command pool_resume_command = {
     .flags = (const flag[]){JSON_FLAG, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_pause_or_resume,
+    .run_with_manager = pause_or_resume,
 };
 
 /* ---- pool remove ---- */
@@ -340,10 +301,6 @@ static exit_status remove_pool(const invocation *invocation, hydra_channel *chan
     return show_reply(invocation, &hydra_v1_pools_proto, removed, &status, print_removal);
 }
 
-static exit_status run_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_pool);
-}
-
 const command pool_remove_command = {
     .name = "pool remove",
     .summary = "Cancel a pool's allocations, queue their tasks again, and remove it",
@@ -354,5 +311,5 @@ const command pool_remove_command = {
                             {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_remove,
+    .run_with_manager = remove_pool,
 };

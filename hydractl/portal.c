@@ -55,10 +55,6 @@ static exit_status show_link(const invocation *invocation, hydra_channel *channe
     return result;
 }
 
-static exit_status run_portal(const invocation *invocation) {
-    return with_manager(invocation, show_link);
-}
-
 const command portal_command = {
     .name = "portal",
     .summary = "Print a link that logs a browser in to the web portal",
@@ -67,5 +63,5 @@ const command portal_command = {
     .example = "hydractl portal\n"
                "xdg-open \"$(hydractl portal)\"",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_portal,
+    .run_with_manager = show_link,
 };

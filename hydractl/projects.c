@@ -2,7 +2,7 @@
 #include "hydra/v1/people.hydra.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
-#include "hydractl/people.h"
+#include "hydractl/table.h"
 
 #define MOST_FAIR_SHARE 10000
 
@@ -24,29 +24,31 @@ static void print_projects(Hydra__V1__Project *const *projects, size_t count) {
 
 /* ---- project add and project set ---- */
 
+extern const command project_add_command;
+
 static void print_project(const void *message) {
     Hydra__V1__Project *project = (Hydra__V1__Project *)message;
     print_projects(&project, 1);
 }
 
 static bool read_changes(const invocation *invocation, Hydra__V1__SaveProjectRequest *request) {
-    int64_t fair_share = 0;
-    if (!flag_integer(invocation, "fair-share", 1, MOST_FAIR_SHARE, &fair_share) ||
+    int32_t fair_share = 0;
+    if (!flag_int32(invocation, "fair-share", 1, MOST_FAIR_SHARE, &fair_share) ||
         !flags_exclude(invocation, "close", "open")) {
         return false;
     }
     request->name = invocation->arguments[0];
-    request->is_new = is_adding(invocation);
+    request->is_new = invocation->command == &project_add_command;
     if (fair_share != 0) {
-        hydra__v1__save_project_request__set_fair_share(request, (int32_t)fair_share);
+        hydra__v1__save_project_request__set_fair_share(request, fair_share);
     }
     if (flag_given(invocation, "owner")) {
         hydra__v1__save_project_request__set_owner(request,
-                                                   (char *)flag_value(invocation, "owner"));
+                                                   flag_or_empty(invocation, "owner"));
     }
     if (flag_given(invocation, "description")) {
         hydra__v1__save_project_request__set_description(
-            request, (char *)flag_value(invocation, "description"));
+            request, flag_or_empty(invocation, "description"));
     }
     if (flag_given(invocation, "close") || flag_given(invocation, "open")) {
         hydra__v1__save_project_request__set_is_closed(request, flag_given(invocation, "close"));
@@ -72,10 +74,6 @@ static exit_status save_project(const invocation *invocation, hydra_channel *cha
     return show_reply(invocation, &hydra_v1_people_proto, project, &status, print_project);
 }
 
-static exit_status run_save(const invocation *invocation) {
-    return with_manager(invocation, save_project);
-}
-
 // clang-format off
 #define PROJECT_FLAGS                                                                              \
     {"add", 0, "USERS", "grant these users access, as in ada,bob"},                                \
@@ -93,7 +91,7 @@ const command project_add_command = {
     .flags = (const flag[]){PROJECT_FLAGS, JSON_FLAG, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_save,
+    .run_with_manager = save_project,
 };
 
 const command project_set_command = {
@@ -112,7 +110,7 @@ const command project_set_command = {
                             {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_save,
+    .run_with_manager = save_project,
 };
 
 /* ---- project list ---- */
@@ -129,15 +127,11 @@ static exit_status list_projects(const invocation *invocation, hydra_channel *ch
     return show_reply(invocation, &hydra_v1_people_proto, reply, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_projects);
-}
-
 const command project_list_command = {
     .name = "project list",
     .summary = "List your projects, or as an administrator all of them",
     .usage = "[--json]",
     .example = "hydractl project list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_projects,
 };

@@ -1,28 +1,19 @@
-/* hydractl policy and job why: how the scheduler sees each node. */
+/* How the scheduler sees each node. */
+#include "hydractl/ranking.h"
+
 #include <ctype.h>
-#include <inttypes.h>
-#include <string.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/size.h"
-#include "hydra/v1/placement.hydra.h"
-#include "hydractl/job_session.h"
-#include "hydractl/job_text.h"
-#include "hydractl/manager.h"
 #include "hydractl/placement_flags.h"
-#include "hydractl/report.h"
 #include "hydractl/table.h"
 
 #define PARAMETER(name) HYDRA__V1__WEIGHT__PARAMETER__##name
 #define FIRST_PARAMETER PARAMETER(FLOPS)
 #define PARAMETER_END (PARAMETER(FAN) + 1)
 
-extern const command policy_set_command;
-
 #define MHZ_PER_GHZ 1e3
 #define FLOPS_PER_GFLOPS 1e9
-
-/* ---- The table ---- */
 
 static const Hydra__V1__Grade *find_grade(const Hydra__V1__Standing *node, int parameter) {
     for (size_t i = 0; i < node->n_grades; i++) {
@@ -122,7 +113,7 @@ static void print_exclusions(const Hydra__V1__Ranking *ranking, size_t first) {
     table_print(&table);
 }
 
-static void print_ranking(const Hydra__V1__Ranking *ranking, const char *ready) {
+void print_ranking(const Hydra__V1__Ranking *ranking, const char *ready) {
     const Hydra__V1__Policy *policy = ranking->policy;
     printf("Policy    %s", profile_name(policy->profile));
     for (size_t i = 0; i < policy->n_weights; i++) {
@@ -144,129 +135,3 @@ static void print_ranking(const Hydra__V1__Ranking *ranking, const char *ready) 
         puts("\nThe cluster has no nodes now.");
     }
 }
-
-/* ---- policy ---- */
-
-static void print_cluster_ranking(const void *ranking) {
-    print_ranking(ranking, "is up");
-}
-
-static bool set_policy(hydra_channel *channel, Hydra__V1__Policy *policy, hydra_status *status) {
-    Hydra__V1__ChangeRulesRequest request = HYDRA__V1__CHANGE_RULES_REQUEST__INIT;
-    request.policy = policy;
-    Hydra__V1__Rules *rules =
-        hydra_v1_placement_change_rules(channel, &request, &prompt_call, status);
-    bool ok = rules != NULL;
-    hydra_message_free(rules);
-    return ok;
-}
-
-static exit_status show_or_set_policy(const invocation *invocation, hydra_channel *channel) {
-    Hydra__V1__RankNodesRequest request = HYDRA__V1__RANK_NODES_REQUEST__INIT;
-    if (!policy_from_flags(invocation, invocation->arguments[0], &request.policy)) {
-        return EXIT_USAGE;
-    }
-    bool is_set = invocation->command == &policy_set_command;
-    hydra_status status;
-    Hydra__V1__Ranking *ranking =
-        !is_set || set_policy(channel, request.policy, &status)
-            ? hydra_v1_placement_rank_nodes(channel, &request, &prompt_call, &status)
-            : NULL;
-    hydra_message_free(request.policy);
-    return show_reply(invocation, &hydra_v1_placement_proto, ranking, &status,
-                      print_cluster_ranking);
-}
-
-static exit_status run_policy(const invocation *invocation) {
-    return with_manager(invocation, show_or_set_policy);
-}
-
-const command policy_show_command = {
-    .name = "policy show",
-    .summary = "Show how the nodes rank under the cluster's policy, or under another",
-    .usage = "[PROFILE] [--weight NAME=N] [--json]",
-    .description = "A profile is " PROFILE_NAMES ".",
-    .example = "hydractl policy show\nhydractl policy show power --weight fan=1",
-    .flags = (const flag[]){WEIGHT_FLAG, JSON_FLAG, {0}},
-    .max_arguments = 1,
-    .run = run_policy,
-};
-
-const command policy_set_command = {
-    .name = "policy set",
-    .summary = "Choose how nodes are ranked for the jobs that name no policy",
-    .usage = "PROFILE [--weight NAME=N] [--json]",
-    .description = "A profile is " PROFILE_NAMES ". For administrators.",
-    .example = "hydractl policy set power\nhydractl policy set balanced --weight load=5,memory=4",
-    .flags = (const flag[]){WEIGHT_FLAG, JSON_FLAG, {0}},
-    .min_arguments = 1,
-    .max_arguments = 1,
-    .run = run_policy,
-};
-
-/* ---- job why ---- */
-
-static void print_line(const char *label, const char *text) {
-    if (text[0]) {
-        printf("%-10s", label);
-        print_text(stdout, text);
-        putchar('\n');
-    }
-}
-
-static void print_prospects(const Hydra__V1__Explanation *explanation) {
-    table table = table_with_headings((const char *[]){"POOL", "CAN RUN IT", "NOTE", NULL});
-    for (size_t i = 0; i < explanation->n_pools; i++) {
-        table_add(&table, "%s", explanation->pools[i]->pool);
-        table_add(&table, "%s", explanation->pools[i]->could_run ? "yes" : "no");
-        table_add(&table, "%s", explanation->pools[i]->outlook);
-    }
-    putchar('\n');
-    table_print(&table);
-}
-
-static void print_explanation(const void *message) {
-    const Hydra__V1__Explanation *explanation = message;
-    print_line("Class", explanation->job_class);
-    print_line("Subgroup", explanation->subgroup);
-    print_ranking(explanation->ranking, "has room");
-    if (explanation->n_pools > 0) {
-        print_prospects(explanation);
-    }
-}
-
-static exit_status explain_job(const invocation *invocation, job_session *session,
-                               const Hydra__V1__Job *job) {
-    Hydra__V1__ExplainJobRequest request = HYDRA__V1__EXPLAIN_JOB_REQUEST__INIT;
-    request.job_id = job->id;
-    hydra_status status;
-    Hydra__V1__Explanation *reply =
-        hydra_v1_placement_explain_job(session->channel, &request, &prompt_call, &status);
-    if (reply && !flag_given(invocation, "json")) {
-        printf("Job       %" PRId64 " (%s)%s\n", job->id, job_state_name(job),
-               job->ended_ms ? ", as if it were submitted now" : "");
-        char *flags = placement_as_flags(job->spec);
-        print_line("Needs", flags);
-        free(flags);
-        print_line("Notice",
-                   strstr(job->notice, "job why") ? "no node that is up can run it" : job->notice);
-    }
-    return show_reply(invocation, &hydra_v1_placement_proto, reply, &status, print_explanation);
-}
-
-static exit_status run_job_why(const invocation *invocation) {
-    return with_job(invocation, explain_job);
-}
-
-const command job_why_command = {
-    .name = "job why",
-    .summary = "Show what excludes each node from a job, or the grades behind its score",
-    .usage = "[ID|last] [--json]",
-    .description =
-        "The next task goes to the first node in the list that has room.\n"
-        "Each pool is listed too, with whether a node that it borrows could run the job.",
-    .example = "hydractl job why 7",
-    .flags = (const flag[]){JSON_FLAG, {0}},
-    .max_arguments = 1,
-    .run = run_job_why,
-};

@@ -7,6 +7,7 @@
 
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
+#include "cluster/program/memory.h"
 
 #define BINARY_SUFFIX "-bin"
 #define GRPC_TLS_PREFIX "grpcs://"
@@ -30,10 +31,7 @@ static hydra_code add_base64(hydra_metadata *metadata, const char *key, const ch
     /* OpenSSL wants whole groups, and gRPC's tools leave the padding off. */
     size_t padded =
         (symbols + BASE64_GROUP_SYMBOLS - 1) / BASE64_GROUP_SYMBOLS * BASE64_GROUP_SYMBOLS;
-    uint8_t *storage = malloc(2 * padded + 1);
-    if (!storage) {
-        return HYDRA_RESOURCE_EXHAUSTED;
-    }
+    uint8_t *storage = allocate(2 * padded + 1, 1);
     memset(mempcpy(storage, text, symbols), '=', padded - symbols);
     hydra_code code = HYDRA_INVALID_ARGUMENT;
     if (!strpbrk(text, BLANKS) && EVP_DecodeBlock(storage + padded, storage, (int)padded) >= 0) {
@@ -51,10 +49,7 @@ static exit_status add_header(const invocation *invocation, hydra_metadata *meta
         return report_usage(invocation, "-H takes 'KEY: VALUE', with a colon");
     }
     const char *value = colon + 1 + strspn(colon + 1, BLANKS);
-    char *key = strndup(header, (size_t)(colon - header));
-    if (!key) {
-        return report_failure("out of memory");
-    }
+    char *key = copy_bytes(header, (size_t)(colon - header));
     hydra_code code = is_binary_key(key) ? add_base64(metadata, key, value)
                                          : hydra_metadata_add(metadata, key, value);
     exit_status result = EXIT_OK;
@@ -133,8 +128,8 @@ static exit_status open_remote(const invocation *invocation, remote *remote) {
     if (!flag_seconds(invocation, "timeout", &remote->timeout_ms)) {
         return EXIT_USAGE;
     }
-    remote->metadata = hydra_metadata_create();
-    exit_status result = remote->metadata ? EXIT_OK : report_failure("out of memory");
+    remote->metadata = must(hydra_metadata_create());
+    exit_status result = EXIT_OK;
     const char *header;
     for (int position = 0;
          result == EXIT_OK && (header = flag_next(invocation, "header", &position));) {

@@ -1,15 +1,14 @@
-/* The client of gRPC's reflection service, and messages for names that a server does not know. */
+/* The client of gRPC's reflection service. */
 #include "hydractl/remote_schema.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "cluster/program/memory.h"
 #include "google/protobuf/descriptor.pb-c.h"
 #include "grpc/reflection/v1/reflection.hydra.h"
-#include "hydractl/report.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-#define MOST_CHOICES_SHOWN 40
 #define MOST_FILES 4096
 #define MOST_FILE_BYTES ((size_t)32 * 1024 * 1024)
 
@@ -60,7 +59,7 @@ static response *exchange_in(const hydra_method *version, const remote *remote,
 
 /* One request and its response, which is for hydra_message_free(). */
 static response *exchange(const remote *remote, const request *question, hydra_status *status) {
-    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
         response *answer = exchange_in(&versions[i], remote, question, status);
         if (answer) {
             return answer;
@@ -111,10 +110,7 @@ bool remote_list_services(const remote *remote, service_list *list, hydra_status
         return false;
     }
     size_t count = answer->list_services_response->n_service;
-    list->names = calloc(count + 1, sizeof *list->names);
-    if (!list->names) {
-        return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-    }
+    list->names = allocate(count + 1, sizeof *list->names);
     for (; list->count < count; list->count++) {
         list->names[list->count] = answer->list_services_response->service[list->count]->name;
     }
@@ -153,16 +149,14 @@ static bool add_file(file_set *files, ProtobufCBinaryData encoded, hydra_status 
         hydra_message_free(decoded);
         return is_valid;
     }
-    bool fits = files->count < MOST_FILES && files->size_bytes + encoded.len <= MOST_FILE_BYTES;
-    uint8_t *copy = fits ? malloc(encoded.len) : NULL;
-    if (!copy) {
+    if (files->count == MOST_FILES || files->size_bytes + encoded.len > MOST_FILE_BYTES) {
         hydra_message_free(decoded);
         return hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
                                 "no room for more than %zu files of %zu bytes", files->count,
                                 files->size_bytes);
     }
     files->encoded[files->count] =
-        (ProtobufCBinaryData){encoded.len, memcpy(copy, encoded.data, encoded.len)};
+        (ProtobufCBinaryData){encoded.len, (uint8_t *)copy_bytes(encoded.data, encoded.len)};
     files->decoded[files->count++] = decoded;
     files->size_bytes += encoded.len;
     return true;
@@ -208,11 +202,7 @@ static bool fetch_imports(const remote *remote, file_set *files, hydra_status *s
 }
 
 hydra_schema *remote_fetch_schema(const remote *remote, const char *symbol, hydra_status *status) {
-    file_set *files = calloc(1, sizeof *files);
-    if (!files) {
-        hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "out of memory");
-        return NULL;
-    }
+    file_set *files = allocate(1, sizeof *files);
     request question = GRPC__REFLECTION__V1__SERVER_REFLECTION_REQUEST__INIT;
     question.message_request_case = REQUEST(FILE_CONTAINING_SYMBOL);
     question.file_containing_symbol = (char *)symbol + (symbol[0] == '.');
@@ -227,110 +217,4 @@ hydra_schema *remote_fetch_schema(const remote *remote, const char *symbol, hydr
     }
     free(files);
     return schema;
-}
-
-hydra_schema *remote_fetch_service(const remote *remote, const char *service) {
-    hydra_status status;
-    hydra_schema *schema = remote_fetch_schema(remote, service, &status);
-    if (!schema && status.code == HYDRA_NOT_FOUND) {
-        report_unknown_symbol(remote, "service", service);
-    } else if (!schema) {
-        report_status(&status);
-    }
-    return schema;
-}
-
-/* ---- Names ---- */
-
-bool method_name_split(const char *name, method_name *parts) {
-    name += name[0] == '/';
-    const char *separator = strchr(name, '/') ? strchr(name, '/') : strrchr(name, '.');
-    if (!separator) {
-        return false;
-    }
-    *parts = (method_name){strndup(name, (size_t)(separator - name)), separator + 1};
-    return parts->service != NULL;
-}
-
-static void print_choice(size_t index, const char *name) {
-    if (index <= MOST_CHOICES_SHOWN) {
-        fputs("  ", stderr);
-        print_text(stderr, index < MOST_CHOICES_SHOWN ? name : "and more: see \"hydractl list\"");
-        fputc('\n', stderr);
-    }
-}
-
-exit_status report_unknown_symbol(const remote *remote, const char *kind, const char *name) {
-    service_list list;
-    remote_list_services(remote, &list, &(hydra_status){0});
-    bool undescribed = false;
-    for (size_t i = 0; i < list.count; i++) {
-        undescribed = undescribed || strcmp(list.names[i], name) == 0;
-    }
-    if (undescribed) {
-        report_failure("%s serves %s, but has no definition of it", remote->target, name);
-    } else {
-        report_failure("%s has no %s \"%s\". Names start with their package.%s", remote->target,
-                       kind, name, list.count ? " Its services are:" : "");
-        for (size_t i = 0; i < list.count; i++) {
-            print_choice(i, list.names[i]);
-        }
-    }
-    service_list_free(&list);
-    return EXIT_FAILED;
-}
-
-exit_status report_unknown_method(const hydra_schema *schema, const char *service,
-                                  const char *method) {
-    if (!hydra_schema_method_at(schema, service, 0)) {
-        return report_failure("%s is not a service that has methods", service);
-    }
-    if (method[0]) {
-        report_failure("%s has no method \"%s\". Its methods are:", service, method);
-    } else {
-        report_failure("%s is a service. Name one of its methods:", service);
-    }
-    const hydra_schema_method *choice;
-    for (size_t i = 0; (choice = hydra_schema_method_at(schema, service, i)); i++) {
-        print_choice(i, choice->name);
-    }
-    return EXIT_FAILED;
-}
-
-static exit_status report_unknown(const remote *remote, const char *name) {
-    method_name parts = {0};
-    hydra_schema *schema = remote_fetch_schema(remote, name, &(hydra_status){0});
-    if (schema) {
-        report_unknown_method(schema, name, "");
-    } else if (!method_name_split(name, &parts)) {
-        report_unknown_symbol(remote, "service", name);
-    } else {
-        /* Without a slash, the last part may be a service's name as well as a method's. */
-        report_unknown_symbol(remote, "service", strchr(name, '/') ? parts.service : name);
-    }
-    hydra_schema_destroy(schema);
-    free(parts.service);
-    return EXIT_FAILED;
-}
-
-exit_status remote_with_method(const invocation *invocation, const remote *remote,
-                               method_command *body) {
-    const char *name = invocation->arguments[1];
-    method_name parts = {0};
-    hydra_status status = {HYDRA_NOT_FOUND, ""};
-    hydra_schema *schema = method_name_split(name, &parts)
-                               ? remote_fetch_schema(remote, parts.service, &status)
-                               : NULL;
-    exit_status result;
-    if (!schema) {
-        result =
-            status.code == HYDRA_NOT_FOUND ? report_unknown(remote, name) : report_status(&status);
-    } else {
-        const hydra_schema_method *method = hydra_schema_find_method(schema, name);
-        result = method ? body(invocation, remote, schema, method)
-                        : report_unknown_method(schema, parts.service, parts.method);
-    }
-    hydra_schema_destroy(schema);
-    free(parts.service);
-    return result;
 }

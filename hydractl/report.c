@@ -1,7 +1,9 @@
 /* Messages for people. */
 #include "hydractl/report.h"
 
-#include <stdarg.h>
+#include <string.h>
+
+#include "cluster/program/memory.h"
 
 #define MESSAGE_SIZE 4096
 #define DELETE 0x7f
@@ -24,7 +26,18 @@ void print_text(FILE *stream, const char *text) {
     }
 }
 
-HYDRA_PRINTF(1, 0) static void print_message(const char *format, va_list arguments) {
+void print_lines(const char *text) {
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        char *line = copy_bytes(text, length);
+        print_text(stdout, line);
+        putchar('\n');
+        free(line);
+        text += length + (text[length] != '\0');
+    }
+}
+
+void report_note_list(const char *format, va_list arguments) {
     char message[MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
     fflush(stdout);
@@ -38,14 +51,14 @@ HYDRA_PRINTF(1, 0) static void print_message(const char *format, va_list argumen
 void report_note(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    print_message(format, arguments);
+    report_note_list(format, arguments);
     va_end(arguments);
 }
 
 exit_status report_failure(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    print_message(format, arguments);
+    report_note_list(format, arguments);
     va_end(arguments);
     return EXIT_FAILED;
 }
@@ -57,7 +70,7 @@ exit_status report_status(const hydra_status *status) {
 exit_status report_usage(const invocation *invocation, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    print_message(format, arguments);
+    report_note_list(format, arguments);
     va_end(arguments);
     const command *command = invocation->command;
     if (command) {

@@ -1,6 +1,5 @@
 /* hydractl reserve, and reservation list, cancel and limits. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
@@ -13,7 +12,6 @@
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
 #include "hydractl/moment.h"
-#include "hydractl/placement_flags.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
 
@@ -48,17 +46,6 @@ static void write_reservations(FILE *stream, Hydra__V1__Reservation *const *list
 
 /* ---- reserve ---- */
 
-/* Elsewhere a bare number is seconds, but nobody who reserves for "2" means that. */
-static bool flag_length(const invocation *invocation, const char *name, int64_t *length_ms) {
-    const char *text = flag_value(invocation, name);
-    if (text && text[0] && text[strspn(text, "0123456789.")] == '\0') {
-        report_usage(invocation, "--%s needs a unit, as in %sm, %sh or %sd", name, text, text,
-                     text);
-        return false;
-    }
-    return flag_duration(invocation, name, length_ms);
-}
-
 static bool read_period(const invocation *invocation, Hydra__V1__Reservation *wanted) {
     if (flag_given(invocation, "end") == flag_given(invocation, "duration")) {
         report_usage(invocation, "give either --end or --duration");
@@ -68,7 +55,7 @@ static bool read_period(const invocation *invocation, Hydra__V1__Reservation *wa
     int64_t duration_ms = 0;
     wanted->start_ms = now_ms;
     if (!flag_moment(invocation, "start", now_ms, &wanted->start_ms) ||
-        !flag_length(invocation, "duration", &duration_ms)) {
+        !flag_duration_with_unit(invocation, "duration", &duration_ms)) {
         return false;
     }
     wanted->end_ms = wanted->start_ms + duration_ms;
@@ -85,20 +72,16 @@ static void print_new_reservation(const void *message) {
 
 static exit_status reserve(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__Reservation wanted = HYDRA__V1__RESERVATION__INIT;
-    int64_t cpus = 0;
-    if (!flag_integer(invocation, "cpus", 1, INT32_MAX, &cpus) ||
-        !flag_size(invocation, "--mem", &wanted.memory_bytes) ||
+    if (!flag_int32(invocation, "cpus", 1, INT32_MAX, &wanted.cpus) ||
+        !flag_size(invocation, "mem", &wanted.memory_bytes) ||
         !read_period(invocation, &wanted)) {
         return EXIT_USAGE;
     }
-    if (cpus == 0) {
+    if (wanted.cpus == 0) {
         return report_usage(invocation, "say how many --cpus to reserve");
     }
-    const char *name = flag_value(invocation, "name");
-    const char *user = flag_value(invocation, "user");
-    wanted.cpus = (int32_t)cpus;
-    wanted.name = (char *)(name ? name : "");
-    wanted.user = (char *)(user ? user : "");
+    wanted.name = flag_or_empty(invocation, "name");
+    wanted.user = flag_or_empty(invocation, "user");
     wanted.nodes = flag_joined(invocation, "nodes");
     char request_id[RANDOM_ID_SIZE];
     Hydra__V1__ReserveRequest request = HYDRA__V1__RESERVE_REQUEST__INIT;
@@ -112,10 +95,6 @@ static exit_status reserve(const invocation *invocation, hydra_channel *channel)
     free(wanted.nodes);
     return show_reply(invocation, &hydra_v1_reservations_proto, made, &status,
                       print_new_reservation);
-}
-
-static exit_status run_reserve(const invocation *invocation) {
-    return with_manager(invocation, reserve);
 }
 
 const command reserve_command = {
@@ -137,7 +116,7 @@ const command reserve_command = {
                             {"user", 0, "NAME", "for administrators: whose it is"},
                             JSON_FLAG,
                             {0}},
-    .run = run_reserve,
+    .run_with_manager = reserve,
 };
 
 /* ---- reservation list ---- */
@@ -158,17 +137,13 @@ static exit_status list_reservations(const invocation *invocation, hydra_channel
     return show_reply(invocation, &hydra_v1_reservations_proto, listing, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_reservations);
-}
-
 const command reservation_list_command = {
     .name = "reservation list",
     .summary = "List the reservations that have not ended",
     .usage = "[--json]",
     .example = "hydractl reservation list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list_reservations,
 };
 
 /* ---- reservation cancel ---- */
@@ -191,10 +166,6 @@ static exit_status cancel_reservation(const invocation *invocation, hydra_channe
     return EXIT_OK;
 }
 
-static exit_status run_cancel(const invocation *invocation) {
-    return with_manager(invocation, cancel_reservation);
-}
-
 const command reservation_cancel_command = {
     .name = "reservation cancel",
     .summary = "Give a reservation up; its jobs go on as ordinary ones",
@@ -202,7 +173,7 @@ const command reservation_cancel_command = {
     .example = "hydractl reservation cancel 3",
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_cancel,
+    .run_with_manager = cancel_reservation,
 };
 
 /* ---- reservation limits ---- */
@@ -239,8 +210,8 @@ static bool read_limits(const invocation *invocation, Hydra__V1__ReservationLimi
         hydra__v1__reservation_limits__set_most_per_user(changes, 0);
     }
     return flag_percent(invocation, "percent", &changes->most_cpu_percent) &&
-           flag_length(invocation, "longest", &changes->longest_ms) &&
-           flag_length(invocation, "ahead", &changes->most_lead_ms) &&
+           flag_duration_with_unit(invocation, "longest", &changes->longest_ms) &&
+           flag_duration_with_unit(invocation, "ahead", &changes->most_lead_ms) &&
            flag_integer(invocation, "per-user", 0, INT32_MAX, &changes->most_per_user);
 }
 
@@ -262,10 +233,6 @@ static exit_status show_or_change_limits(const invocation *invocation, hydra_cha
     return show_reply(invocation, &hydra_v1_reservations_proto, limits, &status, print_limits);
 }
 
-static exit_status run_limits(const invocation *invocation) {
-    return with_manager(invocation, show_or_change_limits);
-}
-
 const command reservation_limits_command = {
     .name = "reservation limits",
     .summary = "Show what users may reserve, or as an administrator change that",
@@ -277,5 +244,5 @@ const command reservation_limits_command = {
                             {"per-user", 0, "N", "how many one user may have"},
                             JSON_FLAG,
                             {0}},
-    .run = run_limits,
+    .run_with_manager = show_or_change_limits,
 };

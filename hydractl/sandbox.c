@@ -93,8 +93,7 @@ static Hydra__V1__Settings *change(const invocation *invocation, hydra_channel *
 
 static void add_rows(table *table, char *const *paths, size_t count, const char *access) {
     for (size_t i = 0; i < count; i++) {
-        table_add(table, "%s", paths[i]);
-        table_add(table, "%s", access);
+        table_add_field(table, paths[i], "%s", access);
     }
 }
 
@@ -103,8 +102,7 @@ static void print_sandbox(const void *message) {
     table table = table_with_headings((const char *[]){"WHAT", "ACCESS", NULL});
     add_rows(&table, sandbox->readable_paths, sandbox->n_readable_paths, "read");
     add_rows(&table, sandbox->writable_paths, sandbox->n_writable_paths, "read, write");
-    table_add(&table, "network");
-    table_add(&table, "%s", sandbox->has_network ? "on" : "off");
+    table_add_field(&table, "network", "%s", sandbox->has_network ? "on" : "off");
     table_print(&table);
 }
 

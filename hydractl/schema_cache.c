@@ -6,6 +6,7 @@
 
 #include "hydractl/remote_schema.h"
 #include "hydractl/report.h"
+#include "cluster/program/memory.h"
 
 void schema_cache_init(schema_cache *cache, const remote *remote) {
     *cache = (schema_cache){.remote = remote, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -29,17 +30,15 @@ static const hydra_schema *find_or_fetch(schema_cache *cache, const char *type) 
         report_note("one call can fetch at most %d types for its Any fields", MAX_CACHED_SCHEMAS);
         return NULL;
     }
-    hydra_status status = {HYDRA_RESOURCE_EXHAUSTED, "out of memory"};
-    char *name = strdup(type);
-    hydra_schema *schema = name ? remote_fetch_schema(cache->remote, type, &status) : NULL;
+    hydra_status status;
+    hydra_schema *schema = remote_fetch_schema(cache->remote, type, &status);
     if (!schema) {
         if (status.code != HYDRA_NOT_FOUND) {
             report_status(&status);
         }
-        free(name);
         return NULL;
     }
-    cache->entries[cache->count].type = name;
+    cache->entries[cache->count].type = copy_text(type);
     cache->entries[cache->count++].schema = schema;
     return schema;
 }

@@ -220,7 +220,7 @@ static exit_status run_install(const invocation *invocation) {
         (service.is_system ? prepare_system(&service, &status) : prepare_user(&service, &status)) &&
         (!service.is_node ||
          hand_over_token(&service, flag_value(invocation, "token-file"), &status));
-    result = is_ready ? start(&service, text, previous) : report_failure("%s", status.message);
+    result = is_ready ? start(&service, text, previous) : report_status(&status);
     free(previous);
     free(text);
     return result;
@@ -270,7 +270,7 @@ static exit_status run_remove(const invocation *invocation) {
     char *text = NULL;
     result = reach_systemd(&service, &status) && read_own_file(&service, &text, &status)
                  ? remove_service(&service, text != NULL)
-                 : report_failure("%s", status.message);
+                 : report_status(&status);
     free(text);
     return result;
 }
@@ -298,7 +298,7 @@ static exit_status run_show(const invocation *invocation) {
     char *text = service_unit_text(&service, flag_value(invocation, "manager"),
                                    invocation->arguments + 1, &status);
     if (!text) {
-        return report_failure("%s", status.message);
+        return report_status(&status);
     }
     fputs(text + strlen(UNIT_MARK), stdout);
     free(text);

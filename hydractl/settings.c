@@ -50,10 +50,6 @@ static exit_status show_or_change(const invocation *invocation, hydra_channel *c
     return show_reply(invocation, &hydra_v1_computation_proto, settings, &status, print_settings);
 }
 
-static exit_status run_settings(const invocation *invocation) {
-    return with_manager(invocation, show_or_change);
-}
-
 const command settings_command = {
     .name = "settings",
     .summary = "Show the cluster's settings, or as an administrator change them",
@@ -64,5 +60,5 @@ const command settings_command = {
                             {"lease", 0, "TIME", "wait this long for a lost node's tasks"},
                             JSON_FLAG,
                             {0}},
-    .run = run_settings,
+    .run_with_manager = show_or_change,
 };

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "hydra/v1/accounting.hydra.h"
-#include "hydractl/amounts.h"
 #include "hydractl/duration.h"
 #include "hydractl/manager.h"
 #include "hydractl/table.h"
@@ -54,10 +53,6 @@ static exit_status show_or_change(const invocation *invocation, hydra_channel *c
     return show_reply(invocation, &hydra_v1_accounting_proto, rules, &status, print_rules);
 }
 
-static exit_status run_site(const invocation *invocation) {
-    return with_manager(invocation, show_or_change);
-}
-
 const command site_command = {
     .name = "site",
     .summary = "Show or change the site's rules for submissions, and its filter and hook",
@@ -69,5 +64,5 @@ const command site_command = {
                             {"time-limit", 0, "TIME", "how long the filter or the hook may run"},
                             JSON_FLAG,
                             {0}},
-    .run = run_site,
+    .run_with_manager = show_or_change,
 };

@@ -14,16 +14,6 @@
 #define CELL_SIZE 256
 #define COLUMN_GAP 2
 
-void table_add_date(table *table, int64_t time_ms) {
-    time_t seconds = time_ms / MS_PER_SECOND;
-    struct tm local;
-    char date[sizeof "2000-01-01 00:00"] = "";
-    if (localtime_r(&seconds, &local) && !strftime(date, sizeof date, "%F %R", &local)) {
-        date[0] = '\0';
-    }
-    table_add(table, "%s", date);
-}
-
 table table_with_headings(const char *const *headings) {
     table table = {0};
     for (; *headings; headings++) {
@@ -33,16 +23,50 @@ table table_with_headings(const char *const *headings) {
     return table;
 }
 
-void table_add(table *table, const char *format, ...) {
+HYDRA_PRINTF(2, 0) static void add_cell(table *table, const char *format, va_list arguments) {
     char text[CELL_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
     char safe[CELL_SIZE];
     table->cells = grow(table->cells, table->cell_count, sizeof *table->cells);
     table->cells[table->cell_count++] =
         copy_text(text[0] ? escape_text(text, safe, sizeof safe) : "-");
+}
+
+void table_add(table *table, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(table, format, arguments);
+    va_end(arguments);
+}
+
+void table_add_field(table *table, const char *label, const char *format, ...) {
+    table_add(table, "%s", label);
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(table, format, arguments);
+    va_end(arguments);
+}
+
+void table_add_names(table *table, char *const *names, size_t count) {
+    char *text;
+    size_t size;
+    FILE *stream = must(open_memstream(&text, &size));
+    for (size_t i = 0; i < count; i++) {
+        fprintf(stream, "%s%s", i > 0 ? "," : "", names[i]);
+    }
+    fclose(stream);
+    table_add(table, "%s", text);
+    free(text);
+}
+
+void table_add_date(table *table, int64_t time_ms) {
+    time_t seconds = time_ms / MS_PER_SECOND;
+    struct tm local;
+    char date[sizeof "2000-01-01 00:00"] = "";
+    if (localtime_r(&seconds, &local) && !strftime(date, sizeof date, "%F %R", &local)) {
+        date[0] = '\0';
+    }
+    table_add(table, "%s", date);
 }
 
 void table_print(table *table) {

@@ -23,6 +23,12 @@ table table_with_headings(const char *const *headings);
 /* Control characters are escaped, and empty text becomes "-". */
 void table_add(table *table, const char *format, ...) HYDRA_PRINTF(2, 3);
 
+/* Adds a row to a table of two columns. */
+void table_add_field(table *table, const char *label, const char *format, ...) HYDRA_PRINTF(3, 4);
+
+/* One cell, with commas between. */
+void table_add_names(table *table, char *const *names, size_t count);
+
 /* In local time. `time_ms` counts from 1970. */
 void table_add_date(table *table, int64_t time_ms);
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -85,22 +84,4 @@ terminal_size terminal_measure(void) {
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     return (terminal_size){window.ws_row ? window.ws_row : USUAL_ROWS,
                            window.ws_col ? window.ws_col : USUAL_COLUMNS};
-}
-
-int signals_open(const int *numbers) {
-    sigset_t set;
-    sigemptyset(&set);
-    for (; *numbers; numbers++) {
-        sigaddset(&set, *numbers);
-    }
-    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (fd >= 0) {
-        pthread_sigmask(SIG_BLOCK, &set, NULL);
-    }
-    return fd;
-}
-
-int signals_next(int fd) {
-    struct signalfd_siginfo signal;
-    return read(fd, &signal, sizeof signal) == sizeof signal ? (int)signal.ssi_signo : 0;
 }

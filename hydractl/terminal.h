@@ -23,10 +23,4 @@ typedef struct terminal_size {
 /* Of standard output. A terminal that does not say has 24 rows of 80. */
 terminal_size terminal_measure(void);
 
-/* Blocks the signals, which end with 0, and returns a descriptor to poll for them, or -1. */
-int signals_open(const int *numbers);
-
-/* The next one that has come, or 0. */
-int signals_next(int fd);
-
 #endif

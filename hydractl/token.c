@@ -1,4 +1,4 @@
-/* hydractl token, token list, token revoke and authority. */
+/* hydractl token, token list and token revoke. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -110,8 +110,8 @@ const command token_command = {
         "added if there is none, and has whatever rights that user has.",
     .example = "hydractl token > node.token\nhydractl token --role user --name ada",
     .flags =
-        (const flag[]){{"role", 0, "ROLE", "what it may do [node]"},
-                       {"name", 0, "NAME", "who or what it is for [node, admin, or a new user]"},
+        (const flag[]){{"role", 0, "ROLE", "what it may do (node)"},
+                       {"name", 0, "NAME", "who or what it is for (node, admin, or a new user)"},
                        JSON_FLAG,
                        {0}},
     .run = run_token,
@@ -145,17 +145,13 @@ static exit_status list_credentials(const invocation *invocation, hydra_channel 
     return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_credentials);
 }
 
-static exit_status run_token_list(const invocation *invocation) {
-    return with_manager(invocation, list_credentials);
-}
-
 const command token_list_command = {
     .name = "token list",
     .summary = "List the valid tokens, sessions and node certificates",
     .usage = "[--json]",
     .example = "hydractl token list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_token_list,
+    .run_with_manager = list_credentials,
 };
 
 /* ---- token revoke ---- */
@@ -194,37 +190,4 @@ const command token_revoke_command = {
     .min_arguments = 1,
     .max_arguments = 1,
     .run = run_token_revoke,
-};
-
-/* ---- authority ---- */
-
-static void print_authority(const void *message) {
-    const Hydra__V1__Authority *reply = message;
-    char *rest = reply->certificate;
-    for (char *line; reply->certificate[0] && (line = strtok_r(rest, "\n", &rest));) {
-        print_text(stdout, line);
-        putchar('\n');
-    }
-}
-
-static exit_status export_authority(const invocation *invocation, hydra_channel *channel) {
-    hydra_status status;
-    Hydra__V1__GetAuthorityRequest request = HYDRA__V1__GET_AUTHORITY_REQUEST__INIT;
-    Hydra__V1__Authority *reply =
-        hydra_v1_management_get_authority(channel, &request, &prompt_call, &status);
-    return show_reply(invocation, &hydra_v1_management_proto, reply, &status, print_authority);
-}
-
-static exit_status run_authority(const invocation *invocation) {
-    return with_manager(invocation, export_authority);
-}
-
-const command authority_command = {
-    .name = "authority",
-    .summary = "Print the certificate that other clients need to trust the manager",
-    .usage = "[--json]",
-    .description = "The manager's own certificate holds the name \"hydra-manager\".",
-    .example = "hydractl authority > authority.pem",
-    .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_authority,
 };

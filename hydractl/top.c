@@ -12,6 +12,7 @@
 #include "hydractl/report.h"
 #include "hydractl/table.h"
 #include "hydractl/top_view.h"
+#include "hydractl/signals.h"
 
 #define DEFAULT_INTERVAL_MS 2000
 #define KEYS_SIZE 64
@@ -177,10 +178,6 @@ static exit_status show_top(const invocation *invocation, hydra_channel *channel
     return result;
 }
 
-static exit_status run_top(const invocation *invocation) {
-    return with_manager(invocation, show_top);
-}
-
 const command top_command = {
     .name = "top",
     .summary = "Watch the nodes and the active jobs",
@@ -189,9 +186,9 @@ const command top_command = {
         "The arrow keys scroll the nodes, and q quits. If the output is not a terminal,\n"
         "it prints everything once.",
     .example = "hydractl top -d 0.5",
-    .flags = (const flag[]){{"interval", 'd', "SECONDS", "between updates [2]"},
+    .flags = (const flag[]){{"interval", 'd', "SECONDS", "between updates (2)"},
                             {"once", 0, NULL, "print once, even on a terminal"},
                             JSON_FLAG,
                             {0}},
-    .run = run_top,
+    .run_with_manager = show_top,
 };

@@ -5,12 +5,12 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/size.h"
 #include "hydra/v1/accounting.hydra.h"
-#include "hydractl/amounts.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
 #include "hydractl/moment.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
+#include "cluster/program/units.h"
 
 #define MS_PER_HOUR 3.6e6
 
@@ -37,6 +37,13 @@ static void add_hours(table *table, int64_t cpu_ms) {
     table_add(table, "%.3f", (double)cpu_ms / MS_PER_HOUR);
 }
 
+static void add_work(table *table, int64_t jobs, int64_t tasks, int64_t held_cpu_ms, int64_t used_cpu_ms) {
+    table_add(table, "%" PRId64, jobs);
+    table_add(table, "%" PRId64, tasks);
+    add_hours(table, held_cpu_ms);
+    add_hours(table, used_cpu_ms);
+}
+
 static void print_by_user(const void *message) {
     const Hydra__V1__Usage *usage = message;
     table table = table_with_headings((const char *[]){"USER", "PROJECT", "JOBS", "TASKS",
@@ -45,10 +52,7 @@ static void print_by_user(const void *message) {
         const Hydra__V1__Usage__Row *row = usage->rows[i];
         table_add(&table, "%s", row->user);
         table_add(&table, "%s", row->project);
-        table_add(&table, "%" PRId64, row->jobs);
-        table_add(&table, "%" PRId64, row->tasks);
-        add_hours(&table, row->held_cpu_ms);
-        add_hours(&table, row->used_cpu_ms);
+        add_work(&table, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
         table_add(&table, "%s", units_exactly(row->charged_microunits).text);
     }
     table_print(&table);
@@ -61,10 +65,7 @@ static void print_by_pool(const void *message) {
     for (size_t i = 0; i < usage->n_pools; i++) {
         const Hydra__V1__Usage__PoolRow *row = usage->pools[i];
         table_add(&table, "%s", row->pool);
-        table_add(&table, "%" PRId64, row->jobs);
-        table_add(&table, "%" PRId64, row->tasks);
-        add_hours(&table, row->held_cpu_ms);
-        add_hours(&table, row->used_cpu_ms);
+        add_work(&table, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
         if (row->total_borrowed_cpu_ms > 0) {
             add_hours(&table, row->total_borrowed_cpu_ms);
             add_hours(&table, row->total_held_cpu_ms);
@@ -84,10 +85,7 @@ static void print_by_image(const void *message) {
         const Hydra__V1__Usage__ImageRow *row = usage->images[i];
         table_add(&table, "%s", row->image);
         table_add(&table, "%s", row->owner);
-        table_add(&table, "%" PRId64, row->jobs);
-        table_add(&table, "%" PRId64, row->tasks);
-        add_hours(&table, row->held_cpu_ms);
-        add_hours(&table, row->used_cpu_ms);
+        add_work(&table, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
         table_add(&table, "%s", units_exactly(row->charged_microunits).text);
     }
     table_print(&table);
@@ -123,10 +121,6 @@ static exit_status show_usage(const invocation *invocation, hydra_channel *chann
     return show_reply(invocation, &hydra_v1_accounting_proto, reply, &status, printers[view]);
 }
 
-static exit_status run_usage(const invocation *invocation) {
-    return with_manager(invocation, show_usage);
-}
-
 const command usage_command = {
     .name = "usage",
     .summary = "Show the CPU-hours and units used, by user, pool or image",
@@ -143,7 +137,7 @@ const command usage_command = {
                             FILTER_FLAGS,
                             JSON_FLAG,
                             {0}},
-    .run = run_usage,
+    .run_with_manager = show_usage,
 };
 
 /* ---- export ---- */
@@ -179,10 +173,6 @@ static exit_status export_table(const invocation *invocation, hydra_channel *cha
                                                              : report_manager_failure(&status);
 }
 
-static exit_status run_export(const invocation *invocation) {
-    return with_manager(invocation, export_table);
-}
-
 const command export_command = {
     .name = "export",
     .summary = "Print the jobs, the usage or the ledger as CSV",
@@ -194,5 +184,5 @@ const command export_command = {
     .flags = (const flag[]){FILTER_FLAGS, {0}},
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_export,
+    .run_with_manager = export_table,
 };

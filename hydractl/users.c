@@ -1,40 +1,10 @@
-/* hydractl user add, set and list, and audit. */
-#include <inttypes.h>
-#include <string.h>
-
-#include "cluster/program/memory.h"
+/* hydractl user add, set and list. */
 #include "cluster/secret.h"
 #include "hydra/v1/people.hydra.h"
 #include "hydractl/manager.h"
 #include "hydractl/password.h"
-#include "hydractl/people.h"
+#include "hydractl/table.h"
 #include "hydractl/report.h"
-
-#define METHOD_PREFIX "hydra.v1."
-
-bool is_adding(const invocation *invocation) {
-    return strstr(invocation->command->name, " add") != NULL;
-}
-
-bool flags_exclude(const invocation *invocation, const char *first, const char *second) {
-    bool has_both = flag_given(invocation, first) && flag_given(invocation, second);
-    if (has_both) {
-        report_usage(invocation, "give either --%s or --%s", first, second);
-    }
-    return !has_both;
-}
-
-void table_add_names(table *table, char *const *names, size_t count) {
-    char *text;
-    size_t size;
-    FILE *stream = must(open_memstream(&text, &size));
-    for (size_t i = 0; i < count; i++) {
-        fprintf(stream, "%s%s", i > 0 ? "," : "", names[i]);
-    }
-    fclose(stream);
-    table_add(table, "%s", text);
-    free(text);
-}
 
 static void print_users(Hydra__V1__User *const *users, size_t count) {
     table table = table_with_headings((const char *[]){"NAME", "ROLE", "STATE", "PASSWORD",
@@ -54,6 +24,8 @@ static void print_users(Hydra__V1__User *const *users, size_t count) {
 
 /* ---- user add and user set ---- */
 
+extern const command user_add_command;
+
 static void print_user(const void *message) {
     Hydra__V1__User *user = (Hydra__V1__User *)message;
     print_users(&user, 1);
@@ -61,10 +33,10 @@ static void print_user(const void *message) {
 
 static void read_changes(const invocation *invocation, Hydra__V1__SaveUserRequest *request) {
     request->name = invocation->arguments[0];
-    request->is_new = is_adding(invocation);
+    request->is_new = invocation->command == &user_add_command;
     if (flag_given(invocation, "full-name")) {
         hydra__v1__save_user_request__set_full_name(request,
-                                                    (char *)flag_value(invocation, "full-name"));
+                                                    flag_or_empty(invocation, "full-name"));
     }
     if (flag_given(invocation, "admin") || flag_given(invocation, "no-admin")) {
         hydra__v1__save_user_request__set_is_administrator(request,
@@ -154,64 +126,11 @@ static exit_status list_users(const invocation *invocation, hydra_channel *chann
     return show_reply(invocation, &hydra_v1_people_proto, reply, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list_users);
-}
-
 const command user_list_command = {
     .name = "user list",
     .summary = "Show yourself, or as an administrator list the users",
     .usage = "[--json]",
     .example = "hydractl user list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
-};
-
-/* ---- audit ---- */
-
-static void print_audit(const void *message) {
-    const Hydra__V1__ListAuditResponse *page = message;
-    table table = table_with_headings(
-        (const char *[]){"ID", "TIME", "USER", "FROM", "METHOD", "OUTCOME", "DETAILS", NULL});
-    for (size_t i = 0; i < page->n_entries; i++) {
-        const Hydra__V1__AuditEntry *entry = page->entries[i];
-        bool has_prefix = !strncmp(entry->method, METHOD_PREFIX, strlen(METHOD_PREFIX));
-        table_add(&table, "%" PRId64, entry->id);
-        table_add_date(&table, entry->time_ms);
-        table_add(&table, "%s", entry->user);
-        table_add(&table, "%s", entry->address);
-        table_add(&table, "%s", entry->method + (has_prefix ? strlen(METHOD_PREFIX) : 0));
-        table_add(&table, "%s", entry->outcome);
-        table_add(&table, "%s", entry->details);
-    }
-    table_print(&table);
-    if (page->has_older && page->n_entries > 0) {
-        fflush(stdout);
-        report_note("for older entries, add --before %" PRId64,
-                    page->entries[page->n_entries - 1]->id);
-    }
-}
-
-static exit_status list_audit(const invocation *invocation, hydra_channel *channel) {
-    Hydra__V1__ListAuditRequest request = HYDRA__V1__LIST_AUDIT_REQUEST__INIT;
-    if (!flag_integer(invocation, "before", 1, INT64_MAX, &request.before_id)) {
-        return EXIT_USAGE;
-    }
-    hydra_status status;
-    void *reply = hydra_v1_people_list_audit(channel, &request, &prompt_call, &status);
-    return show_reply(invocation, &hydra_v1_people_proto, reply, &status, print_audit);
-}
-
-static exit_status run_audit(const invocation *invocation) {
-    return with_manager(invocation, list_audit);
-}
-
-const command audit_command = {
-    .name = "audit",
-    .summary = "List the last 100 administrative actions, newest first",
-    .usage = "[--before ID] [--json]",
-    .description = "One with no outcome is under way, or was when the manager stopped.",
-    .example = "hydractl audit",
-    .flags = (const flag[]){{"before", 0, "ID", "start below this entry"}, JSON_FLAG, {0}},
-    .run = run_audit,
+    .run_with_manager = list_users,
 };

@@ -9,9 +9,9 @@
 #include "hydra/v1/guests.hydra.h"
 #include "hydractl/flag_words.h"
 #include "hydractl/manager.h"
-#include "hydractl/placement_flags.h"
 #include "hydractl/report.h"
 #include "hydractl/table.h"
+#include "hydractl/amounts.h"
 
 #define POLL_MS 200
 
@@ -85,44 +85,31 @@ static exit_status send_request(const invocation *invocation, hydra_channel *cha
     return show_reply(invocation, &hydra_v1_guests_proto, made, &status, print_name);
 }
 
-static char *value_or_empty(const invocation *invocation, const char *flag) {
-    const char *value = flag_value(invocation, flag);
-    return (char *)(value ? value : "");
-}
-
 static exit_status create(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__CreateVirtualClusterRequest request =
         HYDRA__V1__CREATE_VIRTUAL_CLUSTER_REQUEST__INIT;
     Hydra__V1__Requirements requirements = HYDRA__V1__REQUIREMENTS__INIT;
-    int64_t node_count = 0;
-    int64_t cpus = 0;
-    if (!flag_integer(invocation, "nodes", 1, INT32_MAX, &node_count) ||
-        !flag_integer(invocation, "cpus", 1, NODE_MAX_CPUS, &cpus) ||
-        !flag_size(invocation, "--mem", &requirements.memory_bytes) ||
+    if (!flag_int32(invocation, "nodes", 1, INT32_MAX, &request.node_count) ||
+        !flag_int32(invocation, "cpus", 1, NODE_MAX_CPUS, &requirements.cpus) ||
+        !flag_size(invocation, "mem", &requirements.memory_bytes) ||
         !flag_integer(invocation, "reservation", 1, INT64_MAX, &request.reservation)) {
         return EXIT_USAGE;
     }
-    if (node_count == 0 || !flag_given(invocation, "image")) {
+    if (request.node_count == 0 || !flag_given(invocation, "image")) {
         return report_usage(invocation, "say how many --nodes to start, and from which --image");
     }
     words labels = flag_words(invocation, "host-label");
-    requirements.cpus = (int32_t)cpus;
     requirements.nodes = flag_joined(invocation, "hosts");
     requirements.labels = labels.items;
     requirements.n_labels = labels.count;
     request.name = invocation->argument_count > 0 ? invocation->arguments[0] : "";
-    request.image = value_or_empty(invocation, "image");
-    request.project = value_or_empty(invocation, "project");
-    request.node_count = (int32_t)node_count;
+    request.image = flag_or_empty(invocation, "image");
+    request.project = flag_or_empty(invocation, "project");
     request.requirements = &requirements;
     exit_status result = send_request(invocation, channel, request);
     free(requirements.nodes);
     words_free(&labels);
     return result;
-}
-
-static exit_status run_create(const invocation *invocation) {
-    return with_manager(invocation, create);
 }
 
 const command vcluster_create_command = {
@@ -146,7 +133,7 @@ const command vcluster_create_command = {
                             JSON_FLAG,
                             {0}},
     .max_arguments = 1,
-    .run = run_create,
+    .run_with_manager = create,
 };
 
 /* ---- vcluster list ---- */
@@ -180,17 +167,13 @@ static exit_status list(const invocation *invocation, hydra_channel *channel) {
     return show_reply(invocation, &hydra_v1_guests_proto, listing, &status, print_listing);
 }
 
-static exit_status run_list(const invocation *invocation) {
-    return with_manager(invocation, list);
-}
-
 const command vcluster_list_command = {
     .name = "vcluster list",
     .summary = "List your virtual clusters",
     .usage = "[--json]",
     .example = "hydractl vcluster list",
     .flags = (const flag[]){JSON_FLAG, {0}},
-    .run = run_list,
+    .run_with_manager = list,
 };
 
 /* ---- vcluster remove ---- */
@@ -202,16 +185,7 @@ static exit_status remove_cluster(const invocation *invocation, hydra_channel *c
     hydra_status status;
     Hydra__V1__RemoveVirtualClusterResponse *reply =
         hydra_v1_guests_remove_virtual_cluster(channel, &request, &prompt_call, &status);
-    if (!reply) {
-        return report_manager_failure(&status);
-    }
-    report_note("removed %s", request.name);
-    hydra_message_free(reply);
-    return EXIT_OK;
-}
-
-static exit_status run_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_cluster);
+    return confirm_reply(reply, &status, "removed %s", request.name);
 }
 
 const command vcluster_remove_command = {
@@ -221,5 +195,5 @@ const command vcluster_remove_command = {
     .example = "hydractl vcluster remove lab",
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run_remove,
+    .run_with_manager = remove_cluster,
 };

@@ -1,7 +1,5 @@
-/* hydractl debug: starts or joins a debug run, and reads commands for it. */
-#include <errno.h>
+/* hydractl debug: starts or joins a debug run. */
 #include <inttypes.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -17,92 +15,7 @@
 #include "hydractl/manager.h"
 #include "hydractl/rank_output.h"
 #include "hydractl/report.h"
-#include "hydractl/terminal.h"
-
-#define LINE_SIZE 4096
-#define IDLE_LOOK_MS 400
-
-/* ---- The prompt ---- */
-
-typedef struct prompt {
-    debug_session *session;
-    bool is_typed;
-    bool has_failed;
-    char line[LINE_SIZE];
-    size_t length; /* it may pass the line's size */
-} prompt;
-
-static void show_prompt(const prompt *prompt) {
-    if (prompt->is_typed && !prompt->session->is_leaving) {
-        char *focus = rank_set_format(&prompt->session->focus);
-        fprintf(stderr, "(%s %s) ", rank_noun(focus), focus);
-        fflush(stderr);
-        free(focus);
-    }
-}
-
-static void end_line(prompt *prompt) {
-    if (prompt->length >= LINE_SIZE) {
-        report_failure("a command may have %d bytes", LINE_SIZE - 1);
-        prompt->has_failed = true;
-    } else {
-        prompt->line[prompt->length] = '\0';
-        if (prompt->is_typed && prompt->length == 0 && prompt->session->last_step) {
-            snprintf(prompt->line, sizeof prompt->line, "%s", prompt->session->last_step);
-        }
-        prompt->has_failed |= !debug_run_line(prompt->session, prompt->line);
-    }
-    prompt->length = 0;
-    show_prompt(prompt);
-}
-
-static void read_input(prompt *prompt) {
-    char input[LINE_SIZE];
-    ssize_t size = read(STDIN_FILENO, input, sizeof input);
-    for (ssize_t i = 0; i < size && !prompt->session->is_leaving; i++) {
-        if (input[i] == '\n') {
-            end_line(prompt);
-        } else if (prompt->length++ < LINE_SIZE) {
-            prompt->line[prompt->length - 1] = input[i];
-        }
-    }
-    if (size == 0 || (size < 0 && errno != EINTR && errno != EAGAIN)) {
-        if (prompt->length > 0) {
-            end_line(prompt);
-        }
-        prompt->session->is_leaving = true;
-        fputs(prompt->is_typed ? "\n" : "", stderr);
-    }
-}
-
-static void look_while_idle(prompt *prompt) {
-    hydra_status ignored;
-    if (watching_look(prompt->session, &ignored) && watching_has_news(prompt->session)) {
-        fputs(prompt->is_typed ? "\n" : "", stderr);
-        watching_tell_news(prompt->session);
-        show_prompt(prompt);
-    }
-}
-
-/* Returns false if a command failed, and nobody was there to see it. */
-static bool read_commands(debug_session *session) {
-    prompt prompt = {.session = session, .is_typed = isatty(STDIN_FILENO)};
-    show_prompt(&prompt);
-    while (!session->is_leaving) {
-        struct pollfd sources[] = {{session->signals, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
-        poll(sources, COUNT_OF(sources), IDLE_LOOK_MS);
-        if (watching_take_signals(session)) {
-            session->is_leaving |= !prompt.is_typed;
-            fputs(prompt.is_typed ? "\n\"quit\" or Ctrl-D leaves\n" : "", stderr);
-            show_prompt(&prompt);
-        } else if (sources[1].revents) {
-            read_input(&prompt);
-        } else {
-            look_while_idle(&prompt);
-        }
-    }
-    return prompt.is_typed || !prompt.has_failed;
-}
+#include "hydractl/signals.h"
 
 /* ---- The session ---- */
 
@@ -137,7 +50,7 @@ static bool converse(debug_session *session) {
     if (!session->ends_job) {
         watching_tell_news(session);
     }
-    return read_commands(session);
+    return prompt_run(session);
 }
 
 /* Returns whether it has ended by itself, so that the rest of its output is on its way. */
@@ -258,7 +171,7 @@ static exit_status run_debug(const invocation *given) {
             return report_usage(given, "--attach takes no program, --mpi or --source");
         }
         invocation named = *given;
-        named.arguments = (char *[]){(char *)flag_value(given, "attach"), NULL};
+        named.arguments = (char *[]){flag_or_empty(given, "attach"), NULL};
         named.argument_count = 1;
         return with_job(&named, attach);
     }

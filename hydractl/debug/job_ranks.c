@@ -1,5 +1,4 @@
 /* hydractl job stacks and job messages, which look into any MPI job. */
-#include "hydractl/amounts.h"
 #include "hydractl/debug/calls.h"
 #include "hydractl/debug/views.h"
 #include "hydractl/manager.h"

@@ -57,6 +57,11 @@ bool listing_show(debug_session *session, const char *file, int first, int last,
 /* The path of the program's one source file that `name` ends, for free(). */
 char *listing_find_file(const debug_session *session, const char *name, hydra_status *status);
 
+/* ---- prompt.c ---- */
+
+/* Until the user leaves. Returns false if a command failed, and nobody was there to see it. */
+bool prompt_run(debug_session *session);
+
 /* ---- commands.c ---- */
 
 /* Runs a line that the user typed, and changes it. It reports a failure itself. */

@@ -2,7 +2,6 @@
 #include "hydractl/debug/sources.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sendfile.h>
@@ -12,9 +11,9 @@
 #include "cluster/archive/format.h"
 #include "cluster/program/memory.h"
 #include "hydractl/template_files.h"
+#include "cluster/archive/tree.h"
 
 #define TEMPLATE_GROUP "mpi"
-#define MOST_OPEN_DIRECTORIES 16
 #define MAX_TRANSFER_BYTES (1 << 30)
 
 /* As for --input, a path beneath this directory is kept, and of any other only the last name. */
@@ -86,14 +85,8 @@ bool sources_gather(const invocation *invocation, path *directory, hydra_status 
     return ok;
 }
 
-static int remove_entry(const char *name, const struct stat *facts, int type, struct FTW *place) {
-    (void)facts, (void)type, (void)place;
-    remove(name);
-    return 0;
-}
-
 void sources_remove(const path *directory) {
     if (directory->text[0]) {
-        nftw(directory->text, remove_entry, MOST_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+        hy_tree_remove(directory->text);
     }
 }

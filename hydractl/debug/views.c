@@ -33,7 +33,8 @@ static const char *state_name(Hydra__V1__RankStatus__State state) {
     return names[(size_t)state < COUNT_OF(names) ? state : 0];
 }
 
-char *describe_state(const Hydra__V1__RankStatus *status) {
+/* Such as "at a breakpoint in main at ring.c:14". For free(). */
+static char *describe_state(const Hydra__V1__RankStatus *status) {
     bool has_detail = status->detail[0] && status->state != HYDRA__V1__RANK_STATUS__STATE__EXITED;
     char *place = describe_place(status->place);
     char *text = format_text("%s%s%s%s%s%s", state_name(status->state), has_detail ? " (" : "",

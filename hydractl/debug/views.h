@@ -9,9 +9,6 @@
 /* Such as "main at ring.c:14", or "" for NULL. For free(). */
 char *describe_place(const Hydra__V1__Place *place);
 
-/* Such as "at a breakpoint in main at ring.c:14". For free(). */
-char *describe_state(const Hydra__V1__RankStatus *status);
-
 /* Prints "rank 3: TEXT" or "ranks 0-2: TEXT". */
 void print_for_ranks(const char *ranks, const char *text);
 

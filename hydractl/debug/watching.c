@@ -8,7 +8,7 @@
 #include "hydractl/debug/session.h"
 #include "hydractl/debug/views.h"
 #include "hydractl/report.h"
-#include "hydractl/terminal.h"
+#include "hydractl/signals.h"
 
 #define LOOK_MS 200
 

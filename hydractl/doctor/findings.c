@@ -40,7 +40,7 @@ static exit_status print_json(const findings *findings) {
     return listing_print(listing);
 }
 
-static exit_status print_lines(const findings *findings) {
+static exit_status print_findings(const findings *findings) {
     for (size_t i = 0; i < findings->count; i++) {
         const finding *each = &findings->items[i];
         printf("%-8s %-12s ", verdict_names[each->verdict], each->check);
@@ -54,7 +54,7 @@ static exit_status print_lines(const findings *findings) {
 }
 
 exit_status findings_show(findings *findings, bool as_json) {
-    exit_status result = as_json ? print_json(findings) : print_lines(findings);
+    exit_status result = as_json ? print_json(findings) : print_findings(findings);
     for (size_t i = 0; i < findings->count; i++) {
         result = findings->items[i].verdict == VERDICT_FAULT ? EXIT_FAILED : result;
         free(findings->items[i].text);

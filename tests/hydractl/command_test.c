@@ -74,10 +74,11 @@ static void assert_no_clash(const flag *one, const flag *others) {
     }
 }
 
-static void every_command_has_an_example_and_distinct_flags(void **state) {
+static void every_command_has_an_example_one_body_and_distinct_flags(void **state) {
     (void)state;
     for (const command *const *next = command_table; *next; next++) {
         assert_contains((*next)->example, (*next)->name);
+        assert_true(!(*next)->run != !(*next)->run_with_manager);
         for (const flag *flag = (*next)->flags; flag && flag->name; flag++) {
             assert_no_clash(flag, flag + 1);
             assert_no_clash(flag, global_flags);
@@ -90,7 +91,7 @@ int main(void) {
         cmocka_unit_test(flags_take_every_usual_form),
         cmocka_unit_test(the_longest_command_name_wins),
         cmocka_unit_test(wrong_usage_is_named),
-        cmocka_unit_test(every_command_has_an_example_and_distinct_flags),
+        cmocka_unit_test(every_command_has_an_example_one_body_and_distinct_flags),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

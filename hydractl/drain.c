@@ -123,9 +123,7 @@ static exit_status set_drained(const invocation *invocation, hydra_channel *chan
 static exit_status drain(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__SetDrainedRequest request = HYDRA__V1__SET_DRAINED_REQUEST__INIT;
     request.drained = true;
-    if (flag_given(invocation, "reason")) {
-        request.reason = (char *)flag_value(invocation, "reason");
-    }
+    request.reason = flag_or_empty(invocation, "reason");
     return set_drained(invocation, channel, request, flag_given(invocation, "wait"));
 }
 
@@ -153,18 +151,6 @@ static exit_status remove_nodes(const invocation *invocation, hydra_channel *cha
     return EXIT_OK;
 }
 
-static exit_status run_drain(const invocation *invocation) {
-    return with_manager(invocation, drain);
-}
-
-static exit_status run_resume(const invocation *invocation) {
-    return with_manager(invocation, resume);
-}
-
-static exit_status run_remove(const invocation *invocation) {
-    return with_manager(invocation, remove_nodes);
-}
-
 const command drain_command = {
     .name = "drain",
     .summary = "Let nodes finish their tasks, and give them no more",
@@ -177,7 +163,7 @@ const command drain_command = {
                             NODE_FLAGS,
                             {0}},
     .max_arguments = ANY_NUMBER,
-    .run = run_drain,
+    .run_with_manager = drain,
 };
 
 const command resume_command = {
@@ -187,7 +173,7 @@ const command resume_command = {
     .example = "hydractl resume 'node[1-3]'",
     .flags = (const flag[]){NODE_FLAGS, {0}},
     .max_arguments = ANY_NUMBER,
-    .run = run_resume,
+    .run_with_manager = resume,
 };
 
 const command remove_command = {
@@ -201,5 +187,5 @@ const command remove_command = {
                        NODE_FLAGS,
                        {0}},
     .max_arguments = ANY_NUMBER,
-    .run = run_remove,
+    .run_with_manager = remove_nodes,
 };
