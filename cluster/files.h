@@ -11,6 +11,12 @@
 #define LOGIN_TOKEN_FILE "login.token"
 #define NODES_DIRECTORY "nodes"
 
+/* In a node's own directory there. The certificate marks one that has joined. */
+#define NODE_KEY_FILE "key.pem"
+#define NODE_CLUSTER_FILE "cluster"
+#define NODE_CERTIFICATE_FILE "certificate.pem"
+#define NODE_LISTEN_FILE "listen" /* its --listen address, if it last started with one */
+
 /* With "manager" or "node" after it, the $HYDRA_HOME of a system service. */
 #define SYSTEM_HOME_PREFIX "/var/lib/hydra-"
 #define SYSTEM_TOKEN_FILE SYSTEM_HOME_PREFIX "manager/" ADMINISTRATOR_TOKEN_FILE

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -154,7 +155,24 @@ typedef struct watch {
     Hydra__V1__WatchPlace place;
     int64_t finished_count;
     int64_t failed_count;
+    uint8_t *failed_tasks; /* a bit for each; NULL until one has failed */
 } watch;
+
+/* After "job retry", a task that failed has a second result, which takes the place of its first. */
+static void count_result(watch *watch, int64_t task, bool has_failed) {
+    if (!watch->failed_tasks && has_failed) {
+        watch->failed_tasks = allocate(JOB_MAX_TASKS / CHAR_BIT + 1, 1);
+    }
+    bool had_failed = false;
+    if (watch->failed_tasks && task >= 0 && task <= JOB_MAX_TASKS) {
+        uint8_t *byte = &watch->failed_tasks[task / CHAR_BIT];
+        uint8_t bit = 1U << task % CHAR_BIT;
+        had_failed = *byte & bit;
+        *byte = has_failed ? *byte | bit : *byte & ~bit;
+    }
+    watch->finished_count += !had_failed;
+    watch->failed_count += has_failed - had_failed;
+}
 
 static void show_event(watch *watch, const Hydra__V1__TaskEvent *event) {
     const Hydra__V1__Result *result = event->result;
@@ -169,14 +187,14 @@ static void show_event(watch *watch, const Hydra__V1__TaskEvent *event) {
         console_write_errors(event->error_output);
     }
     watch->place = *event->place;
-    watch->finished_count += result != NULL;
-    if (result && !outcome_succeeded(result->outcome)) {
-        watch->failed_count++;
-        if (!is_unbuilt) {
-            char *failure = describe_failure(result);
-            console_note("%s", failure);
-            free(failure);
-        }
+    bool has_failed = result && !outcome_succeeded(result->outcome);
+    if (result) {
+        count_result(watch, result->task, has_failed);
+    }
+    if (has_failed && !is_unbuilt) {
+        char *failure = describe_failure(result);
+        console_note("%s", failure);
+        free(failure);
     }
 }
 
@@ -225,6 +243,16 @@ static exit_status report_unwritten(int error) {
                           : report_failure("cannot write to standard output: %s", strerror(error));
 }
 
+/* In task order, the output has already passed a task by the time that it is retried. */
+static bool has_missed_retry(const watch *watch) {
+    Hydra__V1__Job *job = watch->request.keep_order && watch->failed_count > 0
+                              ? job_session_get(watch->session, watch->session->id, NULL)
+                              : NULL;
+    bool has_missed = job && job->failed_count < watch->failed_count;
+    hydra_message_free(job);
+    return has_missed;
+}
+
 exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest request,
                              follow_options options) {
     hydra_status status;
@@ -235,6 +263,7 @@ exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest re
     watch.request.job_id = session->id;
     watch.request.place = &watch.place;
     bool ok = watch_with_monitor(&watch, options, &status);
+    free(watch.failed_tasks);
     int error = console_close();
     if (error && options.cancels_without_reader) {
         job_session_cancel(session);
@@ -248,8 +277,12 @@ exit_status job_print_output(job_session *session, Hydra__V1__WatchJobRequest re
     if (!ok) {
         report_status(&status);
     }
-    note_failures(session->id, watch.failed_count, watch.finished_count,
-                  ok && !request.does_not_wait);
+    if (ok && has_missed_retry(&watch)) {
+        report_note("tasks were retried after their turn in this output: \"hydractl job cat %" PRId64 "\" prints it whole", session->id);
+    } else {
+        note_failures(session->id, watch.failed_count, watch.finished_count,
+                      ok && !request.does_not_wait);
+    }
     return ok && (watch.failed_count == 0 || request.does_not_wait) ? EXIT_OK : EXIT_FAILED;
 }
 

@@ -15,6 +15,8 @@
 #include "hydractl/local_daemon.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
+#include "hydractl/local_nodes.h"
+#include "cluster/archive/tree.h"
 
 #define DEFAULT_NODES 3
 #define MAX_LOCAL_NODES 256
@@ -195,8 +197,41 @@ static void withdraw_join_token(local_cluster *cluster) {
     unlink(cluster->join_token_file.text);
 }
 
+static bool has_certificate(const Hydra__V1__ListCredentialsResponse *listing, const char *name) {
+    for (size_t i = 0; i < listing->n_credentials; i++) {
+        const Hydra__V1__Credential *each = listing->credentials[i];
+        if (each->kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE && !strcmp(each->name, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A node that was removed could only exit again, so it starts afresh. Another cluster's is kept. */
+static bool forget_if_removed(local_cluster *cluster, const char *name, hydra_status *status) {
+    path directory;
+    token joined;
+    if (!hy_path_format(&directory, NULL, "%s/" NODES_DIRECTORY "/%s", cluster->home.text, name) ||
+        !local_node_has(directory.text, NODE_CERTIFICATE_FILE) ||
+        !local_node_read_cluster(directory.text, &joined, NULL) ||
+        strcmp(joined.cluster_id, cluster->administrator.cluster_id) != 0) {
+        return true;
+    }
+    Hydra__V1__ListCredentialsRequest request = HYDRA__V1__LIST_CREDENTIALS_REQUEST__INIT;
+    Hydra__V1__ListCredentialsResponse *listing =
+        hydra_v1_management_list_credentials(cluster->channel, &request, &prompt_call, status);
+    bool ok = listing != NULL;
+    if (ok && !has_certificate(listing, name)) {
+        report_note("%s was removed, and joins again as a new node", name);
+        hy_tree_remove(directory.text);
+    }
+    hydra_message_free(listing);
+    return ok;
+}
+
 static bool start_node(local_cluster *cluster, local_daemon *node, hydra_status *status) {
-    if (cluster->join_token_id == 0 && !issue_join_token(cluster, status)) {
+    if (!forget_if_removed(cluster, node->name, status) ||
+        (cluster->join_token_id == 0 && !issue_join_token(cluster, status))) {
         return false;
     }
     char *cpus = format_text("%" PRId64, cluster->cpus);
@@ -307,8 +342,9 @@ const command up_command = {
     .usage = "[--nodes N] [--cpus C]",
     .description =
         "Starts a manager and node1 to nodeN in the background, on loopback, and returns\n"
-        "when they have joined. Run again, it restarts whatever has died, at the same\n"
-        "address and by default the same size. Logs and pid files are in $HYDRA_HOME.",
+        "when they have joined. Run again, it restarts whatever has died or was removed,\n"
+        "at the same address and by default the same size. Logs and pid files are in\n"
+        "$HYDRA_HOME.",
     .example = "hydractl up --nodes 3",
     .flags =
         (const flag[]){{"nodes", 0, "N", "how many nodes (3)"},

@@ -1,6 +1,5 @@
 /* hydractl service install, service remove and service show. */
 #include <errno.h>
-#include <glob.h>
 #include <grp.h>
 #include <libgen.h>
 #include <pwd.h>
@@ -14,6 +13,7 @@
 #include "cluster/token.h"
 #include "hydractl/report.h"
 #include "hydractl/service_unit.h"
+#include "hydractl/local_nodes.h"
 
 #define PUBLIC_FILE_MODE 0644
 #define PUBLIC_DIRECTORY_MODE 0755
@@ -51,6 +51,9 @@ static exit_status choose_service(const invocation *invocation, bool is_system, 
     hydra_status status;
     if (!service_locate(service, is_node, is_system, &status)) {
         return report_status(&status);
+    }
+    if (!strcmp(role, "manager") && (flag_given(invocation, "token-file") || flag_given(invocation, "manager"))) {
+        return report_usage(invocation, "--token-file and --manager are for a node");
     }
     return is_node || !strcmp(role, "manager")
                ? EXIT_OK
@@ -136,18 +139,16 @@ static bool prepare_user(const service *service, hydra_status *status) {
     return hy_directory_create(service->home.text, status);
 }
 
-static bool has_node_state(const service *service) {
-    char *pattern = format_text("%s/" NODES_DIRECTORY "/*", service->home.text);
-    glob_t found;
-    bool has_state = glob(pattern, GLOB_NOESCAPE, NULL, &found) == 0;
-    globfree(&found);
-    free(pattern);
-    return has_state;
+static bool has_joined(const service *service) {
+    words nodes = local_nodes_list(service->home.text);
+    bool has_any = nodes.count > 0;
+    words_free(&nodes);
+    return has_any;
 }
 
 static bool hand_over_token(const service *service, const char *file, hydra_status *status) {
     if (!file) {
-        return has_node_state(service) ||
+        return has_joined(service) ||
                hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
                                 "this node has not joined a cluster: run \"hydractl token > "
                                 "node.token\" on the manager's machine, and pass that file to "

@@ -8,17 +8,13 @@
 #include "cluster/program/keys.h"
 #include "cluster/program/memory.h"
 
-#define KEY_FILE "key.pem"
-#define CLUSTER_FILE "cluster"
-#define CERTIFICATE_FILE "certificate.pem"
-
 static bool locate(const identity *identity, const char *name, path *file, hydra_status *status) {
     return hy_path_format(file, status, "%s/%s", identity->directory.text, name);
 }
 
 bool identity_has_joined(const char *directory) {
     path file;
-    return hy_path_format(&file, NULL, "%s/" CERTIFICATE_FILE, directory) &&
+    return hy_path_format(&file, NULL, "%s/" NODE_CERTIFICATE_FILE, directory) &&
            access(file.text, F_OK) == 0;
 }
 
@@ -37,7 +33,7 @@ bool identity_load(identity *identity, const char *directory, hydra_status *stat
     *identity = (struct identity){0};
     path file;
     if (!hy_path_format(&identity->directory, status, "%s", directory) ||
-        !locate(identity, KEY_FILE, &file, status)) {
+        !locate(identity, NODE_KEY_FILE, &file, status)) {
         return false;
     }
     bool has_joined = identity_has_joined(directory);
@@ -48,9 +44,9 @@ bool identity_load(identity *identity, const char *directory, hydra_status *stat
     if (!identity->key_pem || !has_joined) {
         return identity->key_pem != NULL;
     }
-    if (locate(identity, CLUSTER_FILE, &file, status) &&
+    if (locate(identity, NODE_CLUSTER_FILE, &file, status) &&
         hy_token_read(&identity->cluster, file.text, status) &&
-        locate(identity, CERTIFICATE_FILE, &file, status)) {
+        locate(identity, NODE_CERTIFICATE_FILE, &file, status)) {
         identity->certificate_pem = hy_file_read(file.text, status);
     }
     return identity->certificate_pem != NULL;
@@ -73,19 +69,31 @@ bool identity_set_cluster(identity *identity, const token *token, hydra_status *
     identity->cluster.credential_id = 0;
     memset(identity->cluster.secret, 0, SECRET_BYTES);
     path file;
-    return locate(identity, CLUSTER_FILE, &file, status) &&
+    return locate(identity, NODE_CLUSTER_FILE, &file, status) &&
            hy_token_write(&identity->cluster, file.text, status);
 }
 
 bool identity_set_certificate(identity *identity, const char *pem, hydra_status *status) {
     path file;
-    if (!locate(identity, CERTIFICATE_FILE, &file, status) ||
+    if (!locate(identity, NODE_CERTIFICATE_FILE, &file, status) ||
         !hy_file_replace(file.text, pem, status)) {
         return false;
     }
     free(identity->certificate_pem);
     identity->certificate_pem = copy_text(pem);
     return true;
+}
+
+void identity_note_listening(const identity *identity, const char *address) {
+    path file;
+    if (!locate(identity, NODE_LISTEN_FILE, &file, NULL)) {
+        return;
+    }
+    if (address) {
+        hy_file_replace(file.text, address, NULL);
+    } else {
+        unlink(file.text);
+    }
 }
 
 bool identity_apply(const identity *identity, hydra_tls **tls, hydra_status *status) {

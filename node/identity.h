@@ -26,6 +26,9 @@ char *identity_signing_request(const identity *identity, hydra_status *status);
 bool identity_set_cluster(identity *identity, const token *token, hydra_status *status);
 bool identity_set_certificate(identity *identity, const char *pem, hydra_status *status);
 
+/* For "hydractl doctor": where it waits for its manager, or NULL. A full disk is no failure. */
+void identity_note_listening(const identity *identity, const char *address);
+
 /* Makes `*tls`, or updates it, to show the certificate and to trust only the cluster's manager. */
 bool identity_apply(const identity *identity, hydra_tls **tls, hydra_status *status);
 

@@ -76,6 +76,7 @@ static bool use_token(node *node, const char *directory, token *token, hydra_sta
         !identity_load(&node->identity, directory, status)) {
         return false;
     }
+    identity_note_listening(&node->identity, node->options->listen);
     if (!node->identity.certificate_pem) {
         return join(node, token, status);
     }

@@ -1,5 +1,4 @@
 /* Checks of this machine's credentials, and of the way to their manager. */
-#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
 #include "hydractl/doctor/checks.h"
+#include "hydractl/local_nodes.h"
 
 #define MOST_LOCAL_NODES 16
 
@@ -62,8 +62,7 @@ static bool has_any_token(const hydra_cluster_options *options) {
         path file;
         has_any = hy_home_path(&file, stored_tokens[i], NULL) && access(file.text, F_OK) == 0;
     }
-    token of_system_service;
-    return has_any || hy_current_token(options, &of_system_service, NULL);
+    return has_any;
 }
 
 static void check_token_files(examination *examination) {
@@ -100,18 +99,11 @@ static void check_token(examination *examination, const token *token) {
 
 /* ---- Those of the nodes that have joined from this account ---- */
 
-static char *read_part(const char *directory, const char *name, hydra_status *status) {
-    path file;
-    return hy_path_format(&file, status, "%s/%s", directory, name) ? hy_file_read(file.text, status)
-                                                                   : NULL;
-}
-
 static hydra_tls *load_identity(const char *directory, token *cluster, hydra_status *status) {
-    char *cluster_text = read_part(directory, "cluster", status);
-    char *certificate = cluster_text ? read_part(directory, "certificate.pem", status) : NULL;
-    char *key = certificate ? read_part(directory, "key.pem", status) : NULL;
+    char *certificate = local_node_read(directory, NODE_CERTIFICATE_FILE, status);
+    char *key = certificate ? local_node_read(directory, NODE_KEY_FILE, status) : NULL;
     hydra_tls *tls = NULL;
-    if (key && hy_token_parse(cluster, cluster_text, status)) {
+    if (key && local_node_read_cluster(directory, cluster, status)) {
         char fingerprint[HEX_SIZE(DIGEST_BYTES)];
         hydra_tls_options options = hy_manager_tls_options(cluster, fingerprint);
         options.certificate_pem = certificate;
@@ -120,7 +112,6 @@ static hydra_tls *load_identity(const char *directory, token *cluster, hydra_sta
     }
     hy_secret_free(key);
     free(certificate);
-    free(cluster_text);
     return tls;
 }
 
@@ -137,7 +128,12 @@ static bool check_node(examination *examination, const char *directory, bool is_
     if (tls && !is_unreachable && is_first) {
         note_reachable(examination, &cluster);
     }
-    if (is_unreachable) {
+    if (is_unreachable && local_node_has(directory, NODE_LISTEN_FILE)) {
+        findings_add(&examination->findings, "manager", VERDICT_SKIPPED,
+                     "\"hydractl nodes\" on the manager's machine shows whether it is up",
+                     "the node in %s has --listen, so its manager need not be reachable from here",
+                     directory);
+    } else if (is_unreachable) {
         note_unreachable(examination, &cluster, &status);
     } else if (tls && status.code == HYDRA_PERMISSION_DENIED) {
         findings_add(&examination->findings, "credentials", VERDICT_OK, "",
@@ -152,31 +148,17 @@ static bool check_node(examination *examination, const char *directory, bool is_
     return !is_unreachable;
 }
 
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
-}
-
 /* Returns whether there are any. */
 static bool check_nodes(examination *examination) {
-    path nodes;
-    struct dirent **entries = NULL;
-    int count = hy_home_path(&nodes, NODES_DIRECTORY, NULL)
-                    ? scandir(nodes.text, &entries, is_visible, alphasort)
-                    : 0;
-    int checked_count = 0;
+    path home;
+    words nodes = hy_home_path(&home, NULL, NULL) ? local_nodes_list(home.text) : (words){0};
     bool goes_on = true;
-    for (int i = 0; i < count; i++) {
-        char *directory = format_text("%s/%s", nodes.text, entries[i]->d_name);
-        char *certificate = format_text("%s/certificate.pem", directory);
-        if (goes_on && checked_count < MOST_LOCAL_NODES && access(certificate, F_OK) == 0) {
-            goes_on = check_node(examination, directory, checked_count++ == 0);
-        }
-        free(certificate);
-        free(directory);
-        free(entries[i]);
+    for (size_t i = 0; goes_on && i < nodes.count && i < MOST_LOCAL_NODES; i++) {
+        goes_on = check_node(examination, nodes.items[i], i == 0);
     }
-    free(entries);
-    return checked_count > 0;
+    bool has_any = nodes.count > 0;
+    words_free(&nodes);
+    return has_any;
 }
 
 void check_access(examination *examination) {

@@ -10,7 +10,7 @@ import pytest
 
 from clusters import HYDRACTL, NODE, hydractl
 from hosts import Namespaces
-from support import program, run, stop
+from support import program, run, stop, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +91,12 @@ def test_it_names_what_is_wrong_with_credentials_and_the_cluster(cluster, spawn,
         cluster.kill("manager")
     assert "fault manager: cannot reach" in doctor()
     assert "fault manager: cannot reach" in doctor(env=elsewhere)
+
+    node = [program(NODE), "--name", "odd"]
+    for flags, line in [(["--listen", "127.0.0.1:0"], "skipped manager"), ([], "fault manager")]:
+        odd = spawn(node + flags, env=elsewhere)
+        wait_for(lambda: line in doctor(env=elsewhere), line)
+        stop(odd)
 
 
 def test_it_tries_the_sandbox_where_namespaces_are_forbidden():

@@ -49,6 +49,18 @@ def test_up_restarts_only_what_died_at_the_same_address(cluster):
     assert listing("status")["nodesUp"] == 3
 
 
+def test_up_has_a_removed_node_join_again_and_spares_another_clusters(cluster, tmp_path):
+    ids = {name: node["id"] for name, node in cluster.nodes().items()}
+    hydractl("remove", "node2")
+    assert "node2 was removed" in hydractl("up").stderr
+    assert [name for name, node in cluster.nodes().items() if node["id"] != ids[name]] == ["node2"]
+
+    hydractl("down")
+    (cluster.home / "manager").rename(tmp_path / "first")
+    assert "belongs to cluster" in hydractl("up", expect=1).stderr
+    assert len(list(cluster.home.glob("nodes/*/certificate.pem"))) == 3
+
+
 def test_down_stops_everything_and_keeps_the_state(cluster):
     cluster_id = listing("status")["clusterId"]
     pids = [cluster.pid(name) for name in NAMES]

@@ -145,6 +145,20 @@ def test_results_come_as_they_finish_before_the_input_ends(cluster, start_map, t
     assert finish(client) == "slow\n"
 
 
+@pytest.mark.parametrize("flags, status, output, summary", [
+    ([], 0, "a\nb\n", ""), (["-k"], 1, "b\n", "retried after their turn")])
+def test_a_task_that_is_retried_meanwhile_counts_once(cluster, start_map, tmp_path, flags, status,
+                                                      output, summary):
+    client = start_map("a\n", *flags, "--shell", "test -e mended && echo {}")
+    assert b"exited with status 1" in client.stderr.readline()
+    (tmp_path / "mended").touch()
+    hydractl("job", "retry")
+    wait_for(lambda: listing("job", "info")["finishedCount"] == "1", "the second result")
+    printed, errors = client.communicate(b"b\n", timeout=DEADLINE_SECONDS)
+    assert (client.returncode, printed.decode()) == (status, output)
+    assert summary in errors.decode() and b"failed" not in errors
+
+
 def test_a_closed_output_cancels_the_job(cluster, start_map):
     client = start_map(numbers(1000), "echo")
     client.stdout.close()

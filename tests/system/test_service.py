@@ -88,6 +88,7 @@ def test_a_flag_stays_one_word_of_text_in_a_unit():
     assert r' --os "a \x22%%h\x22 $$X\\\x0aUser=root" ";" ""' + "\n" in unit
     assert f"Environment=HYDRA_HOME={os.environ['HYDRA_HOME']}\n" in unit
     assert "manager or node" in hydractl("service", "show", "nodes", expect=2).stderr
+    assert "for a node" in hydractl("service", "show", "manager", "--manager", "a", expect=2).stderr
 
 
 def test_packaging_refuses_a_prefix_without_hydra(tmp_path):
