@@ -148,3 +148,5 @@ def test_a_program_that_does_not_build_shows_the_compilers_words(browser, tmp_pa
     start(browser, tmp_path / "broken.c", 2)
     browser.wait_for("broken.c:1")
     assert hydractl("job", "wait", expect=1).stderr
+    browser.visit("/debug/0")
+    browser.wait_for("There is no job 0")

@@ -121,3 +121,8 @@ export function parseDuration(text) {
 export function parseWords(text) {
     return text.split(/[\s,]+/).filter(Boolean);
 }
+
+/** The lines that are not blank. @param {string} text */
+export function parseLines(text) {
+    return text.split("\n").filter((line) => line.trim());
+}

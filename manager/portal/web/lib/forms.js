@@ -12,6 +12,15 @@ export function input(attributes = {}) {
     return element("input", { ...plain, ...attributes });
 }
 
+/**
+ * @param {number} min
+ * @param {number} max
+ * @param {string} placeholder What leaving it empty means.
+ */
+export function wholeNumber(min, max, placeholder) {
+    return input({ type: "number", min, max, placeholder });
+}
+
 /** @param {Attributes} attributes */
 export function textArea(attributes = {}, text = "") {
     return element("textarea", { rows: 3, spellcheck: "false", ...attributes }, text);
@@ -55,6 +64,13 @@ export function field(label, control, hint) {
 /** Fields in as many columns as fit. @param {Content[]} content */
 export function fields(...content) {
     return element("div", { class: "fields" }, ...content);
+}
+
+/** Folded away, until one of its fields is invalid. @param {Content} content */
+export function moreOptions(content) {
+    const made = element("details", {}, element("summary", {}, "More options"), content);
+    made.addEventListener("invalid", () => (made.open = true), { capture: true });
+    return made;
 }
 
 /**

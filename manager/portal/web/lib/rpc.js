@@ -31,6 +31,11 @@ export function hasCode(error, code) {
     return error instanceof RpcError && error.code === code;
 }
 
+/** Whether a stream that this ended is worth opening again. @param {unknown} error */
+export function isPassing(error) {
+    return ["unavailable", "unauthenticated", "canceled"].some((code) => hasCode(error, code));
+}
+
 /**
  * @param {string} method
  * @param {{code?: string, message?: string}} error
@@ -161,6 +166,23 @@ export async function* stream(method, request, signal = undefined) {
         }
     } finally {
         reader.cancel().catch(() => {});
+    }
+}
+
+/**
+ * The same, but cancelled when the tab is hidden: a browser has only six connections to the manager.
+ * @param {string} method
+ * @param {object} request
+ * @param {AbortSignal} life
+ */
+export async function* streamWhileVisible(method, request, life) {
+    const hiding = new AbortController();
+    const signal = AbortSignal.any([life, hiding.signal]);
+    document.addEventListener("visibilitychange", () => hiding.abort(), { signal });
+    try {
+        yield* stream(method, request, signal);
+    } finally {
+        hiding.abort();
     }
 }
 

@@ -1,4 +1,5 @@
 // Administration: what a CPU-hour costs.
+import { confirmChange } from "../lib/changes.js";
 import { element } from "../lib/dom.js";
 import { field, fields, formDialog, input } from "../lib/forms.js";
 import { call } from "../lib/rpc.js";
@@ -52,15 +53,9 @@ function edit(page, costs, cost) {
  * @param {Cost} cost
  */
 function remove(page, { name }) {
-    async function onSubmit() {
-        await call("Accounting/RemoveCost", { name });
-        await page.refresh();
-    }
-    formDialog(
-        `Remove ${name}?`,
-        { submit: "Remove rates", onSubmit, isDangerous: true },
-        element("p", {}, "What was charged at these rates stays in the ledger."),
-    );
+    const words = {
+ title: `Remove ${name}?`, submit: "Remove rates", effect: "What was charged at these rates stays in the ledger." };
+    confirmChange(page, words, "Accounting/RemoveCost", { name });
 }
 
 /** @param {Page} page */

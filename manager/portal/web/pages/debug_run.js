@@ -7,11 +7,12 @@ import { call, newRequestId } from "../lib/rpc.js";
 import { button, card, explain, heading, link, notice, stack } from "../lib/widgets.js";
 import { messagesPanel } from "./debugger/messages.js";
 import { Run, isMoving } from "./debugger/model.js";
-import { rankOutput } from "./debugger/output.js";
 import { ranksPanel } from "./debugger/ranks.js";
 import { sourcePanel } from "./debugger/source.js";
 import { stacksPanel } from "./debugger/stacks.js";
 import { variablesPanel } from "./debugger/variables.js";
+import { readJobId } from "./parts/jobs.js";
+import { rankOutput } from "./parts/rank_output.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {import("./parts/jobs.js").Job} Job */
@@ -85,7 +86,7 @@ function actions(run, job) {
 
 /** @param {Page} page */
 export async function render(page) {
-    const run = new Run(page.subject, page.signal);
+    const run = new Run(readJobId(page), page.signal);
     /** @type {Job} */
     const job = await call("Computation/GetJob", { jobId: run.jobId }, run.signal);
     const isBusy = () => run.ranks.some((rank) => isMoving(rank) || rank.state === "STARTING");

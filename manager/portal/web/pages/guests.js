@@ -1,4 +1,5 @@
 // The virtual machines that are running, and virtual clusters of them.
+import { confirmChange } from "../lib/changes.js";
 import { element, update } from "../lib/dom.js";
 import { ABSENT, SECOND_MS, formatEnum, formatSize, formatTime, parseSize } from "../lib/format.js";
 import { field, fields, formDialog, input, select } from "../lib/forms.js";
@@ -119,15 +120,9 @@ async function create(page) {
  * @param {VirtualCluster} cluster
  */
 function remove(page, { name }) {
-    async function onSubmit() {
-        await call("Guests/RemoveVirtualCluster", { name });
-        await page.refresh();
-    }
-    formDialog(
-        `Remove ${name}?`,
-        { submit: "Remove the cluster", onSubmit, isDangerous: true },
-        element("p", {}, "Its guests are ended, and what is on their disks is lost."),
-    );
+    const words = {
+ title: `Remove ${name}?`, submit: "Remove the cluster", effect: "Its guests are ended, and what is on their disks is lost." };
+    confirmChange(page, words, "Guests/RemoveVirtualCluster", { name });
 }
 
 /** @param {VirtualCluster} cluster */

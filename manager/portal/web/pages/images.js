@@ -1,4 +1,5 @@
 // The library of images from which guests start.
+import { confirmChange } from "../lib/changes.js";
 import { element } from "../lib/dom.js";
 import { formatSize, formatTime } from "../lib/format.js";
 import { field, formDialog, input } from "../lib/forms.js";
@@ -67,15 +68,9 @@ function add(page) {
  * @param {Image} image
  */
 function remove(page, { name, user }) {
-    async function onSubmit() {
-        await call("Images/RemoveImage", { name, user });
-        await page.refresh();
-    }
-    formDialog(
-        `Remove ${name}?`,
-        { submit: "Remove the image", onSubmit, isDangerous: true },
-        element("p", {}, "No new job can use it. One that has failed can still be retried."),
-    );
+    const words = {
+ title: `Remove ${name}?`, submit: "Remove the image", effect: "No new job can use it. One that has failed can still be retried." };
+    confirmChange(page, words, "Images/RemoveImage", { name, user });
 }
 
 /** @param {Page} page */

@@ -11,7 +11,7 @@ import {
     formatTime,
 } from "../lib/format.js";
 import { formDialog } from "../lib/forms.js";
-import { RpcError, call, newRequestId } from "../lib/rpc.js";
+import { call, newRequestId } from "../lib/rpc.js";
 import {
     button,
     card,
@@ -25,11 +25,11 @@ import {
     stack,
     table,
 } from "../lib/widgets.js";
-import { rankOutput } from "./debugger/output.js";
 import { accelerationBadge } from "./parts/guests.js";
 import { liveOutput } from "./parts/job_output.js";
 import { ResultList } from "./parts/job_results.js";
-import { elapsed, stateBadge } from "./parts/jobs.js";
+import { elapsed, readJobId, stateBadge } from "./parts/jobs.js";
+import { rankOutput } from "./parts/rank_output.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {import("./parts/jobs.js").Job} Job */
@@ -239,10 +239,8 @@ async function waitingCard(job, signal) {
 
 /** @param {Page} page */
 export async function render(page) {
-    const { signal, subject: jobId } = page;
-    if (!/^[1-9]\d{0,17}$/.test(jobId)) {
-        throw new RpcError("not_found", `there is no job ${jobId}`);
-    }
+    const { signal } = page;
+    const jobId = readJobId(page);
     const [head, top, bottom] = [element("div"), stack(), stack()];
     const results = new ResultList(jobId, signal);
     /** @type {Job | undefined} */

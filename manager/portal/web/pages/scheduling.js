@@ -1,12 +1,12 @@
 // Administration: how nodes are ranked, what may be reserved, and the cluster's other settings.
+import { durationInput, settingsForm } from "../lib/changes.js";
 import { element } from "../lib/dom.js";
-import { formatEnum, formatSize, parseSize } from "../lib/format.js";
+import { formatEnum, formatSize, parseLines, parseSize } from "../lib/format.js";
 import { field, fields, input, select, textArea } from "../lib/forms.js";
 import { call } from "../lib/rpc.js";
-import { durationInput, settingsForm } from "../lib/settings.js";
 import { card, columns, heading } from "../lib/widgets.js";
-import { classCard } from "./classes.js";
-import { sandboxForm, siteForm } from "./site.js";
+import { classCard } from "./parts/classes.js";
+import { sandboxForm, siteForm } from "./parts/site.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 /** @typedef {{profile: string, weights?: {parameter: string, weight: number}[]}} Policy */
@@ -84,9 +84,7 @@ function subgroupForm(page, subgroups) {
         );
     }
     const makeRequest = () => ({
-        subgroups: text.value
-            .split("\n")
-            .filter((line) => line.trim())
+        subgroups: parseLines(text.value)
             .map(parse)
             .sort((a, b) => Number(a.leastMemoryBytes ?? 0) - Number(b.leastMemoryBytes ?? 0)),
     });

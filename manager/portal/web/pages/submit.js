@@ -1,8 +1,8 @@
 // Submitting a job.
 import { encodeText } from "../lib/bytes.js";
 import { element } from "../lib/dom.js";
-import { formatEnum, formatTime, parseDuration, parseSize, parseWords } from "../lib/format.js";
-import { field, fields, form, input, select, textArea } from "../lib/forms.js";
+import { formatEnum, formatTime, parseDuration, parseLines, parseSize, parseWords } from "../lib/format.js";
+import { field, fields, form, input, moreOptions, select, textArea, wholeNumber } from "../lib/forms.js";
 import { navigate } from "../lib/page.js";
 import { call, hasCode, newRequestId } from "../lib/rpc.js";
 import { card, heading, stack } from "../lib/widgets.js";
@@ -22,14 +22,6 @@ const TASK_KINDS = [
     ["array", "One for each index"],
     ["lines", "One for each line"],
 ];
-
-/** @type {(least: number, most: number, placeholder: string) => HTMLInputElement} */
-const wholeNumber = (min, max, placeholder) => input({ type: "number", min, max, placeholder });
-
-/** @param {HTMLTextAreaElement} area */
-function linesOf(area) {
-    return area.value.split("\n").filter((line) => line.trim());
-}
 
 /** @param {string} text Such as "1-100" or "0-90:10,500". */
 function parseIndexes(text) {
@@ -71,7 +63,7 @@ function tasksSection() {
         if (kind.value === "array") {
             return { spec: { array: parseIndexes(indexes.value) }, entries: [] };
         }
-        const entries = kind.value === "one" ? [""] : linesOf(lines);
+        const entries = kind.value === "one" ? [""] : parseLines(lines.value);
         if (entries.length === 0 || entries.length > MOST_ENTRIES) {
             throw new Error(`give from 1 to ${MOST_ENTRIES} lines; "hydractl submit" takes more`);
         }
@@ -149,15 +141,9 @@ function rarerSection() {
         field("Tasks at once", maxRunning),
     );
     const variables = field("Environment", environment, "NAME=VALUE, one on each line.");
-    const content = element(
-        "details",
-        {},
-        element("summary", {}, "More options"),
-        stack(all, variables),
-    );
-    content.addEventListener("invalid", () => (content.open = true), { capture: true });
+    const content = moreOptions(stack(all, variables));
     const read = () => ({
-        environment: linesOf(environment).map(encodeText),
+        environment: parseLines(environment.value).map(encodeText),
         requirements: {
             nodes: nodes.value.trim(),
             exclude: exclude.value.trim(),
@@ -245,7 +231,7 @@ export async function render(page) {
                 timeoutMs: needed.timeoutMs,
             },
             requirements: { ...needed.requirements, ...rare.requirements },
-            outputs: linesOf(outputs).map((line) => encodeText(line.trim())),
+            outputs: parseLines(outputs.value).map((line) => encodeText(line.trim())),
             ...(await files.upload(page.signal)),
         };
         const jobId = await submit(spec, work.entries);

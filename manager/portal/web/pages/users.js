@@ -1,4 +1,5 @@
 // Administration: users, their groups, and the audit log.
+import { confirmChange } from "../lib/changes.js";
 import { element } from "../lib/dom.js";
 import { formatEnum, formatTime } from "../lib/format.js";
 import { checkbox, field, fields, formDialog, input, select } from "../lib/forms.js";
@@ -118,15 +119,9 @@ function editGroup(page, projects, group) {
  * @param {Group} group
  */
 function removeGroup(page, { name }) {
-    async function onSubmit() {
-        await call("People/RemoveGroup", { name });
-        await page.refresh();
-    }
-    formDialog(
-        `Remove ${name}?`,
-        { submit: "Remove group", onSubmit, isDangerous: true },
-        element("p", {}, "Its members stay, but lose the access that they had through it."),
-    );
+    const words = {
+ title: `Remove ${name}?`, submit: "Remove group", effect: "Its members stay, but lose the access that they had through it." };
+    confirmChange(page, words, "People/RemoveGroup", { name });
 }
 
 /**

@@ -3,7 +3,7 @@ import { element, fill } from "../../lib/dom.js";
 import { SECOND_MS } from "../../lib/format.js";
 import { OutputView } from "../../lib/output.js";
 import { pause } from "../../lib/page.js";
-import { hasCode, stream } from "../../lib/rpc.js";
+import { isPassing, streamWhileVisible } from "../../lib/rpc.js";
 import { button, explain, muted, row, stack } from "../../lib/widgets.js";
 import { describeOutcome, hasSucceeded } from "./jobs.js";
 
@@ -64,35 +64,21 @@ class Follower {
         }
     }
 
-    /**
-     * Reads to the end, or for one stint. A tab that is hidden lets go of its call, since a browser
-     * has only six connections to the manager.
-     */
+    /** Reads to the end, or for one stint, and returns whether that was all. */
     async #read() {
-        const hiding = new AbortController();
-        const signal = AbortSignal.any([this.#signal, hiding.signal]);
-        document.addEventListener("visibilitychange", () => hiding.abort(), { signal });
+        /** @type {AsyncIterable<TaskEvent>} */
+        const events = streamWhileVisible("Computation/WatchJob", this.#request, this.#signal);
         let characterCount = 0;
-        try {
-            for await (const /** @type {TaskEvent} */ event of stream(
-                "Computation/WatchJob",
-                this.#request,
-                signal,
-            )) {
-                this.#show(event);
-                this.#request.place = event.place ?? {};
-                characterCount +=
-                    EVENT_CHARACTERS +
-                    (event.output?.length ?? 0) +
-                    (event.errorOutput?.length ?? 0);
-                if (characterCount > STINT_CHARACTERS) {
-                    return false;
-                }
+        for await (const event of events) {
+            const { place = {}, output = "", errorOutput = "" } = event;
+            this.#show(event);
+            this.#request.place = place;
+            characterCount += EVENT_CHARACTERS + output.length + errorOutput.length;
+            if (characterCount > STINT_CHARACTERS) {
+                return false;
             }
-            return true;
-        } finally {
-            hiding.abort();
         }
+        return true;
     }
 
     async follow() {
@@ -112,11 +98,7 @@ class Follower {
                 return;
             } catch (error) {
                 fill(this.status, muted(explain(error)));
-                if (
-                    !["unavailable", "unauthenticated", "canceled"].some((code) =>
-                        hasCode(error, code),
-                    )
-                ) {
+                if (!isPassing(error)) {
                     return;
                 }
             }

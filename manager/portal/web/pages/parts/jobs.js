@@ -7,6 +7,7 @@ import {
     formatNumber,
     formatTime,
 } from "../../lib/format.js";
+import { RpcError } from "../../lib/rpc.js";
 import { badge, link, meter, muted, row } from "../../lib/widgets.js";
 
 /**
@@ -55,6 +56,17 @@ import { badge, link, meter, muted, row } from "../../lib/widgets.js";
 
 /** @type {Record<Job["state"], import("../../lib/widgets.js").Tone>} */
 const TONES = { ACTIVE: "info", SUCCEEDED: "good", FAILED: "bad", CANCELLED: "neutral" };
+
+/**
+ * Throws unless the address names one job. To the manager, 0 would mean the user's newest.
+ * @param {import("../../lib/page.js").Page} page
+ */
+export function readJobId({ subject }) {
+    if (!/^[1-9]\d{0,17}$/.test(subject)) {
+        throw new RpcError("not_found", `there is no job ${subject}`);
+    }
+    return subject;
+}
 
 /** @param {Job} job */
 export function stateBadge({ state, runningCount }) {

@@ -1,7 +1,7 @@
 // The form that adds a pool, or tries one first.
 import { element, fill } from "../../lib/dom.js";
-import { parseDuration, parseSize, parseWords } from "../../lib/format.js";
-import { field, fields, formDialog, input, select, textArea } from "../../lib/forms.js";
+import { parseDuration, parseLines, parseSize, parseWords } from "../../lib/format.js";
+import { field, fields, formDialog, input, moreOptions, select, textArea, wholeNumber } from "../../lib/forms.js";
 import { call } from "../../lib/rpc.js";
 import { button, explain, notice, stack, toast } from "../../lib/widgets.js";
 
@@ -12,21 +12,15 @@ const MOST_ALLOCATIONS = 1000;
 const MOST_CPUS = 4096;
 const MOST_GPUS = 64;
 
-/** @type {(most: number, placeholder: string) => HTMLInputElement} */
-const wholeNumber = (max, placeholder) => input({ type: "number", min: 1, max, placeholder });
-
 /** A word may have spaces in it, so each has a line. @param {HTMLTextAreaElement} area */
 function wordsOf(area) {
-    return area.value
-        .split("\n")
-        .map((line) => line.trim())
-        .filter(Boolean);
+    return parseLines(area.value).map((line) => line.trim());
 }
 
 function mainSection() {
     const system = select(Object.entries(SYSTEMS));
     const name = input({ maxlength: 32, placeholder: "The system's" });
-    const cpus = wholeNumber(MOST_CPUS, "Default");
+    const cpus = wholeNumber(1, MOST_CPUS, "Default");
     const memory = input({ placeholder: "Default" });
     const timeLimit = input({ placeholder: "1h" });
     const prefix = textArea({ rows: 2, placeholder: "ssh\nlogin-host" });
@@ -52,9 +46,9 @@ function mainSection() {
 }
 
 function rarerSection() {
-    const mostAllocations = wholeNumber(MOST_ALLOCATIONS, "10");
-    const mostQueued = wholeNumber(MOST_ALLOCATIONS, "4");
-    const gpus = wholeNumber(MOST_GPUS, "None");
+    const mostAllocations = wholeNumber(1, MOST_ALLOCATIONS, "10");
+    const mostQueued = wholeNumber(1, MOST_ALLOCATIONS, "4");
+    const gpus = wholeNumber(1, MOST_GPUS, "None");
     const idle = input({ placeholder: "1m" });
     const poll = input({ placeholder: "30s" });
     const [labels, classes] = [input(), input({ placeholder: "Any" })];
@@ -73,8 +67,7 @@ function rarerSection() {
         field("Manager's address", address),
         field("Scratch directory", scratch),
     );
-    const content = element("details", {}, element("summary", {}, "More options"), all);
-    content.addEventListener("invalid", () => (content.open = true), { capture: true });
+    const content = moreOptions(all);
     const read = () => ({
         mostAllocations: Number(mostAllocations.value),
         mostQueued: Number(mostQueued.value),

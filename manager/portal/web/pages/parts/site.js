@@ -1,11 +1,11 @@
 // The parts of the scheduling page for the sandbox, the site's filter and its hook.
-import { element } from "../lib/dom.js";
-import { formatCount } from "../lib/format.js";
-import { checkbox, field, textArea } from "../lib/forms.js";
-import { durationInput, settingsForm } from "../lib/settings.js";
-import { badge, facts } from "../lib/widgets.js";
+import { durationInput, settingsForm } from "../../lib/changes.js";
+import { element } from "../../lib/dom.js";
+import { formatCount, parseLines } from "../../lib/format.js";
+import { checkbox, field, textArea } from "../../lib/forms.js";
+import { badge, facts } from "../../lib/widgets.js";
 
-/** @typedef {import("../lib/page.js").Page} Page */
+/** @typedef {import("../../lib/page.js").Page} Page */
 
 /**
  * @typedef {object} SiteRules
@@ -18,11 +18,6 @@ import { badge, facts } from "../lib/widgets.js";
  * @property {string} [untoldCompletions]
  */
 
-/** @param {HTMLTextAreaElement} control */
-function linesOf(control) {
-    return control.value.split("\n").filter((line) => line.trim());
-}
-
 /**
  * @param {Page} page
  * @param {{readablePaths?: string[], writablePaths?: string[], hasNetwork?: boolean}} sandbox
@@ -33,8 +28,8 @@ export function sandboxForm(page, sandbox) {
     const hasNetwork = checkbox(sandbox.hasNetwork);
     const makeRequest = () => ({
         sandbox: {
-            readablePaths: linesOf(readable),
-            writablePaths: linesOf(writable),
+            readablePaths: parseLines(readable.value),
+            writablePaths: parseLines(writable.value),
             hasNetwork: hasNetwork.checked,
         },
     });

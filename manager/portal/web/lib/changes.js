@@ -1,6 +1,7 @@
-// Forms that change the cluster's settings.
+// Forms and dialogs that make one change to the cluster, and then refresh their page.
+import { element } from "./dom.js";
 import { formatDuration, parseDuration } from "./format.js";
-import { form, input } from "./forms.js";
+import { form, formDialog, input } from "./forms.js";
 import { call } from "./rpc.js";
 import { toast } from "./widgets.js";
 
@@ -21,6 +22,21 @@ export function settingsForm(page, submit, method, makeRequest, ...content) {
         await page.refresh();
     }
     return form({ submit, onSubmit }, ...content);
+}
+
+/**
+ * Asks before it sends a request that cannot be undone.
+ * @param {Page} page
+ * @param {{title: string, submit: string, effect: string}} words
+ * @param {string} method
+ * @param {object} request
+ */
+export function confirmChange(page, { title, submit, effect }, method, request) {
+    async function onSubmit() {
+        await call(method, request);
+        await page.refresh();
+    }
+    formDialog(title, { submit, onSubmit, isDangerous: true }, element("p", {}, effect));
 }
 
 /**

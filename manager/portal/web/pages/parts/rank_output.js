@@ -3,7 +3,7 @@ import { decodeText, encodeText } from "../../lib/bytes.js";
 import { SECOND_MS } from "../../lib/format.js";
 import { OutputView } from "../../lib/output.js";
 import { pause } from "../../lib/page.js";
-import { hasCode, stream } from "../../lib/rpc.js";
+import { isPassing, streamWhileVisible } from "../../lib/rpc.js";
 import { explain } from "../../lib/widgets.js";
 
 const RETRY_MS = 2 * SECOND_MS;
@@ -18,28 +18,20 @@ function label(rank, base64) {
 }
 
 /**
- * A tab that is hidden lets go of its call, since a browser has only six connections to the manager.
  * @param {OutputView} view
  * @param {{jobId: string, places: Map<number, object>}} watch
- * @param {AbortSignal} life
+ * @param {AbortSignal} signal
  */
-async function read(view, { jobId, places }, life) {
-    const hiding = new AbortController();
-    const signal = AbortSignal.any([life, hiding.signal]);
-    document.addEventListener("visibilitychange", () => hiding.abort(), { signal });
-    try {
-        const request = { jobId, places: [...places.values()] };
-        for await (const event of stream("Computation/WatchRanks", request, signal)) {
-            const { place = {}, output, errorOutput } = event;
-            const rank = place.rank ?? 0;
-            if (event.startsAgain) {
-                view.remark(`Rank ${rank} starts again.`);
-            }
-            view.write({ output: label(rank, output), errorOutput: label(rank, errorOutput) });
-            places.set(rank, place);
+async function read(view, { jobId, places }, signal) {
+    const request = { jobId, places: [...places.values()] };
+    for await (const event of streamWhileVisible("Computation/WatchRanks", request, signal)) {
+        const { place = {}, output, errorOutput } = event;
+        const rank = place.rank ?? 0;
+        if (event.startsAgain) {
+            view.remark(`Rank ${rank} starts again.`);
         }
-    } finally {
-        hiding.abort();
+        view.write({ output: label(rank, output), errorOutput: label(rank, errorOutput) });
+        places.set(rank, place);
     }
 }
 
@@ -54,9 +46,7 @@ async function follow(view, jobId, signal) {
         try {
             return await read(view, watch, signal);
         } catch (error) {
-            if (
-                !["unavailable", "unauthenticated", "canceled"].some((code) => hasCode(error, code))
-            ) {
+            if (!isPassing(error)) {
                 return view.remark(explain(error));
             }
         }

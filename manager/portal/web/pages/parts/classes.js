@@ -1,11 +1,12 @@
 // The part of the scheduling page for classes of jobs.
-import { element, fill } from "../lib/dom.js";
-import { formatDuration, formatSize, parseDuration, parseSize, parseWords } from "../lib/format.js";
-import { checkbox, field, fields, formDialog, input, select } from "../lib/forms.js";
-import { call } from "../lib/rpc.js";
-import { badge, button, card, empty, muted, row, table, toast } from "../lib/widgets.js";
+import { confirmChange } from "../../lib/changes.js";
+import { element, fill } from "../../lib/dom.js";
+import { formatDuration, formatSize, parseDuration, parseSize, parseWords } from "../../lib/format.js";
+import { checkbox, field, fields, formDialog, input, select } from "../../lib/forms.js";
+import { call } from "../../lib/rpc.js";
+import { badge, button, card, empty, muted, row, table, toast } from "../../lib/widgets.js";
 
-/** @typedef {import("../lib/page.js").Page} Page */
+/** @typedef {import("../../lib/page.js").Page} Page */
 
 /**
  * @typedef {object} Condition
@@ -211,15 +212,9 @@ function edit(page, rules, jobClass) {
  * @param {JobClass} jobClass
  */
 function remove(page, { name }) {
-    async function onSubmit() {
-        await call("Placement/ChangeRules", { removedClass: name });
-        await page.refresh();
-    }
-    formDialog(
-        `Remove ${name}?`,
-        { submit: "Remove class", onSubmit, isDangerous: true },
-        element("p", {}, "Its waiting jobs are classified again, and its history is dropped."),
-    );
+    const words = {
+ title: `Remove ${name}?`, submit: "Remove class", effect: "Its waiting jobs are classified again, and its history is dropped." };
+    confirmChange(page, words, "Placement/ChangeRules", { removedClass: name });
 }
 
 /** @param {Condition} condition */
