@@ -1,4 +1,5 @@
-# The command line. A file holds one group of commands; command_table.c lists them.
+# The command line. A directory holds the commands on one subject, and this one what they share.
+# command_table.c lists them all.
 
 load("//codegen:defs.bzl", "hydra_proto_library")
 
@@ -15,21 +16,13 @@ cc_binary(
 cc_library(
     name = "commands",
     srcs = glob(
-        [
-            "*.c",
-            "debug/*.c",
-            "doctor/*.c",
-        ],
+        ["**/*.c"],
         exclude = ["main.c"],
     ) + [
         ":completion_scripts",
         "//hydractl/templates:embedded",
     ],
-    hdrs = glob([
-        "*.h",
-        "debug/*.h",
-        "doctor/*.h",
-    ]),
+    hdrs = glob(["**/*.h"]),
     linkopts = [
         "-lcrypto",
         "-ljansson",

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hydractl/report.h"
 #include "cluster/program/size.h"
+#include "hydractl/report.h"
 
 #define WHOLE_PERCENT 100
 #define DECIMAL 10
@@ -38,7 +38,9 @@ bool flag_percent(const invocation *invocation, const char *name, int64_t *perce
 bool flag_size(const invocation *invocation, const char *name, int64_t *size_bytes) {
     const char *text = flag_value(invocation, name);
     if (text && !size_parse(text, size_bytes)) {
-        report_usage(invocation, "--%s needs a size with its unit, such as 512M or 1.5G, not \"%s\"", name, text);
+        report_usage(invocation,
+                     "--%s needs a size with its unit, such as 512M or 1.5G, not \"%s\"", name,
+                     text);
         return false;
     }
     return true;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hydractl/report.h"
-#include "cluster/program/memory.h"
 #include "cluster/program/clock.h"
+#include "cluster/program/memory.h"
+#include "hydractl/report.h"
 
 #define MAX_SECONDS 1e9
 
@@ -292,8 +292,8 @@ bool flag_integer(const invocation *invocation, const char *name, int64_t minimu
     return true;
 }
 
-bool flag_int32(const invocation *invocation, const char *name, int32_t minimum,
-                       int32_t maximum, int32_t *result) {
+bool flag_int32(const invocation *invocation, const char *name, int32_t minimum, int32_t maximum,
+                int32_t *result) {
     int64_t value = *result;
     bool ok = flag_integer(invocation, name, minimum, maximum, &value);
     *result = (int32_t)value;

@@ -82,7 +82,8 @@ const char *flag_next(const invocation *invocation, const char *name, int *posit
 bool flag_yes_or_no(const invocation *invocation, const char *name, bool *result);
 bool flag_integer(const invocation *invocation, const char *name, int64_t minimum, int64_t maximum,
                   int64_t *result);
-bool flag_int32(const invocation *invocation, const char *name, int32_t minimum, int32_t maximum, int32_t *result);
+bool flag_int32(const invocation *invocation, const char *name, int32_t minimum, int32_t maximum,
+                int32_t *result);
 bool flag_seconds(const invocation *invocation, const char *name, int64_t *result_ms);
 
 /* An argument as the id of a job or a credential, or 0 if it is not one. */

@@ -101,7 +101,8 @@ bool flag_duration(const invocation *invocation, const char *name, int64_t *resu
 bool flag_duration_with_unit(const invocation *invocation, const char *name, int64_t *result_ms) {
     const char *text = flag_or_empty(invocation, name);
     if (text[0] && !text[strspn(text, DIGITS ".")]) {
-        report_usage(invocation, "--%s needs a unit, as in %sm, %sh or %sd", name, text, text, text);
+        report_usage(invocation, "--%s needs a unit, as in %sm, %sh or %sd", name, text, text,
+                     text);
         return false;
     }
     return flag_duration(invocation, name, result_ms);

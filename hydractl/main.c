@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "hydractl/help.h"
-#include "hydractl/report.h"
 #include "hydractl/manager.h"
+#include "hydractl/report.h"
 
 static exit_status run(const invocation *invocation) {
     if (flag_given(invocation, "version")) {

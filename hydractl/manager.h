@@ -31,6 +31,7 @@ exit_status show_reply(const invocation *invocation, const hydra_proto_file *fil
                        const hydra_status *status, void (*print)(const void *message));
 
 /* For a reply that holds nothing to show: frees it and prints a note, or else reports `status`. */
-exit_status confirm_reply(void *reply, const hydra_status *status, const char *format, ...) HYDRA_PRINTF(3, 4);
+exit_status confirm_reply(void *reply, const hydra_status *status, const char *format, ...)
+    HYDRA_PRINTF(3, 4);
 
 #endif

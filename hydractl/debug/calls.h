@@ -3,7 +3,7 @@
 #define HYDRACTL_DEBUG_CALLS_H
 
 #include "hydra/v1/debugging.hydra.h"
-#include "hydractl/job_session.h"
+#include "hydractl/jobs/job_session.h"
 
 /* Waiting for a node's gdbs can take longer than `prompt_call` allows. */
 extern const hydra_call_options debug_call;

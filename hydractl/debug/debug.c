@@ -6,14 +6,14 @@
 #include <unistd.h>
 
 #include "cluster/program/memory.h"
-#include "hydractl/console.h"
 #include "hydractl/debug/session.h"
 #include "hydractl/debug/sources.h"
 #include "hydractl/duration.h"
-#include "hydractl/job_submission.h"
-#include "hydractl/job_text.h"
+#include "hydractl/jobs/console.h"
+#include "hydractl/jobs/job_submission.h"
+#include "hydractl/jobs/job_text.h"
+#include "hydractl/jobs/rank_output.h"
 #include "hydractl/manager.h"
-#include "hydractl/rank_output.h"
 #include "hydractl/report.h"
 #include "hydractl/signals.h"
 

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "cluster/archive/format.h"
+#include "cluster/archive/tree.h"
 #include "cluster/program/memory.h"
 #include "hydractl/template_files.h"
-#include "cluster/archive/tree.h"
 
 #define TEMPLATE_GROUP "mpi"
 #define MAX_TRANSFER_BYTES (1 << 30)

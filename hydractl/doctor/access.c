@@ -7,7 +7,7 @@
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
 #include "hydractl/doctor/checks.h"
-#include "hydractl/local_nodes.h"
+#include "hydractl/local/local_nodes.h"
 
 #define MOST_LOCAL_NODES 16
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "hydractl/duration.h"
-#include "hydractl/index_ranges.h"
-#include "hydractl/progress.h"
-#include "hydractl/table_row.h"
+#include "hydractl/jobs/index_ranges.h"
+#include "hydractl/jobs/progress.h"
+#include "hydractl/jobs/table_row.h"
 #include "tests/cluster/support.h"
 
 static void times_take_units_and_are_shown_as_they_are_read(void **state) {

@@ -1,5 +1,5 @@
 /* Percentiles of known durations. */
-#include "hydractl/latencies.h"
+#include "hydractl/calling/latencies.h"
 #include "tests/rpc/check.h"
 
 static void percentiles_are_within_one_percent_at_any_scale(void **state) {

@@ -1,5 +1,5 @@
 /* Interleaving nodes' output. */
-#include "hydractl/line_writer.h"
+#include "hydractl/nodes/line_writer.h"
 #include "tests/cluster/support.h"
 
 static void add(line_writer *writer, line_source *source, const char *text) {
