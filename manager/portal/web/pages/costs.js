@@ -54,7 +54,10 @@ function edit(page, costs, cost) {
  */
 function remove(page, { name }) {
     const words = {
- title: `Remove ${name}?`, submit: "Remove rates", effect: "What was charged at these rates stays in the ledger." };
+        title: `Remove ${name}?`,
+        submit: "Remove rates",
+        effect: "What was charged at these rates stays in the ledger.",
+    };
     confirmChange(page, words, "Accounting/RemoveCost", { name });
 }
 

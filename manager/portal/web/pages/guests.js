@@ -121,7 +121,10 @@ async function create(page) {
  */
 function remove(page, { name }) {
     const words = {
- title: `Remove ${name}?`, submit: "Remove the cluster", effect: "Its guests are ended, and what is on their disks is lost." };
+        title: `Remove ${name}?`,
+        submit: "Remove the cluster",
+        effect: "Its guests are ended, and what is on their disks is lost.",
+    };
     confirmChange(page, words, "Guests/RemoveVirtualCluster", { name });
 }
 

@@ -69,7 +69,10 @@ function add(page) {
  */
 function remove(page, { name, user }) {
     const words = {
- title: `Remove ${name}?`, submit: "Remove the image", effect: "No new job can use it. One that has failed can still be retried." };
+        title: `Remove ${name}?`,
+        submit: "Remove the image",
+        effect: "No new job can use it. One that has failed can still be retried.",
+    };
     confirmChange(page, words, "Images/RemoveImage", { name, user });
 }
 

@@ -1,8 +1,24 @@
 // Submitting a job.
 import { encodeText } from "../lib/bytes.js";
 import { element } from "../lib/dom.js";
-import { formatEnum, formatTime, parseDuration, parseLines, parseSize, parseWords } from "../lib/format.js";
-import { field, fields, form, input, moreOptions, select, textArea, wholeNumber } from "../lib/forms.js";
+import {
+    formatEnum,
+    formatTime,
+    parseDuration,
+    parseLines,
+    parseSize,
+    parseWords,
+} from "../lib/format.js";
+import {
+    field,
+    fields,
+    form,
+    input,
+    moreOptions,
+    select,
+    textArea,
+    wholeNumber,
+} from "../lib/forms.js";
 import { navigate } from "../lib/page.js";
 import { call, hasCode, newRequestId } from "../lib/rpc.js";
 import { card, heading, stack } from "../lib/widgets.js";

@@ -120,7 +120,10 @@ function editGroup(page, projects, group) {
  */
 function removeGroup(page, { name }) {
     const words = {
- title: `Remove ${name}?`, submit: "Remove group", effect: "Its members stay, but lose the access that they had through it." };
+        title: `Remove ${name}?`,
+        submit: "Remove group",
+        effect: "Its members stay, but lose the access that they had through it.",
+    };
     confirmChange(page, words, "People/RemoveGroup", { name });
 }
 

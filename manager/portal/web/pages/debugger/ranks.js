@@ -2,7 +2,15 @@
 import { element, update } from "../../lib/dom.js";
 import { input } from "../../lib/forms.js";
 import { button, card, explain, muted, row, toast } from "../../lib/widgets.js";
-import { STATE_NAMES, describeState, formatRanks, isMoving, isStopped, nameRanks, parseRanks } from "./model.js";
+import {
+    STATE_NAMES,
+    describeState,
+    formatRanks,
+    isMoving,
+    isStopped,
+    nameRanks,
+    parseRanks,
+} from "./model.js";
 
 /** @typedef {import("./model.js").Run} Run */
 /** @typedef {import("./model.js").Rank} Rank */

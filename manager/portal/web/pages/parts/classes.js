@@ -1,7 +1,13 @@
 // The part of the scheduling page for classes of jobs.
 import { confirmChange } from "../../lib/changes.js";
 import { element, fill } from "../../lib/dom.js";
-import { formatDuration, formatSize, parseDuration, parseSize, parseWords } from "../../lib/format.js";
+import {
+    formatDuration,
+    formatSize,
+    parseDuration,
+    parseSize,
+    parseWords,
+} from "../../lib/format.js";
 import { checkbox, field, fields, formDialog, input, select } from "../../lib/forms.js";
 import { call } from "../../lib/rpc.js";
 import { badge, button, card, empty, muted, row, table, toast } from "../../lib/widgets.js";
@@ -213,7 +219,10 @@ function edit(page, rules, jobClass) {
  */
 function remove(page, { name }) {
     const words = {
- title: `Remove ${name}?`, submit: "Remove class", effect: "Its waiting jobs are classified again, and its history is dropped." };
+        title: `Remove ${name}?`,
+        submit: "Remove class",
+        effect: "Its waiting jobs are classified again, and its history is dropped.",
+    };
     confirmChange(page, words, "Placement/ChangeRules", { removedClass: name });
 }
 

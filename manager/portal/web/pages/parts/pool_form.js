@@ -1,7 +1,16 @@
 // The form that adds a pool, or tries one first.
 import { element, fill } from "../../lib/dom.js";
 import { parseDuration, parseLines, parseSize, parseWords } from "../../lib/format.js";
-import { field, fields, formDialog, input, moreOptions, select, textArea, wholeNumber } from "../../lib/forms.js";
+import {
+    field,
+    fields,
+    formDialog,
+    input,
+    moreOptions,
+    select,
+    textArea,
+    wholeNumber,
+} from "../../lib/forms.js";
 import { call } from "../../lib/rpc.js";
 import { button, explain, notice, stack, toast } from "../../lib/widgets.js";
 
