@@ -5,7 +5,7 @@ import re
 import resource
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ import pytest
 from browsers import Browser
 from clusters import hydractl, local_cluster
 from guest_hosts import SIZE
-from hosts import Network
+from hosts import Network, take_own_loopback
 from images import cached_image
 from labs import Lab
 from machines import Machine
@@ -40,6 +40,17 @@ def isolate(patch, directory):
 @pytest.fixture(autouse=True)
 def private_state(tmp_path, monkeypatch):
     isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_ports(request):
+    """Otherwise a worker could take the port of a manager that another worker is restarting."""
+    if "PYTEST_XDIST_WORKER" in os.environ and os.geteuid() == 0:
+        # Bazel and apt need the network that this process has now.
+        request.getfixturevalue("prefix")
+        with suppress(subprocess.SubprocessError):  # the tests that need it will say why
+            cached_image()
+        take_own_loopback()
 
 
 @pytest.fixture(scope="session", autouse=True)

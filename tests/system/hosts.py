@@ -4,6 +4,7 @@ Each host has its own interfaces, host name, /run, D-Bus and avahi-daemon, so th
 mDNS runs on one machine and no packet leaves it.
 """
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from support import run, stop, wait_for
 
 SUBNET = "10.77.0"
+CLONE_NEWNET = 0x40000000
 
 BUS_CONFIGURATION = """<busconfig>
   <type>system</type>
@@ -49,6 +51,12 @@ if [ -e /proc/sys/net/ipv6 ]; then echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_d
 if [ -n "$3" ]; then ip address add "$3/24" dev eth0; fi
 ip link set eth0 up
 """
+
+
+def take_own_loopback():
+    """Moves this thread, and all that it starts from now on, to a network of just loopback."""
+    assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0, "cannot make a network namespace"
+    run("ip link set lo up".split())
 
 
 class Namespaces:
