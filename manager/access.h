@@ -1,4 +1,4 @@
-/* Who is calling, and what they may call. */
+/* What a caller may do. */
 #ifndef HYDRA_MANAGER_ACCESS_H
 #define HYDRA_MANAGER_ACCESS_H
 
@@ -23,15 +23,5 @@ bool access_may_see(manager *manager, const hydra_call *call, int64_t owner, int
 
 /* The access table's answer. A method that is not in it is refused. */
 bool access_allows(const char *method, const credential *caller, hydra_status *refusal);
-
-/* Whether it is not revoked or expired, and its user is not disabled. */
-bool access_check_valid(const credential *credential, hydra_status *status);
-
-/* The credential that a token proves, if it is this cluster's and is valid. */
-bool access_verify_token(manager *manager, const token *token, credential *credential,
-                         hydra_status *status);
-
-/* The name in a node's certificate, for free(). */
-char *access_certificate_name(const credential *node);
 
 #endif

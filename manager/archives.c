@@ -17,16 +17,12 @@
 #include "manager/guests/guest.h"
 #include "manager/nodes.h"
 
-#define UPLOADS_DIRECTORY "uploads"
 
 #define UNUSED_LIFETIME_MS MS_PER_DAY
 #define SWEEP_INTERVAL_MS (60LL * 60 * MS_PER_SECOND)
 
 /* The sweep looks at one archive, and then lets the loop run. */
 #define SWEEP_PAUSE_MS 1
-
-/* Writing starts this often, so that the final sync has little left to do. */
-#define WRITEBACK_BYTES (8 * 1024 * 1024)
 
 struct archives {
     struct event *sweep_timer;
@@ -96,6 +92,17 @@ bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data
            hydra_status_set(status, HYDRA_DATA_LOSS,
                             "the manager cannot read archives/%" PRId64 "-%s: %s", archive->owner,
                             archive->digest.text, size < 0 ? strerror(errno) : "it is cut short");
+}
+
+bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft, hydra_status *status) {
+    path file;
+    if (!locate(manager, owner, digest, &file, status)) {
+        return false;
+    }
+    pthread_mutex_lock(&manager->archives->names);
+    bool ok = rename(draft, file.text) == 0 || hy_file_error(status, "write", file.text);
+    pthread_mutex_unlock(&manager->archives->names);
+    return ok;
 }
 
 /* ---- Sweeping ---- */
@@ -176,156 +183,3 @@ void archives_stop(manager *manager) {
     manager->archives = NULL;
 }
 
-/* ---- Taking archives in ---- */
-
-struct intake {
-    manager *manager;
-    int64_t owner;
-    path directory; /* its drafts, each named by its digest; empty until there is one */
-    name_list digests;
-
-    int fd; /* the last draft, until it has been checked; else -1 */
-    hasher hasher;
-    int64_t size_bytes;
-    int64_t unflushed_bytes;
-};
-
-intake *intake_create(manager *manager, int64_t owner) {
-    intake *intake = allocate(1, sizeof *intake);
-    intake->manager = manager;
-    intake->owner = owner;
-    intake->fd = -1;
-    return intake;
-}
-
-void intake_destroy(intake *intake) {
-    if (intake->fd >= 0) {
-        close(intake->fd);
-    }
-    if (intake->directory.text[0]) {
-        hy_tree_remove(intake->directory.text);
-    }
-    hy_hasher_reset(&intake->hasher);
-    hy_names_free(&intake->digests);
-    free(intake);
-}
-
-static bool create_directory(intake *intake, hydra_status *status) {
-    path uploads;
-    path own;
-    if (!hy_path_format(&uploads, status, "%s/" UPLOADS_DIRECTORY,
-                        intake->manager->directory.text) ||
-        !hy_directory_create(uploads.text, status) ||
-        !hy_path_format(&own, status, "%s/XXXXXX", uploads.text)) {
-        return false;
-    }
-    if (!mkdtemp(own.text)) {
-        return hy_file_error(status, "write in", uploads.text);
-    }
-    intake->directory = own;
-    return true;
-}
-
-bool intake_make_scratch(intake *intake, path *scratch, hydra_status *status) {
-    return (intake->directory.text[0] || create_directory(intake, status)) &&
-           hy_path_format(scratch, status, "%s/scratch", intake->directory.text) &&
-           hy_directory_create(scratch->text, status);
-}
-
-static bool locate_draft(const intake *intake, const char *digest, path *draft,
-                         hydra_status *status) {
-    return hy_path_format(draft, status, "%s/%s", intake->directory.text, digest);
-}
-
-static void start_writeback(intake *intake) {
-    sync_file_range(intake->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-    intake->unflushed_bytes = 0;
-}
-
-static bool end_draft(intake *intake, hydra_status *status) {
-    if (intake->fd < 0) {
-        return true;
-    }
-    start_writeback(intake);
-    bool ok = close(intake->fd) == 0 || hy_file_error(status, "write in", intake->directory.text);
-    intake->fd = -1;
-    const char *promised = intake->digests.names[intake->digests.count - 1];
-    hydra_digest found;
-    return ok && hy_hasher_finish(&intake->hasher, &found, status) &&
-           (!strcmp(found.text, promised) ||
-            hydra_status_set(status, HYDRA_DATA_LOSS,
-                             "archive %s does not match its digest: did its files change while "
-                             "they were sent?",
-                             promised));
-}
-
-bool intake_begin(intake *intake, const char *digest, hydra_status *status) {
-    if (intake->digests.count == STORAGE_BATCH_MAX_ARCHIVES) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "one call may put at most %d archives", STORAGE_BATCH_MAX_ARCHIVES);
-    }
-    path draft;
-    if (!end_draft(intake, status) || !hy_digest_text_check(digest, status) ||
-        (!intake->directory.text[0] && !create_directory(intake, status)) ||
-        !locate_draft(intake, digest, &draft, status) ||
-        !hy_names_add(&intake->digests, digest, status)) {
-        return false;
-    }
-    intake->size_bytes = 0;
-    intake->fd = open(draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (intake->fd < 0 && errno == EEXIST) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "archive %s comes twice in one call", digest);
-    }
-    return intake->fd >= 0 || hy_file_error(status, "write in", intake->directory.text);
-}
-
-bool intake_write(intake *intake, ProtobufCBinaryData data, hydra_status *status) {
-    if (intake->fd < 0) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "an archive's first piece must have its digest");
-    }
-    intake->size_bytes += (int64_t)data.len;
-    if (intake->size_bytes > ARCHIVE_MAX_BYTES) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the archive is over 1 TiB");
-    }
-    if (!hy_write_all(intake->fd, data.data, data.len)) {
-        return hy_file_error(status, "write in", intake->directory.text);
-    }
-    intake->unflushed_bytes += (int64_t)data.len;
-    if (intake->unflushed_bytes >= WRITEBACK_BYTES) {
-        start_writeback(intake);
-    }
-    return hy_hasher_add(&intake->hasher, data.data, data.len, status);
-}
-
-static bool publish(intake *intake, const char *digest, hydra_status *status) {
-    path draft;
-    path file;
-    if (!locate_draft(intake, digest, &draft, status) ||
-        !locate(intake->manager, intake->owner, digest, &file, status)) {
-        return false;
-    }
-    pthread_mutex_lock(&intake->manager->archives->names);
-    bool ok = rename(draft.text, file.text) == 0 || hy_file_error(status, "write", file.text);
-    pthread_mutex_unlock(&intake->manager->archives->names);
-    return ok;
-}
-
-/* All are synced before any is renamed, so that they share the file system's commits. */
-bool intake_commit(intake *intake, hydra_status *status) {
-    const char *home = intake->manager->directory.text;
-    path directory;
-    bool ok = end_draft(intake, status) &&
-              hy_path_format(&directory, status, "%s/" ARCHIVES_DIRECTORY, home) &&
-              hy_directory_create(directory.text, status);
-    for (size_t i = 0; ok && i < intake->digests.count; i++) {
-        path draft;
-        ok = locate_draft(intake, intake->digests.names[i], &draft, status) &&
-             hy_file_sync(draft.text, status);
-    }
-    for (size_t i = 0; ok && i < intake->digests.count; i++) {
-        ok = publish(intake, intake->digests.names[i], status);
-    }
-    return ok && hy_file_sync(directory.text, status) && hy_file_sync(home, status);
-}

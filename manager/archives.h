@@ -10,6 +10,7 @@
 #include "manager/manager.h"
 
 #define ARCHIVES_DIRECTORY "archives"
+#define UPLOADS_DIRECTORY "uploads"
 
 struct node;
 
@@ -48,22 +49,7 @@ bool archives_are_same(const open_archive *a, const open_archive *b);
 bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data, size_t size_bytes,
                    hydra_status *status);
 
-/* Archives on their way in. These functions block, and may be used on any thread. */
-typedef struct intake intake;
-
-intake *intake_create(manager *manager, int64_t owner);
-
-/* Removes what was not committed. */
-void intake_destroy(intake *intake);
-
-/* Makes a directory to prepare an archive in, once. It is removed with the intake. */
-bool intake_make_scratch(intake *intake, path *scratch, hydra_status *status);
-
-/* Checks the archive before this one against its digest, and starts another. */
-bool intake_begin(intake *intake, const char *digest, hydra_status *status);
-bool intake_write(intake *intake, ProtobufCBinaryData data, hydra_status *status);
-
-/* Checks the last archive, and returns once all are on disk under their digests. */
-bool intake_commit(intake *intake, hydra_status *status);
+/* Any thread. Moves a draft that matches its digest into place, and syncs nothing. */
+bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft, hydra_status *status);
 
 #endif

@@ -16,7 +16,7 @@
 #include "manager/gangs/fences.h"
 #include "manager/jobs.h"
 #include "manager/metrics.h"
-#include "manager/multicast.h"
+#include "manager/multicast/multicast.h"
 #include "manager/node_list.h"
 #include "manager/nodes.h"
 #include "manager/people/audit.h"
@@ -183,10 +183,6 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     manager_stop(context);
 }
 
-static bool load_incarnation(manager *manager, hydra_status *status) {
-    return store_get_setting(manager->store, INCARNATION_SETTING, &manager->incarnation, status) ||
-           status->code == HYDRA_NOT_FOUND;
-}
 
 static bool start(manager *manager, const manager_options *options, hydra_status *status) {
     if (!hy_home_path(&manager->directory, MANAGER_DIRECTORY, status) ||
@@ -201,7 +197,7 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     hook_start(manager);
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
-    if (!manager->store || !load_incarnation(manager, status) || !people_start(manager, status) ||
+    if (!manager->store || !store_get_setting(manager->store, INCARNATION_SETTING, &manager->incarnation, status) || !people_start(manager, status) ||
         !audit_start(manager, status)) {
         return false;
     }

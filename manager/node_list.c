@@ -10,12 +10,19 @@
 #include "cluster/program/memory.h"
 #include "manager/nodes.h"
 
+#define DEFAULT_NODE_PORT "7402"
 #define CHECK_INTERVAL_MS 500
 #define HOST_MAX_BYTES 253
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define SEPARATORS ", \t"
 
 /* ---- The file's contents ---- */
+
+/* Targets for hydra_server_dial(), in strcmp() order with no repeats. */
+typedef struct target_list {
+    char **targets;
+    size_t count;
+} target_list;
 
 static bool add_target(target_list *list, const char *host, long port, hydra_status *status) {
     if (list->count == MAX_NODES) {
@@ -95,7 +102,8 @@ static int compare_targets(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-bool target_list_read(target_list *list, const char *file, hydra_status *status) {
+/* Free the list, whatever the result. A missing file is HYDRA_NOT_FOUND. */
+static bool target_list_read(target_list *list, const char *file, hydra_status *status) {
     *list = (target_list){0};
     bool ok = line_file_read_all(file, add_line, list, status);
     if (list->count > 0) {
@@ -113,7 +121,7 @@ bool target_list_read(target_list *list, const char *file, hydra_status *status)
     return ok;
 }
 
-void target_list_free(target_list *list) {
+static void target_list_free(target_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         free(list->targets[i]);
     }

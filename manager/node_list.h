@@ -5,17 +5,7 @@
 #include "manager/manager.h"
 
 #define NODE_LIST_FILE "nodes.list"
-#define DEFAULT_NODE_PORT "7402"
 
-/* Targets for hydra_server_dial(), in strcmp() order with no repeats. */
-typedef struct target_list {
-    char **targets;
-    size_t count;
-} target_list;
-
-/* Free the list, whatever the result. A missing file is HYDRA_NOT_FOUND. */
-bool target_list_read(target_list *list, const char *file, hydra_status *status);
-void target_list_free(target_list *list);
 
 typedef struct node_list node_list;
 

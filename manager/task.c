@@ -1,4 +1,4 @@
-/* What becomes of a task when one of its attempts ends. */
+/* Starting a task's attempts, and deciding what follows when each ends. */
 #include <inttypes.h>
 #include <stdio.h>
 

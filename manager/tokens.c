@@ -8,7 +8,7 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
-#include "manager/access.h"
+#include "manager/authentication.h"
 #include "manager/addresses.h"
 #include "manager/store/people.h"
 
@@ -89,7 +89,7 @@ void tokens_keep_local(manager *manager) {
     credential credential;
     if (hy_home_path(&file, ADMINISTRATOR_TOKEN_FILE, NULL) &&
         hy_token_read(&token, file.text, NULL) &&
-        access_verify_token(manager, &token, &credential, NULL)) {
+        authenticate_token(manager, &token, &credential, NULL)) {
         keep_local(&token, &credential, &(hydra_status){0}, manager);
     } else {
         tokens_issue(manager,

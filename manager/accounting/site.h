@@ -2,7 +2,7 @@
 #ifndef HYDRA_MANAGER_ACCOUNTING_SITE_H
 #define HYDRA_MANAGER_ACCOUNTING_SITE_H
 
-#include "manager/accounting/site_program.h"
+#include "manager/site_program.h"
 #include "manager/manager.h"
 #include "manager/store/accounts.h"
 

@@ -2,7 +2,9 @@
 #ifndef HYDRA_MANAGER_BATCH_PRIVATE_H
 #define HYDRA_MANAGER_BATCH_PRIVATE_H
 
-#include "manager/accounting/site_program.h"
+#include <stdio.h>
+
+#include "manager/site_program.h"
 #include "manager/batch/demand.h"
 #include "manager/batch/drivers/driver.h"
 #include "manager/batch/pools.h"
@@ -129,12 +131,6 @@ int64_t pool_patience_ms(const Hydra__V1__PoolSettings *settings);
 
 /* ---- script.c ---- */
 
-typedef struct batch_name {
-    char text[BATCH_NAME_SIZE];
-} batch_name;
-
-batch_name batch_name_of(const manager *manager, int64_t allocation);
-
 /* 0 unless it is the name of one of this cluster's jobs. */
 int64_t batch_name_parse(const manager *manager, const char *name);
 void node_name_of(const Hydra__V1__PoolSettings *settings, int64_t allocation,
@@ -150,7 +146,10 @@ batch_command make_submission(const manager *manager, const Hydra__V1__PoolSetti
 /* Prints the end of the log of a node that never joined, and removes it. */
 batch_command make_log_command(const manager *manager, int64_t allocation);
 
-/* As a shell reads them, for free(). */
+/* ---- shell.c ---- */
+
+/* As a shell reads them. The second is for free(). */
+void write_quoted(FILE *stream, const char *word);
 char *quote_words(char *const *words, size_t count);
 
 /* Runs the command behind the pool's prefix, and frees it. As site_program_start() otherwise. */

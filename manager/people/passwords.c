@@ -20,7 +20,7 @@
 
 typedef struct hashing {
     STAILQ_ENTRY(hashing) link;
-    hasher *hasher;
+    password_hasher *hasher;
     char *password;
     password_hash hash;
     hydra_status status;
@@ -28,7 +28,7 @@ typedef struct hashing {
     void *context;
 } hashing;
 
-struct hasher {
+struct password_hasher {
     hydra_loop *loop;
     STAILQ_HEAD(, hashing) queue;
     int count;
@@ -37,32 +37,32 @@ struct hasher {
     bool is_stopped;
 };
 
-hasher *hasher_create(hydra_loop *loop) {
-    hasher *hasher = allocate(1, sizeof *hasher);
+password_hasher *hasher_create(hydra_loop *loop) {
+    password_hasher *hasher = allocate(1, sizeof *hasher);
     hasher->loop = loop;
     STAILQ_INIT(&hasher->queue);
     return hasher;
 }
 
-static void join(hasher *hasher) {
+static void join(password_hasher *hasher) {
     if (hasher->has_thread) {
         pthread_join(hasher->thread, NULL);
         hasher->has_thread = false;
     }
 }
 
-void hasher_stop(hasher *hasher) {
+void hasher_stop(password_hasher *hasher) {
     if (hasher) {
         hasher->is_stopped = true;
         join(hasher);
     }
 }
 
-void hasher_destroy(hasher *hasher) {
+void hasher_destroy(password_hasher *hasher) {
     free(hasher);
 }
 
-static void finish_first(hasher *hasher) {
+static void finish_first(password_hasher *hasher) {
     hashing *first = STAILQ_FIRST(&hasher->queue);
     STAILQ_REMOVE_HEAD(&hasher->queue, link);
     hasher->count--;
@@ -72,10 +72,10 @@ static void finish_first(hasher *hasher) {
     free(first);
 }
 
-static void start_next(hasher *hasher);
+static void start_next(password_hasher *hasher);
 
 static void on_hashed(void *context) {
-    hasher *hasher = context;
+    password_hasher *hasher = context;
     join(hasher);
     finish_first(hasher);
     start_next(hasher);
@@ -97,7 +97,7 @@ static void *run_scrypt(void *context) {
     return NULL;
 }
 
-static void start_next(hasher *hasher) {
+static void start_next(password_hasher *hasher) {
     while (!hasher->has_thread && !STAILQ_EMPTY(&hasher->queue)) {
         hashing *first = STAILQ_FIRST(&hasher->queue);
         hasher->has_thread =
@@ -110,7 +110,7 @@ static void start_next(hasher *hasher) {
     }
 }
 
-static bool check_room(const hasher *hasher, hydra_status *status) {
+static bool check_room(const password_hasher *hasher, hydra_status *status) {
     if (hasher->is_stopped) {
         return hydra_status_set(status, HYDRA_UNAVAILABLE, "the manager is stopping");
     }
@@ -120,7 +120,7 @@ static bool check_room(const hasher *hasher, hydra_status *status) {
                             MOST_WAITING_PASSWORDS);
 }
 
-void hasher_submit(hasher *hasher, const char *password, const password_hash *model,
+void hasher_submit(password_hasher *hasher, const char *password, const password_hash *model,
                    hash_callback *done, void *context) {
     password_hash fresh = {.cost_log2 = COST_LOG2, .block_size = BLOCK_SIZE, .passes = PASSES};
     hydra_status status;

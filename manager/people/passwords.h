@@ -8,13 +8,13 @@
 #define PASSWORD_MAX_BYTES 1024
 #define MOST_WAITING_PASSWORDS 32
 
-typedef struct hasher hasher;
+typedef struct password_hasher password_hasher;
 
-hasher *hasher_create(hydra_loop *loop);
+password_hasher *hasher_create(hydra_loop *loop);
 
 /* Fails what waits, and all that comes later. Let the loop run once more before destroying it. */
-void hasher_stop(hasher *hasher);
-void hasher_destroy(hasher *hasher);
+void hasher_stop(password_hasher *hasher);
+void hasher_destroy(password_hasher *hasher);
 
 bool password_check_new(const char *password, hydra_status *status);
 
@@ -25,7 +25,7 @@ typedef void hash_callback(const password_hash *hash, const hydra_status *status
  * With the salt and cost of `model`, or for NULL with a new salt and today's cost. A full queue is
  * HYDRA_RESOURCE_EXHAUSTED.
  */
-void hasher_submit(hasher *hasher, const char *password, const password_hash *model,
+void hasher_submit(password_hasher *hasher, const char *password, const password_hash *model,
                    hash_callback *done, void *context);
 
 /* Takes the same time wherever the two differ. */

@@ -7,7 +7,7 @@
 #include "manager/people/throttle.h"
 
 typedef struct people {
-    hasher *hasher;
+    password_hasher *hasher;
     throttle *guesses_by_name;
     throttle *guesses_by_address;
     LIST_HEAD(, login_link) links; /* newest first */

@@ -12,6 +12,7 @@
 #include "manager/archives.h"
 #include "manager/portal/portal.h"
 #include "manager/services/services.h"
+#include "manager/intake.h"
 
 #define PIECE_MAX_BYTES (2LL << 20)
 #define PACK_MAX_BYTES (1LL << 30)

@@ -14,12 +14,6 @@
 #define USUAL_LEAD_MS (14 * MS_PER_DAY)
 #define USUAL_PER_USER 4
 
-static bool read_limit(store *store, const char *name, int64_t *value, hydra_status *status) {
-    int64_t saved;
-    bool is_saved = store_get_setting(store, name, &saved, status);
-    *value = is_saved ? saved : *value;
-    return is_saved || status->code == HYDRA_NOT_FOUND;
-}
 
 bool reservation_limits_read(store *store, Hydra__V1__ReservationLimits *limits,
                              hydra_status *status) {
@@ -28,10 +22,10 @@ bool reservation_limits_read(store *store, Hydra__V1__ReservationLimits *limits,
     hydra__v1__reservation_limits__set_longest_ms(limits, USUAL_LONGEST_MS);
     hydra__v1__reservation_limits__set_most_lead_ms(limits, USUAL_LEAD_MS);
     hydra__v1__reservation_limits__set_most_per_user(limits, USUAL_PER_USER);
-    return read_limit(store, "reservation_most_cpu_percent", &limits->most_cpu_percent, status) &&
-           read_limit(store, "reservation_longest_ms", &limits->longest_ms, status) &&
-           read_limit(store, "reservation_most_lead_ms", &limits->most_lead_ms, status) &&
-           read_limit(store, "reservation_most_per_user", &limits->most_per_user, status);
+    return store_get_setting(store, "reservation_most_cpu_percent", &limits->most_cpu_percent, status) &&
+           store_get_setting(store, "reservation_longest_ms", &limits->longest_ms, status) &&
+           store_get_setting(store, "reservation_most_lead_ms", &limits->most_lead_ms, status) &&
+           store_get_setting(store, "reservation_most_per_user", &limits->most_per_user, status);
 }
 
 static bool is_up_to(int64_t value, int64_t most) {

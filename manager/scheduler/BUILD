@@ -1,8 +1,11 @@
 # Placement decisions. Nothing here does I/O or reads a clock.
 cc_library(
     name = "scheduler",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["*.c"]) + ["private.h"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["private.h"],
+    ),
     visibility = [
         "//bench:__pkg__",
         "//manager:__subpackages__",

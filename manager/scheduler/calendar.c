@@ -3,7 +3,7 @@
 
 #include "cluster/program/memory.h"
 
-bool period_holds(period period, int64_t time_ms) {
+static bool period_holds(period period, int64_t time_ms) {
     return period.start_ms <= time_ms && time_ms < period.end_ms;
 }
 

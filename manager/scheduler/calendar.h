@@ -26,7 +26,6 @@ typedef struct calendar {
     size_t count;
 } calendar;
 
-bool period_holds(period period, int64_t time_ms);
 bool periods_overlap(period first, period second);
 
 void calendar_add(calendar *calendar, booking booking);

@@ -21,10 +21,6 @@ bool read_usage_filter(manager *manager, const hydra_call *call,
 bool list_pool_usage(manager *manager, const record_filter *filter, message_list *rows,
                      hydra_status *status);
 
-/* Sends the reply if `ok`, and else fails the call. Either way it frees the reply's list. */
-void reply_with_list(hydra_call *call, bool ok, const ProtobufCMessage *reply, message_list *list,
-                     const hydra_status *status);
-
 void handle_list_accounts(hydra_v1_accounting_list_accounts_call *call,
                           const Hydra__V1__ListAccountsRequest *request, void *state);
 void handle_list_ledger(hydra_v1_accounting_list_ledger_call *call,

@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 
 #include "hydra/v1/backups.hydra.h"
-#include "manager/archives.h"
+#include "manager/intake.h"
 #include "manager/services/services.h"
 #include "manager/snapshot.h"
 

@@ -4,7 +4,7 @@
 
 #include "cluster/program/memory.h"
 #include "manager/access.h"
-#include "manager/multicast.h"
+#include "manager/multicast/multicast.h"
 #include "manager/services/services.h"
 
 typedef struct cursor {

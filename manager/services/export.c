@@ -80,75 +80,81 @@ static bool write_jobs(manager *manager, cursor *cursor, csv *csv, hydra_status 
     return ok;
 }
 
-static bool write_usage(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
-    message_list rows = {0};
-    bool ok = store_list_usage(manager->store, &cursor->filter, &rows, status);
-    for (size_t i = 0; i < rows.count; i++) {
-        const Hydra__V1__Usage__Row *row = rows.items[i];
-        csv_text(csv, row->user);
-        csv_text(csv, row->project);
-        csv_integer(csv, row->jobs);
-        csv_integer(csv, row->tasks);
-        csv_seconds(csv, row->held_cpu_ms);
-        csv_seconds(csv, row->used_cpu_ms);
-        csv_units(csv, row->charged_microunits);
+#define TOTALS_HEADINGS "jobs,tasks,held_cpu_seconds,used_cpu_seconds"
+
+static void write_totals(csv *csv, int64_t jobs, int64_t tasks, int64_t held_cpu_ms, int64_t used_cpu_ms) {
+    csv_integer(csv, jobs);
+    csv_integer(csv, tasks);
+    csv_seconds(csv, held_cpu_ms);
+    csv_seconds(csv, used_cpu_ms);
+}
+
+static void write_usage_row(const void *item, csv *csv) {
+    const Hydra__V1__Usage__Row *row = item;
+    csv_text(csv, row->user);
+    csv_text(csv, row->project);
+    write_totals(csv, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
+    csv_units(csv, row->charged_microunits);
+}
+
+static void write_pool_row(const void *item, csv *csv) {
+    const Hydra__V1__Usage__PoolRow *row = item;
+    csv_text(csv, row->pool);
+    write_totals(csv, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
+    csv_seconds(csv, row->total_borrowed_cpu_ms);
+    csv_seconds(csv, row->total_held_cpu_ms);
+}
+
+static void write_image_row(const void *item, csv *csv) {
+    const Hydra__V1__Usage__ImageRow *row = item;
+    csv_text(csv, row->image);
+    csv_text(csv, row->owner);
+    write_totals(csv, row->jobs, row->tasks, row->held_cpu_ms, row->used_cpu_ms);
+    csv_units(csv, row->charged_microunits);
+}
+
+static void write_storage_row(const void *item, csv *csv) {
+    const Hydra__V1__Usage__StorageRow *row = item;
+    csv_text(csv, row->user);
+    csv_integer(csv, row->images);
+    csv_integer(csv, row->size_bytes);
+}
+
+/* For a table that is one page. It frees the rows. */
+static void write_whole(message_list *rows, void (*write_row)(const void *row, csv *csv), cursor *cursor, csv *csv) {
+    for (size_t i = 0; i < rows->count; i++) {
+        write_row(rows->items[i], csv);
         csv_end_row(csv);
     }
     cursor->has_more = false;
-    message_list_free(&rows);
+    message_list_free(rows);
+}
+
+static bool write_usage(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
+    message_list rows = {0};
+    bool ok = store_list_usage(manager->store, &cursor->filter, &rows, status);
+    write_whole(&rows, write_usage_row, cursor, csv);
     return ok;
 }
 
 static bool write_pools(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     message_list rows = {0};
     bool ok = list_pool_usage(manager, &cursor->filter, &rows, status);
-    for (size_t i = 0; i < rows.count; i++) {
-        const Hydra__V1__Usage__PoolRow *row = rows.items[i];
-        csv_text(csv, row->pool);
-        csv_integer(csv, row->jobs);
-        csv_integer(csv, row->tasks);
-        csv_seconds(csv, row->held_cpu_ms);
-        csv_seconds(csv, row->used_cpu_ms);
-        csv_seconds(csv, row->total_borrowed_cpu_ms);
-        csv_seconds(csv, row->total_held_cpu_ms);
-        csv_end_row(csv);
-    }
-    cursor->has_more = false;
-    message_list_free(&rows);
+    write_whole(&rows, write_pool_row, cursor, csv);
     return ok;
 }
 
 static bool write_images(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     message_list rows = {0};
     bool ok = store_list_image_usage(manager->store, &cursor->filter, &rows, status);
-    for (size_t i = 0; i < rows.count; i++) {
-        const Hydra__V1__Usage__ImageRow *row = rows.items[i];
-        csv_text(csv, row->image);
-        csv_text(csv, row->owner);
-        csv_integer(csv, row->jobs);
-        csv_integer(csv, row->tasks);
-        csv_seconds(csv, row->held_cpu_ms);
-        csv_seconds(csv, row->used_cpu_ms);
-        csv_units(csv, row->charged_microunits);
-        csv_end_row(csv);
-    }
-    cursor->has_more = false;
-    message_list_free(&rows);
+    write_whole(&rows, write_image_row, cursor, csv);
     return ok;
 }
 
 static bool write_storage(manager *manager, cursor *cursor, csv *csv, hydra_status *status) {
     message_list rows = {0};
     bool ok = store_list_image_storage(manager->store, &cursor->filter, &rows, status);
-    for (size_t i = 0; i < rows.count; i++) {
-        const Hydra__V1__Usage__StorageRow *row = rows.items[i];
-        csv_text(csv, row->user);
-        csv_integer(csv, row->images);
-        csv_integer(csv, row->size_bytes);
-        csv_end_row(csv);
-    }
-    cursor->has_more = false;
-    message_list_free(&rows);
+    write_whole(&rows, write_storage_row, cursor, csv);
     return ok;
 }
 
@@ -179,19 +185,18 @@ static const struct {
 } tables[] = {
     [HYDRA__V1__EXPORT_REQUEST__TABLE__JOBS] =
         {"id,user,project,name,state,submitted,ended,tasks,failed,cpus,nodes,wall_seconds,"
-         "cpu_seconds,peak_memory_bytes,charged_units,image,kvm_tasks,emulated_tasks,held_cpu_"
-         "seconds_by_pool",
+         "cpu_seconds,peak_memory_bytes,charged_units,image,kvm_tasks,emulated_tasks,"
+"held_cpu_seconds_by_pool",
          write_jobs},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE] =
-        {"user,project,jobs,tasks,held_cpu_seconds,used_cpu_seconds,charged_units", write_usage},
+        {"user,project," TOTALS_HEADINGS ",charged_units", write_usage},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__LEDGER] = {"id,time,kind,project,user,job,units,note",
                                                   write_ledger},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__POOLS] =
-        {"pool,jobs,tasks,held_cpu_seconds,used_cpu_seconds,total_borrowed_cpu_seconds,"
-         "total_held_cpu_seconds",
+        {"pool," TOTALS_HEADINGS ",total_borrowed_cpu_seconds,total_held_cpu_seconds",
          write_pools},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__IMAGES] =
-        {"image,owner,jobs,tasks,held_cpu_seconds,used_cpu_seconds,charged_units", write_images},
+        {"image,owner," TOTALS_HEADINGS ",charged_units", write_images},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__STORAGE] = {"user,images,size_bytes", write_storage},
 };
 

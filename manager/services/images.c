@@ -12,7 +12,7 @@
 #include "manager/access.h"
 #include "manager/archives.h"
 #include "manager/people/lookup.h"
-#include "manager/services/accounting.h"
+#include "manager/services/services.h"
 
 #define IMAGE_MAX_BYTES (64LL << 30)
 

@@ -43,6 +43,8 @@ void view_job(manager *manager, const job_record *record, job_view *view);
 /* Sets HYDRA_ABORTED, with why the job was cancelled or stopped, and returns false. */
 bool explain_stop(const job_record *job, hydra_status *status);
 
+/* ---- job_queries.c ---- */
+
 void handle_get_job(hydra_v1_computation_get_job_call *call,
                     const Hydra__V1__GetJobRequest *request, void *state);
 void handle_list_jobs(hydra_v1_computation_list_jobs_call *call,

@@ -70,23 +70,17 @@ static void list_credentials(hydra_v1_management_list_credentials_call *call,
                              const Hydra__V1__ListCredentialsRequest *request, void *state) {
     (void)request;
     manager *manager = state;
-    Hydra__V1__ListCredentialsResponse reply = HYDRA__V1__LIST_CREDENTIALS_RESPONSE__INIT;
+    message_list credentials = {0};
     hydra_status status;
     credential credential = {0};
     while (store_next_credential(manager->store, credential.id, &credential, &status)) {
         Hydra__V1__Credential description = describe_credential(&credential);
-        reply.credentials = grow(reply.credentials, reply.n_credentials, sizeof *reply.credentials);
-        reply.credentials[reply.n_credentials++] = copy_message(&description.base);
+        message_list_add_copy(&credentials, &description.base);
     }
-    if (status.code == HYDRA_NOT_FOUND) {
-        hydra_v1_management_list_credentials_reply(call, &reply);
-    } else {
-        fail_call(call->base, &status);
-    }
-    for (size_t i = 0; i < reply.n_credentials; i++) {
-        hydra_message_free(reply.credentials[i]);
-    }
-    free(reply.credentials);
+    Hydra__V1__ListCredentialsResponse reply = HYDRA__V1__LIST_CREDENTIALS_RESPONSE__INIT;
+    reply.credentials = (Hydra__V1__Credential **)credentials.items;
+    reply.n_credentials = credentials.count;
+    reply_with_list(call->base, status.code == HYDRA_NOT_FOUND, &reply.base, &credentials, &status);
 }
 
 typedef struct revocation {

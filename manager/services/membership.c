@@ -13,6 +13,7 @@
 #include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
+#include "manager/authentication.h"
 
 typedef struct joining {
     manager *manager;
@@ -25,7 +26,7 @@ typedef struct joining {
 static bool certify(const manager *manager, const credential *node, EVP_PKEY *key,
                     Hydra__V1__NodeCertificate *reply, hydra_status *status) {
     hydra__v1__node_certificate__init(reply);
-    char *name = access_certificate_name(node);
+    char *name = certificate_name_of(node);
     reply->node_id = node->id;
     reply->certificate = authority_issue(&manager->authority, key, name, FOR_CLIENT, status);
     free(name);

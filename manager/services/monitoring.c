@@ -27,8 +27,7 @@ static int compare_reasons(const void *a, const void *b) {
     return strcmp((*(node *const *)a)->drain_reason, (*(node *const *)b)->drain_reason);
 }
 
-/* Free them with free_drains(). */
-static void add_drains(const manager *manager, Hydra__V1__ClusterStatus *reply) {
+static void list_drains(const manager *manager, message_list *drains) {
     node **drained = allocate(manager->node_count, sizeof(node *));
     size_t count = 0;
     for (size_t i = 0; i < manager->node_count; i++) {
@@ -44,20 +43,13 @@ static void add_drains(const manager *manager, Hydra__V1__ClusterStatus *reply) 
             Hydra__V1__Drain drain = HYDRA__V1__DRAIN__INIT;
             drain.nodes = name_list_fold(&names);
             drain.reason = drained[i]->drain_reason;
-            reply->drains = grow(reply->drains, reply->n_drains, sizeof *reply->drains);
-            reply->drains[reply->n_drains++] = copy_message(&drain.base);
-            free(drain.nodes);
+            message_list_add_copy(drains, &drain.base);
+free(drain.nodes);
         }
     }
     free(drained);
 }
 
-static void free_drains(Hydra__V1__ClusterStatus *reply) {
-    for (size_t i = 0; i < reply->n_drains; i++) {
-        hydra_message_free(reply->drains[i]);
-    }
-    free(reply->drains);
-}
 
 static void get_status(hydra_v1_monitoring_get_status_call *call,
                        const Hydra__V1__GetStatusRequest *request, void *state) {
@@ -91,9 +83,12 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     hydra_status problem;
     reply.problem = manager_has_problem(manager, &problem) ? problem.message : "";
     reply.active_jobs = (int32_t)manager->job_count;
-    add_drains(manager, &reply);
+    message_list drains = {0};
+list_drains(manager, &drains);
+reply.drains = (Hydra__V1__Drain **)drains.items;
+reply.n_drains = drains.count;
     hydra_v1_monitoring_get_status_reply(call, &reply);
-    free_drains(&reply);
+    message_list_free(&drains);
 }
 
 /* A ListNodes call, which may wait for new reports. */

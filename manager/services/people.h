@@ -11,9 +11,6 @@
 /* `what` is "user", "group" or "project". A name that is taken gets a message that says so. */
 void fail_saving(hydra_call *call, const char *what, const char *name, const hydra_status *status);
 
-/* Answers with `reply` and frees it. If it is NULL, fails with `status`. */
-void reply_or_fail(hydra_call *call, void *reply, const hydra_status *status);
-
 bool check_description(const char *field, const char *text, hydra_status *status);
 
 /* ---- projects.c ---- */

@@ -216,7 +216,7 @@ static void list_pools(hydra_v1_pools_list_pools_call *call,
 typedef struct listing {
     const manager *manager;
     bool sees_all;
-    Hydra__V1__ListAllocationsResponse reply;
+    message_list allocations;
 } listing;
 
 /* What went wrong is in the batch system's words, which may repeat the pool's arguments. */
@@ -232,9 +232,7 @@ static void add_to_listing(const Hydra__V1__Allocation *saved, void *context) {
     if (!listing->sees_all && shown.started_ms == 0 && shown.ended_ms != 0) {
         shown.reason = "";
     }
-    Hydra__V1__ListAllocationsResponse *reply = &listing->reply;
-    reply->allocations = grow(reply->allocations, reply->n_allocations, sizeof saved);
-    reply->allocations[reply->n_allocations++] = copy_message(&shown.base);
+    message_list_add_copy(&listing->allocations, &shown.base);
 }
 
 static void list_allocations(hydra_v1_pools_list_allocations_call *call,
@@ -245,20 +243,13 @@ static void list_allocations(hydra_v1_pools_list_allocations_call *call,
                         LONGEST_LISTING);
         return;
     }
-    listing listing = {manager, access_is_administrator(manager, call->base),
-                       HYDRA__V1__LIST_ALLOCATIONS_RESPONSE__INIT};
+    listing listing = {.manager = manager, .sees_all = access_is_administrator(manager, call->base)};
     hydra_status status;
-    if (store_visit_allocations(manager->store, request->pool,
-                                request->limit > 0 ? request->limit : USUAL_LISTING, add_to_listing,
-                                &listing, &status)) {
-        hydra_v1_pools_list_allocations_reply(call, &listing.reply);
-    } else {
-        fail_call(call->base, &status);
-    }
-    for (size_t i = 0; i < listing.reply.n_allocations; i++) {
-        hydra_message_free(listing.reply.allocations[i]);
-    }
-    free(listing.reply.allocations);
+    bool ok = store_visit_allocations(manager->store, request->pool, request->limit > 0 ? request->limit : USUAL_LISTING, add_to_listing, &listing, &status);
+    Hydra__V1__ListAllocationsResponse reply = HYDRA__V1__LIST_ALLOCATIONS_RESPONSE__INIT;
+    reply.allocations = (Hydra__V1__Allocation **)listing.allocations.items;
+    reply.n_allocations = listing.allocations.count;
+    reply_with_list(call->base, ok, &reply.base, &listing.allocations, &status);
 }
 
 void pools_serve(manager *manager) {

@@ -126,22 +126,15 @@ void handle_list_groups(hydra_v1_people_list_groups_call *call,
     size_t count = 0;
     hydra_status status;
     bool ok = list_callers_groups(manager, call->base, &names, &count, &status);
+    message_list groups = {0};
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = message_list_take(&groups, view_group(manager->store, names[i], &status));
+    }
     Hydra__V1__ListGroupsResponse reply = HYDRA__V1__LIST_GROUPS_RESPONSE__INIT;
-    reply.groups = allocate(count + 1, sizeof *reply.groups);
-    for (; ok && reply.n_groups < count; reply.n_groups++) {
-        reply.groups[reply.n_groups] = view_group(manager->store, names[reply.n_groups], &status);
-        ok = reply.groups[reply.n_groups] != NULL;
-    }
-    if (ok) {
-        hydra_v1_people_list_groups_reply(call, &reply);
-    } else {
-        fail_call(call->base, &status);
-    }
-    for (size_t i = 0; i < reply.n_groups; i++) {
-        hydra_message_free(reply.groups[i]);
-    }
-    free(reply.groups);
-    names_free(names, count);
+    reply.groups = (Hydra__V1__Group **)groups.items;
+    reply.n_groups = groups.count;
+    reply_with_list(call->base, ok, &reply.base, &groups, &status);
+names_free(names, count);
 }
 
 /* ---- Projects ---- */
@@ -236,23 +229,15 @@ void handle_list_projects(hydra_v1_people_list_projects_call *call,
     store *store = manager->store;
     bool sees_all = access_is_administrator(manager, call->base);
     int64_t user = access_user(call->base);
-    Hydra__V1__ListProjectsResponse reply = HYDRA__V1__LIST_PROJECTS_RESPONSE__INIT;
+    message_list projects = {0};
     hydra_status status;
     project_record project = {0};
-    Hydra__V1__Project *view;
-    while ((sees_all ? store_next_project(store, project.id, &project, &status)
-                     : store_next_project_of(store, user, project.id, &project, &status)) &&
-           (view = view_project(store, &project, &status))) {
-        reply.projects = grow(reply.projects, reply.n_projects, sizeof *reply.projects);
-        reply.projects[reply.n_projects++] = view;
+    for (bool ok = true; ok;) {
+        ok = (sees_all ? store_next_project(store, project.id, &project, &status) : store_next_project_of(store, user, project.id, &project, &status)) &&
+           message_list_take(&projects, view_project(store, &project, &status));
     }
-    if (status.code == HYDRA_NOT_FOUND) {
-        hydra_v1_people_list_projects_reply(call, &reply);
-    } else {
-        fail_call(call->base, &status);
-    }
-    for (size_t i = 0; i < reply.n_projects; i++) {
-        hydra_message_free(reply.projects[i]);
-    }
-    free(reply.projects);
+    Hydra__V1__ListProjectsResponse reply = HYDRA__V1__LIST_PROJECTS_RESPONSE__INIT;
+    reply.projects = (Hydra__V1__Project **)projects.items;
+    reply.n_projects = projects.count;
+    reply_with_list(call->base, status.code == HYDRA_NOT_FOUND, &reply.base, &projects, &status);
 }

@@ -27,6 +27,25 @@ void finish_call(hydra_call *call, const hydra_status *status) {
     }
 }
 
+void reply_or_fail(hydra_call *call, void *reply, const hydra_status *status) {
+    if (reply) {
+        hydra_stub_reply(call, reply);
+    } else {
+        fail_call(call, status);
+    }
+    hydra_message_free(reply);
+}
+
+void reply_with_list(hydra_call *call, bool ok, const ProtobufCMessage *reply, message_list *list,
+                     const hydra_status *status) {
+    if (ok) {
+        hydra_stub_reply(call, reply);
+    } else {
+        fail_call(call, status);
+    }
+    message_list_free(list);
+}
+
 bool find_visible_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
                       hydra_status *status) {
     bool found = store_get_job(manager->store, id, job, status);

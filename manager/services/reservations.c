@@ -72,15 +72,6 @@ static Hydra__V1__Reservation *show(const reservation *reservation, const hydra_
     return copy;
 }
 
-/* It frees `reply`. */
-static void answer(hydra_call *call, Hydra__V1__Reservation *reply, const hydra_status *status) {
-    if (reply) {
-        hydra_stub_reply(call, &reply->base);
-    } else {
-        fail_call(call, status);
-    }
-    hydra_message_free(reply);
-}
 
 /* ---- Reserving ---- */
 
@@ -151,7 +142,7 @@ static bool answer_repeat(manager *manager, hydra_call *call, request_key key) {
     int64_t user;
     Hydra__V1__Reservation *earlier = store_find_reservation(manager->store, key, &user, NULL);
     if (earlier) {
-        answer(call, earlier, NULL);
+        reply_or_fail(call, earlier, NULL);
     }
     return earlier != NULL;
 }
@@ -161,7 +152,7 @@ static void on_added(const hydra_status *status, int64_t id, void *context) {
     if (status->code == HYDRA_OK) {
         pending->made->id = id;
         timer_start(pending->manager->reservations->timer, 0);
-        answer(pending->call, show(pending->made, pending->call), status);
+        reply_or_fail(pending->call, show(pending->made, pending->call), status);
     } else {
         reservation_destroy(pending->made);
         if (!answer_repeat(pending->manager, pending->call, pending->key)) {
@@ -213,7 +204,7 @@ static void on_cancelled(const hydra_status *written, int64_t id, void *context)
         int64_t user;
         reply = store_get_reservation(pending->manager->store, pending->id, &user, &status);
     }
-    answer(pending->call, reply, &status);
+    reply_or_fail(pending->call, reply, &status);
     free(pending);
 }
 
@@ -252,18 +243,16 @@ static void list_reservations(hydra_v1_reservations_list_reservations_call *call
     Hydra__V1__ListReservationsResponse reply = HYDRA__V1__LIST_RESERVATIONS_RESPONSE__INIT;
     reply.limits = &limits;
     reply.cluster_cpus = (int32_t)manager->offered_cpus;
-    reply.reservations = allocate(manager->reservations->count, sizeof(Hydra__V1__Reservation *));
-    for (const reservation *each = TAILQ_FIRST(&manager->reservations->list); each;
-         each = TAILQ_NEXT(each, link)) {
+    message_list shown = {0};
+    for (const reservation *each = TAILQ_FIRST(&manager->reservations->list); each; each = TAILQ_NEXT(each, link)) {
         if (each->id != 0) {
-            reply.reservations[reply.n_reservations++] = show(each, call->base);
+            message_list_take(&shown, show(each, call->base));
         }
     }
+    reply.reservations = (Hydra__V1__Reservation **)shown.items;
+    reply.n_reservations = shown.count;
     hydra_v1_reservations_list_reservations_reply(call, &reply);
-    for (size_t i = 0; i < reply.n_reservations; i++) {
-        hydra_message_free(reply.reservations[i]);
-    }
-    free(reply.reservations);
+    message_list_free(&shown);
 }
 
 static void on_limits_saved(const hydra_status *written, int64_t id, void *context) {

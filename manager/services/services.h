@@ -8,6 +8,7 @@
 #include "hydra/v1/storage.hydra.h"
 #include "manager/manager.h"
 #include "manager/store/jobs.h"
+#include "manager/store/message_list.h"
 
 /* A failure makes the server's start fail. */
 void management_serve(manager *manager);
@@ -34,6 +35,13 @@ void fail_call(hydra_call *call, const hydra_status *status);
 /* Ends a stream of replies, well or badly. */
 void finish_call(hydra_call *call, const hydra_status *status);
 
+/* Answers with `reply` and frees it. If it is NULL, fails with `status`. */
+void reply_or_fail(hydra_call *call, void *reply, const hydra_status *status);
+
+/* Sends the reply if `ok`, and else fails the call. Either way it frees the reply's list. */
+void reply_with_list(hydra_call *call, bool ok, const ProtobufCMessage *reply, message_list *list,
+                     const hydra_status *status);
+
 /* A job that the caller may read, or may change. One that they may not read looks like no job. */
 bool find_visible_job(manager *manager, const hydra_call *call, int64_t id, job_record *job,
                       hydra_status *status);
@@ -50,7 +58,7 @@ bool accept_job(manager *manager, hydra_call *call, int64_t id, job_record *job)
 /* Once a credential is revoked: closes its connections, and removes its node if it has one. */
 void credential_cut_off(manager *manager, int64_t id);
 
-/* ---- upkeep.c ---- */
+/* ---- node_changes.c ---- */
 
 void handle_set_drained(hydra_v1_management_set_drained_call *call,
                         const Hydra__V1__SetDrainedRequest *request, void *state);

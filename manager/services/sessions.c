@@ -12,6 +12,7 @@
 #include "manager/people/views.h"
 #include "manager/services/services.h"
 #include "manager/tokens.h"
+#include "manager/authentication.h"
 
 #define BROWSER_SESSION_MS (MS_PER_DAY / 2)
 #define PROGRAM_SESSION_MS (7 * MS_PER_DAY)
@@ -51,7 +52,7 @@ static void fail_login(login *login, const hydra_status *status) {
 
 static bool find_valid(const login *login, int64_t id, credential *credential) {
     return store_get_credential(login->manager->store, id, credential, NULL) &&
-           access_check_valid(credential, NULL);
+           credential_check_valid(credential, NULL);
 }
 
 /* A change that was written just before the session was could not end it. */

@@ -15,16 +15,6 @@ typedef struct pending {
     hydra_call *call;
 } pending;
 
-static bool load(store *store, const char *name, int64_t fallback, int64_t *value,
-                 hydra_status *status) {
-    if (store_get_setting(store, name, value, status)) {
-        return true;
-    }
-    if (status->code == HYDRA_NOT_FOUND) {
-        *value = fallback;
-    }
-    return status->code == HYDRA_NOT_FOUND;
-}
 
 static bool load_sandbox(manager *manager, hydra_status *status) {
     static const Hydra__V1__Sandbox nothing = HYDRA__V1__SANDBOX__INIT;
@@ -42,9 +32,12 @@ static bool load_sandbox(manager *manager, hydra_status *status) {
 }
 
 bool settings_load(manager *manager, hydra_status *status) {
+    if (manager->lease_ms == 0) {
+        manager->lease_ms = DEFAULT_LEASE_MS;
+    }
     return load_sandbox(manager, status) &&
-           load(manager->store, "retention_ms", 0, &manager->retention_ms, status) &&
-           load(manager->store, "lease_ms", DEFAULT_LEASE_MS, &manager->lease_ms, status);
+           store_get_setting(manager->store, "retention_ms", &manager->retention_ms, status) &&
+           store_get_setting(manager->store, "lease_ms", &manager->lease_ms, status);
 }
 
 static void reply_with_settings(const manager *manager, hydra_call *call) {

@@ -41,15 +41,6 @@ bool read_usage_filter(manager *manager, const hydra_call *call,
     return narrow_filter(manager, call, request->user, request->project, filter, status);
 }
 
-void reply_with_list(hydra_call *call, bool ok, const ProtobufCMessage *reply, message_list *list,
-                     const hydra_status *status) {
-    if (ok) {
-        hydra_stub_reply(call, reply);
-    } else {
-        fail_call(call, status);
-    }
-    message_list_free(list);
-}
 
 void handle_list_accounts(hydra_v1_accounting_list_accounts_call *call,
                           const Hydra__V1__ListAccountsRequest *request, void *state) {

@@ -22,14 +22,6 @@ void fail_saving(hydra_call *call, const char *what, const char *name, const hyd
     }
 }
 
-void reply_or_fail(hydra_call *call, void *reply, const hydra_status *status) {
-    if (reply) {
-        hydra_stub_reply(call, reply);
-    } else {
-        fail_call(call, status);
-    }
-    hydra_message_free(reply);
-}
 
 bool check_description(const char *field, const char *text, hydra_status *status) {
     return strlen(text) < DESCRIPTION_SIZE ||
@@ -127,25 +119,17 @@ static void list_users(hydra_v1_people_list_users_call *call,
     (void)request;
     manager *manager = state;
     bool sees_all = access_is_administrator(manager, call->base);
-    Hydra__V1__ListUsersResponse reply = HYDRA__V1__LIST_USERS_RESPONSE__INIT;
+    message_list users = {0};
     hydra_status status;
     user_record user = {.id = sees_all ? 0 : access_user(call->base) - 1};
-    Hydra__V1__User *view = NULL;
-    while ((sees_all || reply.n_users == 0) &&
-           store_next_user(manager->store, user.id, &user, &status) &&
-           (view = view_user(manager->store, &user, &status))) {
-        reply.users = grow(reply.users, reply.n_users, sizeof *reply.users);
-        reply.users[reply.n_users++] = view;
+    for (bool wants_more = true; wants_more;) {
+        wants_more = store_next_user(manager->store, user.id, &user, &status) && message_list_take(&users, view_user(manager->store, &user, &status)) && sees_all;
     }
-    if (sees_all ? status.code == HYDRA_NOT_FOUND : view != NULL) {
-        hydra_v1_people_list_users_reply(call, &reply);
-    } else {
-        fail_call(call->base, &status);
-    }
-    for (size_t i = 0; i < reply.n_users; i++) {
-        hydra_message_free(reply.users[i]);
-    }
-    free(reply.users);
+    bool ok = sees_all ? status.code == HYDRA_NOT_FOUND : users.count > 0;
+    Hydra__V1__ListUsersResponse reply = HYDRA__V1__LIST_USERS_RESPONSE__INIT;
+    reply.users = (Hydra__V1__User **)users.items;
+    reply.n_users = users.count;
+    reply_with_list(call->base, ok, &reply.base, &users, &status);
 }
 
 /* ---- ListAudit ---- */

@@ -5,19 +5,11 @@
 #include "hydra/v1/accounting.pb-c.h"
 #include "manager/store/jobs.h"
 #include "manager/store/money.h"
+#include "manager/store/message_list.h"
 
 #define LEDGER_NOTE_SIZE 256
 #define LEDGER_PAGE_SIZE 200
 #define MOST_COSTS 1000
-
-/* Start with all zeros, and free it even if filling it fails. */
-typedef struct message_list {
-    void **items;
-    size_t count;
-} message_list;
-
-void message_list_add_copy(message_list *list, const ProtobufCMessage *message);
-void message_list_free(message_list *list);
 
 /* ---- Costs ---- */
 

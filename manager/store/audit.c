@@ -15,15 +15,7 @@ void store_save_audit_entry(store *store, const Hydra__V1__AuditEntry *entry) {
 
 Hydra__V1__AuditEntry *store_newest_audit_entry(store *store, int64_t before_id,
                                                 hydra_status *status) {
-    sqlite3_stmt *row = connection_query(
-        store->reader, "SELECT entry FROM audit WHERE id < ? ORDER BY id DESC LIMIT 1",
-        SQL_VALUES(sql_integer(before_id)), status);
-    Hydra__V1__AuditEntry *entry =
-        row ? column_message(row, 0, &hydra__v1__audit_entry__descriptor, status) : NULL;
-    sqlite3_reset(row);
-    return entry;
+    return store_read_message(store, "SELECT entry FROM audit WHERE id < ? ORDER BY id DESC LIMIT 1",
+        SQL_VALUES(sql_integer(before_id)), &hydra__v1__audit_entry__descriptor, status);
 }
 
-void store_catch_up(store *store, store_callback *done, void *context) {
-    writer_submit(store->writer, change_create(done, context));
-}

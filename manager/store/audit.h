@@ -15,7 +15,4 @@ void store_save_audit_entry(store *store, const Hydra__V1__AuditEntry *entry);
 Hydra__V1__AuditEntry *store_newest_audit_entry(store *store, int64_t before_id,
                                                 hydra_status *status);
 
-/* `done` runs when the writes that came before have been tried. */
-void store_catch_up(store *store, store_callback *done, void *context);
-
 #endif

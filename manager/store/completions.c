@@ -1,18 +1,7 @@
-/* The site's rules, and the completions that its hook has yet to be told of. */
+/* The completions that the site's hook has yet to be told of. */
 #include "cluster/program/memory.h"
 #include "manager/store/ledger.h"
 
-void store_save_site_rules(store *store, const Hydra__V1__SiteRules *rules, store_callback *done,
-                           void *context) {
-    change *change = change_create(done, context);
-    if (hydra__v1__site_rules__has_requires_project(rules)) {
-        change_save_setting(change, REQUIRES_PROJECT_SETTING, rules->requires_project);
-    }
-    if (hydra__v1__site_rules__has_program_timeout_ms(rules)) {
-        change_save_setting(change, PROGRAM_TIMEOUT_SETTING, rules->program_timeout_ms);
-    }
-    writer_submit(store->writer, change);
-}
 
 bool add_completion(connection *connection, job_record *job, hydra_status *status) {
     Hydra__V1__Job shown = job_record_describe(job);
@@ -45,22 +34,15 @@ bool store_count_completions(store *store, int64_t *count, hydra_status *status)
     return store_read_integer(store, "SELECT count(*) FROM completions", NULL, count, status);
 }
 
-static void change_completion(store *store, const char *sql, const sql_value *values,
-                              store_callback *done, void *context) {
-    change *change = change_create(done, context);
-    change_retry_until_done(change);
-    change_add(change, sql, values);
-    writer_submit(store->writer, change);
-}
 
 void store_remove_completion(store *store, int64_t id, store_callback *done, void *context) {
-    change_completion(store, "DELETE FROM completions WHERE id = ?", SQL_VALUES(sql_integer(id)),
+    store_write_until_done(store, "DELETE FROM completions WHERE id = ?", SQL_VALUES(sql_integer(id)),
                       done, context);
 }
 
 void store_postpone_completion(store *store, int64_t id, int64_t due_ms, store_callback *done,
                                void *context) {
-    change_completion(store,
+    store_write_until_done(store,
                       "UPDATE completions SET failures = failures + 1, due_ms = ? WHERE id = ?",
                       SQL_VALUES(sql_integer(due_ms), sql_integer(id)), done, context);
 }

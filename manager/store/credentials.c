@@ -1,9 +1,8 @@
-/* Credentials, and what is remembered of nodes. */
+/* Tokens, sessions and nodes' certificates. */
 #include <stdio.h>
 #include <string.h>
 
 #include "cluster/program/clock.h"
-#include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
 #define SELECT_CREDENTIAL                                                                          \
@@ -161,24 +160,3 @@ void store_forget_session(store *store, int64_t id) {
                 NULL);
 }
 
-void store_save_nodes(store *store, const Hydra__V1__Node *nodes, size_t count,
-                      store_callback *done, void *context) {
-    change *change = change_create(done, context);
-    for (size_t i = 0; i < count; i++) {
-        size_t size;
-        uint8_t *encoded = must(hydra_message_encode(&nodes[i].base, &size, NULL));
-        change_add(change, "INSERT OR REPLACE INTO nodes (id, node) VALUES (?, ?)",
-                   SQL_VALUES(sql_integer(nodes[i].id), sql_blob(encoded, size)));
-        free(encoded);
-    }
-    writer_submit(store->writer, change);
-}
-
-Hydra__V1__Node *store_get_node(store *store, int64_t id, hydra_status *status) {
-    sqlite3_stmt *row = connection_query(store->reader, "SELECT node FROM nodes WHERE id = ?",
-                                         SQL_VALUES(sql_integer(id)), status);
-    Hydra__V1__Node *node =
-        row ? column_message(row, 0, &hydra__v1__node__descriptor, status) : NULL;
-    sqlite3_reset(row);
-    return node;
-}

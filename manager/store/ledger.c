@@ -2,20 +2,6 @@
 #include "manager/store/ledger.h"
 
 #include "cluster/program/clock.h"
-#include "cluster/program/memory.h"
-
-void message_list_add_copy(message_list *list, const ProtobufCMessage *message) {
-    list->items = grow(list->items, list->count, sizeof *list->items);
-    list->items[list->count++] = copy_message(message);
-}
-
-void message_list_free(message_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
-        hydra_message_free(list->items[i]);
-    }
-    free(list->items);
-    *list = (message_list){0};
-}
 
 purse column_purse(sqlite3_stmt *row) {
     return (purse){sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1),

@@ -26,10 +26,7 @@ void store_save_pool(store *store, const Hydra__V1__Pool *pool, store_callback *
 }
 
 void store_remove_pool(store *store, const char *name) {
-    change *change = change_create(NULL, NULL);
-    change_retry_until_done(change);
-    change_add(change, "DELETE FROM pools WHERE name = ?", SQL_VALUES(sql_text(name)));
-    writer_submit(store->writer, change);
+    store_write_until_done(store, "DELETE FROM pools WHERE name = ?", SQL_VALUES(sql_text(name)), NULL, NULL);
 }
 
 #define OLD_ALLOCATIONS                                                                            \

@@ -116,13 +116,16 @@ struct store {
     int pending_retry_count;
 };
 
-/* Submits a change of one statement. */
-void store_write(store *store, const char *sql, const sql_value *values, store_callback *done,
-                 void *context);
+/* Each submits a change of one statement. The second is as with change_retry_until_done(). */
+void store_write(store *store, const char *sql, const sql_value *values, store_callback *done, void *context);
+void store_write_until_done(store *store, const char *sql, const sql_value *values, store_callback *done, void *context);
 
 /* Reads a query's one integer. */
 bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
                         hydra_status *status);
+
+/* Reads a query's one message, for hydra_message_free(). */
+void *store_read_message(store *store, const char *sql, const sql_value *values, const ProtobufCMessageDescriptor *type, hydra_status *status);
 
 /* Adds a statement with an encoded message, or NULL, as its first value and then `values`. */
 void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,
@@ -133,6 +136,15 @@ void change_save_setting(change *change, const char *name, int64_t value);
 /* ---- output.c ---- */
 
 bool store_open_output(store *store, const char *directory, hydra_status *status);
+
+/* The stream's file as an attempt's, or as a result's. For free(). */
+char *output_name_file(const store *store, const task_output *output, output_stream stream, bool is_recorded);
+bool output_is_in_file(const task_output *output, output_stream stream);
+
+/* Removes up to `most` of a directory's files, and then the directory if that empties it. */
+void output_remove_files(const char *directory, size_t most);
+
+/* ---- recorded_output.c ---- */
 
 /* Output takes six columns: the sizes of its streams, and then their bytes if those are inline. */
 #define OUTPUT_VALUES(output)                                                                      \
@@ -161,7 +173,7 @@ bool copy_set_apart(connection *connection, hydra_status *status);
 /* It makes the change HYDRA_NOT_FOUND if the image has been removed meanwhile. */
 void change_give_image_to_new_job(change *change, const Hydra__V1__Image *given);
 
-/* ---- jobs.c and results.c ---- */
+/* ---- jobs.c, job_changes.c and results.c ---- */
 
 /* What to SET in a job that is stopped. Its parameter is the time. */
 #define END_EARLY "cut_short = cut_short OR NOT sealed, sealed = 1, ended_ms = ?"
@@ -170,6 +182,9 @@ bool read_job(connection *connection, int64_t id, job_record *job, hydra_status 
 
 /* Marks the job as ended if it is sealed and every task has a result. */
 void change_end_job_if_done(change *change, int64_t job);
+/* Notes that the job uses one of its owner's archives. An empty digest names none. */
+void change_add_archive(change *change, int64_t job, const char *digest);
+
 void store_drop_failed_output(store *store, int64_t job, change *change);
 
 #endif

@@ -207,14 +207,9 @@ void task_result_free(task_result *result) {
 }
 
 Hydra__V1__RankTraffic *store_get_traffic(store *store, int64_t job, int64_t task) {
-    sqlite3_stmt *row = connection_query(
-        store->reader,
+    return store_read_message(store,
         "SELECT traffic FROM results WHERE job = ? AND task = ? AND traffic IS NOT NULL",
-        SQL_VALUES(sql_integer(job), sql_integer(task)), NULL);
-    Hydra__V1__RankTraffic *traffic =
-        row ? column_message(row, 0, &hydra__v1__rank_traffic__descriptor, NULL) : NULL;
-    sqlite3_reset(row);
-    return traffic;
+        SQL_VALUES(sql_integer(job), sql_integer(task)), &hydra__v1__rank_traffic__descriptor, NULL);
 }
 
 bool store_find_finished_run(store *store, int64_t job, int64_t first, int64_t *last,

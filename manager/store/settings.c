@@ -1,18 +1,14 @@
-/* The cluster's settings, and the nodes' leases. */
+/* The cluster's settings and the site's rules. */
 #include "manager/store/private.h"
+#include "manager/store/accounts.h"
 
 bool store_get_setting(store *store, const char *name, int64_t *value, hydra_status *status) {
     return store_read_integer(store, "SELECT value FROM settings WHERE name = ?",
-                              SQL_VALUES(sql_text(name)), value, status);
+                              SQL_VALUES(sql_text(name)), value, status) || status->code == HYDRA_NOT_FOUND;
 }
 
 Hydra__V1__Sandbox *store_get_sandbox(store *store, hydra_status *status) {
-    sqlite3_stmt *row =
-        connection_query(store->reader, "SELECT sandbox FROM sandbox", NULL, status);
-    Hydra__V1__Sandbox *sandbox =
-        row ? column_message(row, 0, &hydra__v1__sandbox__descriptor, status) : NULL;
-    sqlite3_reset(row);
-    return sandbox;
+    return store_read_message(store, "SELECT sandbox FROM sandbox", NULL, &hydra__v1__sandbox__descriptor, status);
 }
 
 void change_save_setting(change *change, const char *name, int64_t value) {
@@ -37,24 +33,14 @@ void store_save_settings(store *store, const Hydra__V1__Settings *settings, stor
     writer_submit(store->writer, change);
 }
 
-/* Both kinds are tried until they are done, which keeps them in order. */
-static void change_lease(store *store, const char *sql, int64_t node, store_callback *done,
-                         void *context) {
+void store_save_site_rules(store *store, const Hydra__V1__SiteRules *rules, store_callback *done,
+                           void *context) {
     change *change = change_create(done, context);
-    change_retry_until_done(change);
-    change_add(change, sql, SQL_VALUES(sql_integer(node)));
+    if (hydra__v1__site_rules__has_requires_project(rules)) {
+        change_save_setting(change, REQUIRES_PROJECT_SETTING, rules->requires_project);
+    }
+    if (hydra__v1__site_rules__has_program_timeout_ms(rules)) {
+        change_save_setting(change, PROGRAM_TIMEOUT_SETTING, rules->program_timeout_ms);
+    }
     writer_submit(store->writer, change);
-}
-
-void store_add_lease(store *store, int64_t node, store_callback *done, void *context) {
-    change_lease(store, "INSERT OR IGNORE INTO leases (node) VALUES (?)", node, done, context);
-}
-
-void store_remove_lease(store *store, int64_t node) {
-    change_lease(store, "DELETE FROM leases WHERE node = ?", node, NULL, NULL);
-}
-
-bool store_next_lease(store *store, int64_t after_node, int64_t *node, hydra_status *status) {
-    return store_read_integer(store, "SELECT node FROM leases WHERE node > ? ORDER BY node LIMIT 1",
-                              SQL_VALUES(sql_integer(after_node)), node, status);
 }

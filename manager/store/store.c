@@ -1,4 +1,4 @@
-/* Opening and closing the store. */
+/* Opening and closing the store, and the reads and writes that its other files share. */
 #include "cluster/program/memory.h"
 #include "manager/store/private.h"
 
@@ -65,6 +65,17 @@ void store_write(store *store, const char *sql, const sql_value *values, store_c
     writer_submit(store->writer, change);
 }
 
+void store_write_until_done(store *store, const char *sql, const sql_value *values, store_callback *done, void *context) {
+    change *change = change_create(done, context);
+    change_retry_until_done(change);
+    change_add(change, sql, values);
+    writer_submit(store->writer, change);
+}
+
+void store_catch_up(store *store, store_callback *done, void *context) {
+    writer_submit(store->writer, change_create(done, context));
+}
+
 bool store_is_failing(store *store, hydra_status *cause) {
     return writer_is_failing(store->writer, cause);
 }
@@ -72,6 +83,13 @@ bool store_is_failing(store *store, hydra_status *cause) {
 bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
                         hydra_status *status) {
     return connection_read_integer(store->reader, sql, values, integer, status);
+}
+
+void *store_read_message(store *store, const char *sql, const sql_value *values, const ProtobufCMessageDescriptor *type, hydra_status *status) {
+    sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
+    void *message = row ? column_message(row, 0, type, status) : NULL;
+    sqlite3_reset(row);
+    return message;
 }
 
 void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,

@@ -35,6 +35,9 @@ void store_destroy(store *store);
  */
 typedef void store_callback(const hydra_status *status, int64_t id, void *context);
 
+/* `done` runs when the writes that came before have been tried. */
+void store_catch_up(store *store, store_callback *done, void *context);
+
 /* The user who asked for a change, and the id that they chose for it, which may be empty. */
 typedef struct request_key {
     int64_t caller;
@@ -124,6 +127,7 @@ void store_add_class_history(store *store, const char *name, bool has_succeeded)
 
 /* ---- Settings and leases ---- */
 
+/* One that was never set leaves `*value` as it is, and is no failure. */
 bool store_get_setting(store *store, const char *name, int64_t *value, hydra_status *status);
 
 /* For hydra_message_free(). HYDRA_NOT_FOUND if it was never set. */

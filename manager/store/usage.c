@@ -5,6 +5,15 @@
 /* Unlike sum(), total() cannot overflow, and it is exact up to nine thousand million units. */
 #define TOTALS "count(DISTINCT job), sum(tasks), total(held_cpu_ms), total(used_cpu_ms)"
 
+/* Reads those four into any of Usage's rows, and moves `column` past them. */
+#define READ_TOTALS(usage, row, column) \
+    do { \
+        (usage).jobs = sqlite3_column_int64(row, (column)++); \
+        (usage).tasks = sqlite3_column_int64(row, (column)++); \
+        (usage).held_cpu_ms = sqlite3_column_int64(row, (column)++); \
+        (usage).used_cpu_ms = sqlite3_column_int64(row, (column)++); \
+    } while (0)
+
 /* For rows with these columns. An active job's `time_ms` is ?7, which is now. */
 #define IS_WANTED                                                                                  \
     "time_ms >= ?4 AND time_ms < ?5 AND ?2 IN (0, user) AND ?3 IN (0, project) "                   \
@@ -30,10 +39,7 @@ static void add_usage(sqlite3_stmt *row, void *rows) {
     Hydra__V1__Usage__Row usage = HYDRA__V1__USAGE__ROW__INIT;
     usage.user = column_borrow(row, column++);
     usage.project = column_borrow(row, column++);
-    usage.jobs = sqlite3_column_int64(row, column++);
-    usage.tasks = sqlite3_column_int64(row, column++);
-    usage.held_cpu_ms = sqlite3_column_int64(row, column++);
-    usage.used_cpu_ms = sqlite3_column_int64(row, column++);
+    READ_TOTALS(usage, row, column);
     usage.charged_microunits = sqlite3_column_int64(row, column);
     message_list_add_copy(rows, &usage.base);
 }
@@ -54,10 +60,7 @@ static void add_image_usage(sqlite3_stmt *row, void *rows) {
     Hydra__V1__Usage__ImageRow usage = HYDRA__V1__USAGE__IMAGE_ROW__INIT;
     usage.image = column_borrow(row, column++);
     usage.owner = column_borrow(row, column++);
-    usage.jobs = sqlite3_column_int64(row, column++);
-    usage.tasks = sqlite3_column_int64(row, column++);
-    usage.held_cpu_ms = sqlite3_column_int64(row, column++);
-    usage.used_cpu_ms = sqlite3_column_int64(row, column++);
+    READ_TOTALS(usage, row, column);
     usage.charged_microunits = sqlite3_column_int64(row, column);
     message_list_add_copy(rows, &usage.base);
 }
@@ -97,10 +100,7 @@ static void add_pool_usage(sqlite3_stmt *row, void *rows) {
     int column = 0;
     Hydra__V1__Usage__PoolRow usage = HYDRA__V1__USAGE__POOL_ROW__INIT;
     usage.pool = column_borrow(row, column++);
-    usage.jobs = sqlite3_column_int64(row, column++);
-    usage.tasks = sqlite3_column_int64(row, column++);
-    usage.held_cpu_ms = sqlite3_column_int64(row, column++);
-    usage.used_cpu_ms = sqlite3_column_int64(row, column);
+    READ_TOTALS(usage, row, column);
     message_list_add_copy(rows, &usage.base);
 }
 

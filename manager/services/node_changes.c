@@ -12,16 +12,16 @@
 #include "manager/workers.h"
 
 /* A change to some nodes, on its way to the disk. */
-typedef struct upkeep {
+typedef struct change {
     manager *manager;
     node **nodes;
     size_t count;
     Hydra__V1__ChangedNodes reply;
     hydra_v1_management_set_drained_call *draining; /* one of these two is set */
     hydra_v1_management_remove_nodes_call *removal;
-} upkeep;
+} change;
 
-static upkeep *begin(manager *manager, hydra_call *call, const Hydra__V1__NodeChoice *choice) {
+static change *begin(manager *manager, hydra_call *call, const Hydra__V1__NodeChoice *choice) {
     hydra_status status;
     size_t count;
     node **nodes = choose_nodes(manager, choice, &count, &status);
@@ -33,35 +33,35 @@ static upkeep *begin(manager *manager, hydra_call *call, const Hydra__V1__NodeCh
     for (size_t i = 0; i < count; i++) {
         name_list_add(&names, nodes[i]->name);
     }
-    upkeep *upkeep = allocate(1, sizeof *upkeep);
-    *upkeep = (struct upkeep){manager, nodes, count, .reply = HYDRA__V1__CHANGED_NODES__INIT};
-    upkeep->reply.nodes = name_list_fold(&names);
-    return upkeep;
+    change *change = allocate(1, sizeof *change);
+    *change = (struct change){manager, nodes, count, .reply = HYDRA__V1__CHANGED_NODES__INIT};
+    change->reply.nodes = name_list_fold(&names);
+    return change;
 }
 
-static void destroy(upkeep *upkeep) {
-    free(upkeep->reply.nodes);
-    free(upkeep->nodes);
-    free(upkeep);
+static void destroy(change *change) {
+    free(change->reply.nodes);
+    free(change->nodes);
+    free(change);
 }
 
 /* ---- Draining ---- */
 
 static void on_drain_saved(const hydra_status *status, int64_t id, void *context) {
     (void)id;
-    upkeep *upkeep = context;
+    change *change = context;
     if (status->code == HYDRA_OK) {
-        for (size_t i = 0; i < upkeep->count; i++) {
-            workers_review(upkeep->nodes[i]);
+        for (size_t i = 0; i < change->count; i++) {
+            workers_review(change->nodes[i]);
         }
-        hydra_v1_management_set_drained_reply(upkeep->draining, &upkeep->reply);
+        hydra_v1_management_set_drained_reply(change->draining, &change->reply);
     } else {
-        for (size_t i = 0; i < upkeep->count; i++) {
-            node_recall_drain(upkeep->nodes[i]);
+        for (size_t i = 0; i < change->count; i++) {
+            node_recall_drain(change->nodes[i]);
         }
-        fail_call(upkeep->draining->base, status);
+        fail_call(change->draining->base, status);
     }
-    destroy(upkeep);
+    destroy(change);
 }
 
 /* Draining again with no reason keeps the old one. */
@@ -82,19 +82,19 @@ void handle_set_drained(hydra_v1_management_set_drained_call *call,
                         DRAIN_REASON_MAX_BYTES);
         return;
     }
-    upkeep *upkeep = begin(state, call->base, request->choice);
-    if (!upkeep) {
+    change *change = begin(state, call->base, request->choice);
+    if (!change) {
         return;
     }
-    upkeep->draining = call;
+    change->draining = call;
     log_info("credential %" PRId64 " %s %s", access_caller(call->base),
-             request->drained ? "drains" : "resumes", upkeep->reply.nodes);
-    Hydra__V1__Node *descriptions = allocate(upkeep->count, sizeof *descriptions);
-    for (size_t i = 0; i < upkeep->count; i++) {
-        mark(upkeep->nodes[i], request);
-        descriptions[i] = node_describe(upkeep->nodes[i]);
+             request->drained ? "drains" : "resumes", change->reply.nodes);
+    Hydra__V1__Node *descriptions = allocate(change->count, sizeof *descriptions);
+    for (size_t i = 0; i < change->count; i++) {
+        mark(change->nodes[i], request);
+        descriptions[i] = node_describe(change->nodes[i]);
     }
-    store_save_nodes(upkeep->manager->store, descriptions, upkeep->count, on_drain_saved, upkeep);
+    store_save_nodes(change->manager->store, descriptions, change->count, on_drain_saved, change);
     free(descriptions);
 }
 
@@ -102,33 +102,33 @@ void handle_set_drained(hydra_v1_management_set_drained_call *call,
 
 static void on_revoked(const hydra_status *status, int64_t id, void *context) {
     (void)id;
-    upkeep *upkeep = context;
+    change *change = context;
     if (status->code == HYDRA_OK) {
-        for (size_t i = 0; i < upkeep->count; i++) {
-            credential_cut_off(upkeep->manager, upkeep->nodes[i]->id);
+        for (size_t i = 0; i < change->count; i++) {
+            credential_cut_off(change->manager, change->nodes[i]->id);
         }
-        log_info("credential %" PRId64 " removed %s", access_caller(upkeep->removal->base),
-                 upkeep->reply.nodes);
-        hydra_v1_management_remove_nodes_reply(upkeep->removal, &upkeep->reply);
+        log_info("credential %" PRId64 " removed %s", access_caller(change->removal->base),
+                 change->reply.nodes);
+        hydra_v1_management_remove_nodes_reply(change->removal, &change->reply);
     } else {
-        fail_call(upkeep->removal->base, status);
+        fail_call(change->removal->base, status);
     }
-    destroy(upkeep);
+    destroy(change);
 }
 
 /* It finishes the call if it returns false. */
-static bool check_idle(const upkeep *upkeep) {
+static bool check_idle(const change *change) {
     name_list busy = {0};
-    for (size_t i = 0; i < upkeep->count; i++) {
-        if (upkeep->nodes[i]->channel && upkeep->nodes[i]->busy_cpus > 0) {
-            name_list_add(&busy, upkeep->nodes[i]->name);
+    for (size_t i = 0; i < change->count; i++) {
+        if (change->nodes[i]->channel && change->nodes[i]->busy_cpus > 0) {
+            name_list_add(&busy, change->nodes[i]->name);
         }
     }
     if (busy.count == 0) {
         return true;
     }
     char *folded = name_list_fold(&busy);
-    hydra_call_fail(upkeep->removal->base, HYDRA_FAILED_PRECONDITION,
+    hydra_call_fail(change->removal->base, HYDRA_FAILED_PRECONDITION,
                     "%.200s: running tasks, so nothing was removed; use \"hydractl drain --wait\" "
                     "first, or --force to start them again elsewhere",
                     folded);
@@ -138,19 +138,19 @@ static bool check_idle(const upkeep *upkeep) {
 
 void handle_remove_nodes(hydra_v1_management_remove_nodes_call *call,
                          const Hydra__V1__RemoveNodesRequest *request, void *state) {
-    upkeep *upkeep = begin(state, call->base, request->choice);
-    if (!upkeep) {
+    change *change = begin(state, call->base, request->choice);
+    if (!change) {
         return;
     }
-    upkeep->removal = call;
-    if (!request->force && !check_idle(upkeep)) {
-        destroy(upkeep);
+    change->removal = call;
+    if (!request->force && !check_idle(change)) {
+        destroy(change);
         return;
     }
-    int64_t *ids = allocate(upkeep->count, sizeof *ids);
-    for (size_t i = 0; i < upkeep->count; i++) {
-        ids[i] = upkeep->nodes[i]->id;
+    int64_t *ids = allocate(change->count, sizeof *ids);
+    for (size_t i = 0; i < change->count; i++) {
+        ids[i] = change->nodes[i]->id;
     }
-    store_revoke_credentials(upkeep->manager->store, ids, upkeep->count, on_revoked, upkeep);
+    store_revoke_credentials(change->manager->store, ids, change->count, on_revoked, change);
     free(ids);
 }

@@ -1,6 +1,6 @@
-/* Running one of the site's own programs beside the manager's loop, which never waits for it. */
-#ifndef HYDRA_MANAGER_ACCOUNTING_SITE_PROGRAM_H
-#define HYDRA_MANAGER_ACCOUNTING_SITE_PROGRAM_H
+/* Running a site's filter, hook or batch command beside the loop, which never waits for it. */
+#ifndef HYDRA_MANAGER_SITE_PROGRAM_H
+#define HYDRA_MANAGER_SITE_PROGRAM_H
 
 #include <event2/event.h>
 #include <hydra/status.h>

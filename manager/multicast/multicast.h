@@ -1,6 +1,6 @@
 /* Deciding which archives are multicast, and to whom. transfer.h does the sending. */
-#ifndef HYDRA_MANAGER_MULTICAST_H
-#define HYDRA_MANAGER_MULTICAST_H
+#ifndef HYDRA_MANAGER_MULTICAST_MULTICAST_H
+#define HYDRA_MANAGER_MULTICAST_MULTICAST_H
 
 #include "hydra/v1/storage.hydra.h"
 #include "manager/archives.h"

@@ -1,6 +1,6 @@
 /* Putting one transfer's packets on the wire, a short burst at a time. It never waits. */
-#ifndef HYDRA_MANAGER_SENDER_H
-#define HYDRA_MANAGER_SENDER_H
+#ifndef HYDRA_MANAGER_MULTICAST_SENDER_H
+#define HYDRA_MANAGER_MULTICAST_SENDER_H
 
 #include "cluster/multicast/link.h"
 #include "cluster/multicast/pace.h"

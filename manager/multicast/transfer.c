@@ -1,5 +1,5 @@
 /* Driving a transfer: telling its pace of reports and of time, and doing what the pace says. */
-#include "manager/transfer.h"
+#include "manager/multicast/transfer.h"
 
 #include <inttypes.h>
 #include <net/if.h>
@@ -22,14 +22,14 @@
 
 #define SHOWN_DIGEST "%.12s"
 
-typedef struct guest {
-    pace_member member; /* first, so that a member is its guest */
+typedef struct recipient {
+    pace_member member; /* first, so that a member is its recipient */
     transfer *transfer;
     const node *node;
     seat *seat; /* NULL while it is only expected */
     bool is_in_group;
     int quiet_ticks;
-} guest;
+} recipient;
 
 struct transfer {
     LIST_ENTRY(transfer) link;
@@ -60,30 +60,30 @@ static void step_soon(transfer *transfer) {
     }
 }
 
-/* ---- Guests ---- */
+/* ---- Recipients ---- */
 
-static guest *first_guest(const transfer *transfer) {
-    return (guest *)TAILQ_FIRST(&transfer->pace.members);
+static recipient *first_recipient(const transfer *transfer) {
+    return (recipient *)TAILQ_FIRST(&transfer->pace.members);
 }
 
-static guest *next_guest(const guest *guest) {
-    return (struct guest *)TAILQ_NEXT(&guest->member, link);
+static recipient *next_recipient(const recipient *recipient) {
+    return (struct recipient *)TAILQ_NEXT(&recipient->member, link);
 }
 
-static guest *find_guest(const transfer *transfer, const node *node) {
-    guest *each = first_guest(transfer);
+static recipient *find_recipient(const transfer *transfer, const node *node) {
+    recipient *each = first_recipient(transfer);
     while (each && each->node != node) {
-        each = next_guest(each);
+        each = next_recipient(each);
     }
     return each;
 }
 
-static guest *add_guest(transfer *transfer, const node *node) {
-    guest *guest = allocate(1, sizeof *guest);
-    guest->transfer = transfer;
-    guest->node = node;
-    pace_add(&transfer->pace, &guest->member);
-    return guest;
+static recipient *add_recipient(transfer *transfer, const node *node) {
+    recipient *recipient = allocate(1, sizeof *recipient);
+    recipient->transfer = transfer;
+    recipient->node = node;
+    pace_add(&transfer->pace, &recipient->member);
+    return recipient;
 }
 
 static void finish_seat(seat *seat, const hydra_status *status) {
@@ -93,16 +93,16 @@ static void finish_seat(seat *seat, const hydra_status *status) {
     }
 }
 
-static void dismiss(transfer *transfer, guest *guest, const hydra_status *status) {
-    finish_seat(guest->seat, status);
-    transfer->listener_count += guest->member.is_listening;
+static void dismiss(transfer *transfer, recipient *recipient, const hydra_status *status) {
+    finish_seat(recipient->seat, status);
+    transfer->listener_count += recipient->member.is_listening;
     transfer->is_review_due = true;
     step_soon(transfer);
-    pace_remove(&transfer->pace, &guest->member);
-    free(guest);
+    pace_remove(&transfer->pace, &recipient->member);
+    free(recipient);
 }
 
-static void act_on_verdict(transfer *transfer, guest *guest, pace_verdict verdict) {
+static void act_on_verdict(transfer *transfer, recipient *recipient, pace_verdict verdict) {
     static const char *const complaints[] = {
         [MEMBER_IS_SILENT] = "it is silent",
         [MEMBER_IS_SLOW] = "it is much slower than the others",
@@ -111,35 +111,35 @@ static void act_on_verdict(transfer *transfer, guest *guest, pace_verdict verdic
     hydra_status status = {0};
     if (complaints[verdict]) {
         log_info("the multicast of " SHOWN_DIGEST " goes on without %s: %s", digest_of(transfer),
-                 guest->node->name, complaints[verdict]);
+                 recipient->node->name, complaints[verdict]);
         hydra_status_set(&status, HYDRA_ABORTED, "the manager finds that %s", complaints[verdict]);
     }
     if (verdict != MEMBER_STAYS) {
-        dismiss(transfer, guest, &status);
+        dismiss(transfer, recipient, &status);
     }
 }
 
-static void review_guests(transfer *transfer) {
+static void review_recipients(transfer *transfer) {
     while (transfer->is_review_due) {
         transfer->is_review_due = false;
-        for (guest *each = first_guest(transfer), *next; each; each = next) {
-            next = next_guest(each);
+        for (recipient *each = first_recipient(transfer), *next; each; each = next) {
+            next = next_recipient(each);
             act_on_verdict(transfer, each, pace_judge(&transfer->pace, &each->member));
         }
     }
 }
 
-static void tell(transfer *transfer, guest *guest, const Hydra__V1__JoinMulticastResponse *news) {
-    if (hydra_v1_storage_join_multicast_send(guest->seat->call, news) != HYDRA_SENT) {
-        dismiss(transfer, guest, &(hydra_status){HYDRA_ABORTED, "the node does not read its call"});
+static void tell(transfer *transfer, recipient *recipient, const Hydra__V1__JoinMulticastResponse *news) {
+    if (hydra_v1_storage_join_multicast_send(recipient->seat->call, news) != HYDRA_SENT) {
+        dismiss(transfer, recipient, &(hydra_status){HYDRA_ABORTED, "the node does not read its call"});
     }
 }
 
 /* ---- The transfer's life ---- */
 
 static void end_transfer(transfer *transfer, const hydra_status *reason) {
-    for (guest *each = first_guest(transfer), *next; each; each = next) {
-        next = next_guest(each);
+    for (recipient *each = first_recipient(transfer), *next; each; each = next) {
+        next = next_recipient(each);
         dismiss(transfer, each, reason);
     }
     if (transfer->pace.has_begun) {
@@ -179,9 +179,9 @@ static bool send_some(transfer *transfer, hydra_status *status) {
 static void on_step(evutil_socket_t fd, short events, void *context) {
     (void)fd, (void)events;
     transfer *transfer = context;
-    review_guests(transfer);
+    review_recipients(transfer);
     hydra_status status = {0};
-    if (!first_guest(transfer)) {
+    if (!first_recipient(transfer)) {
         end_transfer(transfer, &status);
     } else if (!send_some(transfer, &status)) {
         log_warning("giving up the multicast of " SHOWN_DIGEST " on %s: %s", digest_of(transfer),
@@ -194,9 +194,9 @@ static void on_step(evutil_socket_t fd, short events, void *context) {
     }
 }
 
-static void ask_quiet_guests(transfer *transfer) {
-    for (guest *each = first_guest(transfer), *next; each; each = next) {
-        next = next_guest(each);
+static void ask_quiet_recipients(transfer *transfer) {
+    for (recipient *each = first_recipient(transfer), *next; each; each = next) {
+        next = next_recipient(each);
         if (each->is_in_group && ++each->quiet_ticks == QUIET_TICKS) {
             Hydra__V1__JoinMulticastResponse news = HYDRA__V1__JOIN_MULTICAST_RESPONSE__INIT;
             hydra__v1__join_multicast_response__set_stuck_at(&news, each->member.next_sequence);
@@ -208,7 +208,7 @@ static void ask_quiet_guests(transfer *transfer) {
 static void on_tick(evutil_socket_t fd, short events, void *context) {
     transfer *transfer = context;
     pace_elapse(&transfer->pace, TICK_MS);
-    ask_quiet_guests(transfer);
+    ask_quiet_recipients(transfer);
     transfer->owes_probe |= transfer->pace.next_sequence == transfer->sequence_at_tick;
     transfer->sequence_at_tick = transfer->pace.next_sequence + transfer->owes_probe;
     transfer->is_review_due = true;
@@ -249,7 +249,7 @@ transfer *transfer_start(transfer_set *set, const open_archive *archive, const c
 transfer *transfers_find(const transfer_set *set, const open_archive *archive, const char *link) {
     transfer *each = LIST_FIRST(&set->list);
     while (each && !(archives_are_same(sender_archive(each->sender), archive) &&
-                     !strcmp(each->link_name, link) && first_guest(each))) {
+                     !strcmp(each->link_name, link) && first_recipient(each))) {
         each = LIST_NEXT(each, link);
     }
     return each;
@@ -265,7 +265,7 @@ void transfers_end_all(transfer_set *set, const hydra_status *reason) {
 /* ---- Coming and going ---- */
 
 uint64_t transfer_expect(transfer *transfer, const node *node) {
-    add_guest(transfer, node);
+    add_recipient(transfer, node);
     return transfer->id;
 }
 
@@ -274,19 +274,19 @@ void transfers_stop_expecting(transfer_set *set, uint64_t id, const node *node) 
     while (transfer && transfer->id != id) {
         transfer = LIST_NEXT(transfer, link);
     }
-    guest *guest = transfer ? find_guest(transfer, node) : NULL;
-    if (guest && !guest->seat) {
-        dismiss(transfer, guest, NULL);
+    recipient *recipient = transfer ? find_recipient(transfer, node) : NULL;
+    if (recipient && !recipient->seat) {
+        dismiss(transfer, recipient, NULL);
     }
 }
 
 void transfer_admit(transfer *transfer, const node *node, const host_address *address, seat *seat) {
-    guest *earlier = find_guest(transfer, node);
+    recipient *earlier = find_recipient(transfer, node);
     if (earlier) {
         dismiss(transfer, earlier, &(hydra_status){HYDRA_ABORTED, "the node has joined again"});
     }
-    seat->guest = add_guest(transfer, node);
-    seat->guest->seat = seat;
+    seat->recipient = add_recipient(transfer, node);
+    seat->recipient->seat = seat;
 
     Hydra__V1__MulticastInvitation invitation = HYDRA__V1__MULTICAST_INVITATION__INIT;
     invitation.group = (ProtobufCBinaryData){transfer->group.size_bytes, transfer->group.bytes};
@@ -295,29 +295,29 @@ void transfer_admit(transfer *transfer, const node *node, const host_address *ad
     invitation.size_bytes = sender_archive(transfer->sender)->size_bytes;
     Hydra__V1__JoinMulticastResponse news = HYDRA__V1__JOIN_MULTICAST_RESPONSE__INIT;
     hydra__v1__join_multicast_response__set_invitation(&news, &invitation);
-    tell(transfer, seat->guest, &news);
+    tell(transfer, seat->recipient, &news);
 }
 
 void seat_report(seat *seat, const Hydra__V1__JoinMulticastRequest *report) {
-    guest *guest = seat->guest;
-    transfer *transfer = guest->transfer;
-    guest->quiet_ticks =
-        report->next_sequence > guest->member.next_sequence ? 0 : guest->quiet_ticks;
-    if (!pace_report(&transfer->pace, &guest->member, report->next_sequence, report->heard_count,
+    recipient *recipient = seat->recipient;
+    transfer *transfer = recipient->transfer;
+    recipient->quiet_ticks =
+        report->next_sequence > recipient->member.next_sequence ? 0 : recipient->quiet_ticks;
+    if (!pace_report(&transfer->pace, &recipient->member, report->next_sequence, report->heard_count,
                      report->capacity)) {
-        dismiss(transfer, guest,
+        dismiss(transfer, recipient,
                 &(hydra_status){HYDRA_INVALID_ARGUMENT, "the report cannot be true"});
         return;
     }
-    transfer->owes_probe |= !guest->is_in_group;
-    transfer->is_review_due |= guest->member.end_sequence != 0;
-    guest->is_in_group = true;
+    transfer->owes_probe |= !recipient->is_in_group;
+    transfer->is_review_due |= recipient->member.end_sequence != 0;
+    recipient->is_in_group = true;
     step_soon(transfer);
 }
 
 void seat_leave(seat *seat, const hydra_status *status) {
-    if (seat->guest) {
-        dismiss(seat->guest->transfer, seat->guest, status);
+    if (seat->recipient) {
+        dismiss(seat->recipient->transfer, seat->recipient, status);
     } else {
         finish_seat(seat, status);
     }

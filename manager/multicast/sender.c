@@ -1,5 +1,5 @@
 /* Reading, sealing and sending blocks. */
-#include "manager/sender.h"
+#include "manager/multicast/sender.h"
 
 #include <errno.h>
 #include <fcntl.h>

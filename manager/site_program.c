@@ -1,5 +1,5 @@
 /* Starting a site's program, keeping what it prints, and ending it. */
-#include "manager/accounting/site_program.h"
+#include "manager/site_program.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * Gathering a multicast. The first node to join starts it, and every other that may want the
  * archive is then asked. So the transfer waits for just those who are coming, and for no set time.
  */
-#include "manager/multicast.h"
+#include "manager/multicast/multicast.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "manager/images.h"
 #include "manager/job.h"
 #include "manager/services/services.h"
-#include "manager/transfer.h"
+#include "manager/multicast/transfer.h"
 
 #define SMALLEST_ARCHIVE_BYTES (1024 * 1024)
 
@@ -230,7 +230,7 @@ static void on_request(hydra_v1_storage_join_multicast_call *call,
                        const Hydra__V1__JoinMulticastRequest *request, void *context) {
     (void)call;
     joining *joining = context;
-    if (joining->seat.guest) {
+    if (joining->seat.recipient) {
         seat_report(&joining->seat, request);
     } else if (joining->seat.call) {
         take_seat(joining->multicast, &joining->seat, request->archive);
