@@ -42,23 +42,26 @@ static void free_parts(node *node) {
     hydra_message_free(node->report);
 }
 
+static bool is_transient(const node *node) {
+    return node->allocation_id != 0 || node->guest.job != 0 || node->only_job != 0;
+}
+
 static bool is_spent(const node *node, int64_t now_ms) {
-    return node->removed && node->allocation_id != 0 && now_ms - node->removed_ms >= NODE_REST_MS &&
+    return node->removed && is_transient(node) && now_ms - node->removed_ms >= NODE_REST_MS &&
            LIST_EMPTY(&node->lease.attempts) && LIST_EMPTY(&node->workers) &&
            !node->standing.is_noted;
 }
 
-/* Takes one out of the list, zeroed but for its place in the scheduler. NULL if there is none. */
-static node *take_spent(manager *manager) {
+/* Takes one out of the list, or returns NULL. A client's machine has no place in the scheduler. */
+static node *take_spent(manager *manager, bool is_clients) {
     int64_t now_ms = monotonic_ms();
     for (size_t i = 0; i < manager->node_count; i++) {
         node *spent = manager->nodes[i];
-        if (is_spent(spent, now_ms)) {
+        if (is_spent(spent, now_ms) && (spent->only_job != 0) == is_clients) {
             memmove(manager->nodes + i, manager->nodes + i + 1,
                     (--manager->node_count - i) * sizeof spent);
             manager->removed_node_count--;
             free_parts(spent);
-            *spent = (node){.standing.number = spent->standing.number};
             return spent;
         }
     }
@@ -70,17 +73,17 @@ node *nodes_add(manager *manager, const credential *credential) {
     if (node) {
         return node;
     }
-    struct node *spent = credential->allocation != 0 ? take_spent(manager) : NULL;
-    node = spent ? spent : allocate(1, sizeof *node);
-    node->allocation_id = credential->allocation;
-    node->manager = manager;
-    node->id = credential->id;
+    struct node added = {.manager = manager, .id = credential->id, .allocation_id = credential->allocation};
+    memcpy(added.name, credential->name, sizeof added.name);
     if (credential->job != 0) {
-        virtual_clusters_recognise(node, credential->job);
+        virtual_clusters_recognise(&added, credential->job);
     }
-    memcpy(node->name, credential->name, sizeof node->name);
+    struct node *spent = is_transient(&added) ? take_spent(manager, added.only_job != 0) : NULL;
+    added.standing.number = spent ? spent->standing.number : 0;
+    node = spent ? spent : allocate(1, sizeof *node);
+    *node = added;
 
-    manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
+manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
     size_t place = manager->node_count++;
     for (; place > 0 && manager->nodes[place - 1]->id > node->id; place--) {
         manager->nodes[place] = manager->nodes[place - 1];

@@ -20,8 +20,8 @@ typedef struct guest_node {
 } guest_node;
 
 /*
- * It lives as long as the manager, so that calls in flight can point to it. Pools borrow nodes
- * without end, so a borrowed one that was removed this long ago makes way for the next.
+ * It lives as long as the manager, so that calls in flight can point to it. Borrowed nodes, guests
+ * and clients' machines come without end, so one that was removed this long ago makes way for the next.
  */
 #define NODE_REST_MS (5 * 60 * 1000)
 
