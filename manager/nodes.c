@@ -36,6 +36,15 @@ node *nodes_find(const manager *manager, int64_t id) {
     return node && !node->removed ? node : NULL;
 }
 
+node *nodes_find_member(const manager *manager, const char *name) {
+    for (size_t i = 0; i < manager->node_count; i++) {
+        if (node_is_member(manager->nodes[i]) && !strcmp(manager->nodes[i]->name, name)) {
+            return manager->nodes[i];
+        }
+    }
+    return NULL;
+}
+
 static void free_parts(node *node) {
     history_free(&node->history);
     lease_free(&node->lease);

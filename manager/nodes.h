@@ -75,6 +75,7 @@ node *nodes_add(manager *manager, const credential *credential);
 
 /* NULL if there is none, or it was removed. */
 node *nodes_find(const manager *manager, int64_t id);
+node *nodes_find_member(const manager *manager, const char *name);
 
 /* The members that are not removed, in the order of their names. Free the array. */
 node **nodes_by_name(const manager *manager, size_t *count);

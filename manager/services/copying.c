@@ -2,7 +2,6 @@
  * The Copying service: joins the caller's stream to a node's. A side whose piece does not fit is
  * paused, so the manager holds one piece each way.
  */
-#include <string.h>
 
 #include "cluster/program/memory.h"
 #include "hydra/v1/copy.hydra.h"
@@ -100,14 +99,6 @@ static void on_node_writable(hydra_v1_copying_copy_stream *stream, void *context
     hydra_call_resume(relay->caller->base);
 }
 
-static const node *find_node(const manager *manager, const char *name) {
-    for (size_t i = 0; i < manager->node_count; i++) {
-        if (!manager->nodes[i]->removed && !strcmp(manager->nodes[i]->name, name)) {
-            return manager->nodes[i];
-        }
-    }
-    return NULL;
-}
 
 static bool call_node(relay *relay, const Hydra__V1__CopyOrder *order, hydra_status *status) {
     static const hydra_v1_copying_copy_callbacks callbacks = {
@@ -115,7 +106,7 @@ static bool call_node(relay *relay, const Hydra__V1__CopyOrder *order, hydra_sta
     if (!order) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the first request has no order");
     }
-    const node *node = find_node(relay->manager, order->node);
+    const node *node = nodes_find_member(relay->manager, order->node);
     if (!node || !node->channel) {
         return hydra_status_set(status, HYDRA_FAILED_PRECONDITION, "%s",
                                 node ? "unreachable: the node is down"

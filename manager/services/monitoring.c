@@ -180,19 +180,14 @@ static void list_nodes(hydra_v1_monitoring_list_nodes_call *call,
 
 static void get_history(hydra_v1_monitoring_get_history_call *call,
                         const Hydra__V1__GetHistoryRequest *request, void *state) {
-    const manager *manager = state;
-    for (size_t i = 0; i < manager->node_count; i++) {
-        const node *node = manager->nodes[i];
-        if (node_is_member(node) && !strcmp(node->name, request->node)) {
-            Hydra__V1__History *reply =
-                history_describe(&node->history, request->whole_day, wall_clock_ms());
-            hydra_v1_monitoring_get_history_reply(call, reply);
-            hydra_message_free(reply);
-            return;
-        }
+    const node *node = nodes_find_member(state, request->node);
+    if (!node) {
+        hydra_call_fail(call->base, HYDRA_NOT_FOUND, "%s: no such node; \"hydractl nodes\" lists them", request->node);
+        return;
     }
-    hydra_call_fail(call->base, HYDRA_NOT_FOUND, "%s: no such node; \"hydractl nodes\" lists them",
-                    request->node);
+    Hydra__V1__History *reply = history_describe(&node->history, request->whole_day, wall_clock_ms());
+    hydra_v1_monitoring_get_history_reply(call, reply);
+    hydra_message_free(reply);
 }
 
 static void send_report(hydra_v1_monitoring_send_report_call *call, const Hydra__V1__Report *report,

@@ -75,6 +75,8 @@ def test_the_clients_machine_serves_only_its_job_and_goes_with_the_client(
     assert listing("job", "info", other)["finishedCount"] == "0"
     assert set(cluster.nodes()) == {"node1", "node2", "node3"}
     assert hydractl("exec", "-a", "-N", "--", "echo").stdout == "\n" * 3
+    order = {"kind": "TEST_DIRECTORY", "node": "client-of-job-2", "path": "Lw=="}
+    assert "no such node" in call("Copying/Copy", {"order": order}, expect=1)
     client.kill()
     wait_until_gone([task])
     wait_for(lambda: not list((tmp_path / "tmp").iterdir()), "its files to go")
