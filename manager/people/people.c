@@ -80,21 +80,27 @@ void people_free(manager *manager) {
     }
 }
 
-bool people_check_room(manager *manager, population population, hydra_status *status) {
-    static const struct {
-        const char *name;
-        int most;
-    } limits[] = {
-        [USERS] = {"users", MOST_USERS},
-        [GROUPS] = {"groups", MOST_GROUPS},
-        [PROJECTS] = {"projects", MOST_PROJECTS},
-    };
+static const struct {
+    const char *noun;
+    int most;
+} populations[] = {
+    [USERS] = {"user", MOST_USERS},
+    [GROUPS] = {"group", MOST_GROUPS},
+    [PROJECTS] = {"project", MOST_PROJECTS},
+};
+
+bool people_check_new(manager *manager, population population, const char *name, hydra_status *status) {
+    const char *noun = populations[population].noun;
+    char namesake[HYDRA_NODE_NAME_SIZE];
+    if (store_find_namesake(manager->store, population, name, namesake, status)) {
+        return hydra_status_set(status, HYDRA_ALREADY_EXISTS,
+                                "there is already a %s %s: use that one, or choose a name that "
+                                "differs by more than case", noun, namesake);
+    }
     int64_t count;
-    return store_count_people(manager->store, population, &count, status) &&
-           (count < limits[population].most ||
-            hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
-                             "the cluster has its limit of %d %s: use one of those",
-                             limits[population].most, limits[population].name));
+    return status->code == HYDRA_NOT_FOUND && store_count_people(manager->store, population, &count, status) &&
+           (count < populations[population].most ||
+            hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "the cluster has its limit of %d %ss: use one of those", populations[population].most, noun));
 }
 
 static bool check_role(const user_record *user, Hydra__V1__Role role, hydra_status *status) {
@@ -114,11 +120,12 @@ static bool check_role(const user_record *user, Hydra__V1__Role role, hydra_stat
 bool people_name_bearer(manager *manager, Hydra__V1__Role role, const char *wanted,
                         char name[HYDRA_NODE_NAME_SIZE], hydra_status *status) {
     user_record user;
-    if (!wanted[0]) {
-        do {
+if (!wanted[0]) {
+char namesake[HYDRA_NODE_NAME_SIZE];
+do {
             snprintf(name, HYDRA_NODE_NAME_SIZE, "user%" PRId64,
                      ++manager->people->last_unnamed_user);
-        } while (store_find_user(manager->store, name, &user, status));
+        } while (store_find_namesake(manager->store, USERS, name, namesake, status));
     } else if (!hy_name_check(wanted, status)) {
         return false;
     } else {
@@ -127,5 +134,5 @@ bool people_name_bearer(manager *manager, Hydra__V1__Role role, const char *want
             return check_role(&user, role, status);
         }
     }
-    return status->code == HYDRA_NOT_FOUND && people_check_room(manager, USERS, status);
+    return status->code == HYDRA_NOT_FOUND && people_check_new(manager, USERS, name, status);
 }

@@ -52,7 +52,7 @@ static bool check_group(manager *manager, const hydra_call *call,
     project_record project;
     bool has_project = hydra__v1__save_group_request__has_project(group) && group->project[0];
     return hy_name_check(group->name, status) &&
-           (group->is_new ? people_check_room(manager, GROUPS, status)
+           (group->is_new ? people_check_new(manager, GROUPS, group->name, status)
                           : check_group_exists(manager, group->name, status)) &&
            (!has_project ||
             find_callers_project(manager, call, group->project, &project, status)) &&
@@ -156,7 +156,7 @@ static bool check_may_save(manager *manager, const hydra_call *call,
                            const Hydra__V1__SaveProjectRequest *request, hydra_status *status) {
     bool is_administrator = access_is_administrator(manager, call);
     if (request->is_new) {
-        return is_administrator ? people_check_room(manager, PROJECTS, status)
+        return is_administrator ? people_check_new(manager, PROJECTS, request->name, status)
                                 : hydra_status_set(status, HYDRA_PERMISSION_DENIED,
                                                    "only an administrator may add a project");
     }

@@ -81,7 +81,7 @@ static bool check_user(user_change *change, hydra_status *status) {
     }
     if (request->is_new) {
         return hy_name_check(request->name, status) &&
-               people_check_room(change->manager, USERS, status);
+               people_check_new(change->manager, USERS, request->name, status);
     }
     user_record user;
     if (!find_user(change->manager, request->name, &user, status)) {
@@ -102,9 +102,9 @@ static void save_user(hydra_v1_people_save_user_call *call,
     *change = (user_change){.manager = manager, .call = call->base, .request = request};
     bool has_password = hydra__v1__save_user_request__has_password(request) && request->password[0];
     hydra_status status;
-    if (!check_user(change, &status) ||
-        (has_password && !password_check_new(request->password, &status))) {
-        on_user_saved(&status, 0, change);
+    if (!check_user(change, &status) || (has_password && !password_check_new(request->password, &status))) {
+fail_call(call->base, &status);
+free(change);
     } else if (has_password) {
         hasher_submit(manager->people->hasher, request->password, NULL, write_user, change);
     } else {

@@ -107,6 +107,17 @@ def test_a_skeleton_run_names_its_project(cluster):
     assert call("Computation/GetJob", {"jobId": 1})[0]["project"] == "vision"
 
 
+def test_names_cannot_differ_only_in_case(cluster):
+    for kind in ("user", "group", "project"):
+        hydractl(kind, "add", "Ada")
+        assert f"already a {kind} Ada" in hydractl(kind, "add", "ada", expect=1).stderr
+    refused = hydractl("token", "--role", "user", "--name", "ADA", expect=1)
+    assert "already a user Ada" in refused.stderr
+    hydractl("user", "add", "User1")
+    hydractl("token", "--role", "user")
+    assert sorted(names("user")) == ["Ada", "User1", "admin", "user2"]
+
+
 def test_a_change_is_made_whole_or_not_at_all_and_survives_a_kill(cluster):
     hydractl("user", "add", "ada", "--full-name", "Ada")
     for words, error in (
