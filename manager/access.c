@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cluster/program/memory.h"
+#include "manager/authentication.h"
 #include "manager/people/audit.h"
 #include "manager/store/people.h"
-#include "manager/authentication.h"
 
 /* A connection's label has its credential's id in these low bits, and its user's id above them. */
 #define CREDENTIAL_BITS 40

@@ -17,7 +17,6 @@
 #include "manager/guests/guest.h"
 #include "manager/nodes.h"
 
-
 #define UNUSED_LIFETIME_MS MS_PER_DAY
 #define SWEEP_INTERVAL_MS (60LL * 60 * MS_PER_SECOND)
 
@@ -94,7 +93,8 @@ bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data
                             archive->digest.text, size < 0 ? strerror(errno) : "it is cut short");
 }
 
-bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft, hydra_status *status) {
+bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft,
+                      hydra_status *status) {
     path file;
     if (!locate(manager, owner, digest, &file, status)) {
         return false;
@@ -182,4 +182,3 @@ void archives_stop(manager *manager) {
     free(archives);
     manager->archives = NULL;
 }
-

@@ -50,6 +50,7 @@ bool archives_read(const open_archive *archive, int64_t offset_bytes, void *data
                    hydra_status *status);
 
 /* Any thread. Moves a draft that matches its digest into place, and syncs nothing. */
-bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft, hydra_status *status);
+bool archives_publish(manager *manager, int64_t owner, const char *digest, const char *draft,
+                      hydra_status *status);
 
 #endif

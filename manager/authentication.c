@@ -55,7 +55,7 @@ bool credential_check_valid(const credential *credential, hydra_status *status) 
 }
 
 bool authenticate_token(manager *manager, const token *token, credential *credential,
-                         hydra_status *status) {
+                        hydra_status *status) {
     if (!hy_digest_equal(&token->authority_fingerprint, &manager->authority.fingerprint)) {
         return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
                                 "the token is for cluster %s, and this is cluster %s",
@@ -117,7 +117,7 @@ static bool verify_cookie(manager *manager, const char *cookie, const char *csrf
 }
 
 bool authenticate(manager *manager, const hydra_call *call, credential *caller,
-                         hydra_status *status) {
+                  hydra_status *status) {
     const char *certificate_name = hydra_call_peer(call)->name;
     if (certificate_name) {
         return recognise_node(manager, call, caller) ||

@@ -14,8 +14,6 @@
 /* Writing starts this often, so that the final sync has little left to do. */
 #define WRITEBACK_BYTES (8 * 1024 * 1024)
 
-
-
 struct intake {
     manager *manager;
     int64_t owner;
@@ -137,7 +135,6 @@ bool intake_write(intake *intake, ProtobufCBinaryData data, hydra_status *status
     return hy_hasher_add(&intake->hasher, data.data, data.len, status);
 }
 
-
 /* All are synced before any is renamed, so that they share the file system's commits. */
 bool intake_commit(intake *intake, hydra_status *status) {
     const char *home = intake->manager->directory.text;
@@ -152,8 +149,9 @@ bool intake_commit(intake *intake, hydra_status *status) {
     }
     for (size_t i = 0; ok && i < intake->digests.count; i++) {
         const char *digest = intake->digests.names[i];
-path draft;
-ok = locate_draft(intake, digest, &draft, status) && archives_publish(intake->manager, intake->owner, digest, draft.text, status);
+        path draft;
+        ok = locate_draft(intake, digest, &draft, status) &&
+             archives_publish(intake->manager, intake->owner, digest, draft.text, status);
     }
     return ok && hy_file_sync(directory.text, status) && hy_file_sync(home, status);
 }

@@ -183,7 +183,6 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     manager_stop(context);
 }
 
-
 static bool start(manager *manager, const manager_options *options, hydra_status *status) {
     if (!hy_home_path(&manager->directory, MANAGER_DIRECTORY, status) ||
         !directory_claim(manager->directory.text, status) || !open_authority(manager, status) ||
@@ -197,8 +196,9 @@ static bool start(manager *manager, const manager_options *options, hydra_status
     hook_start(manager);
     manager->multicast = multicast_create(manager, options);
     manager->store = store_open(manager->directory.text, manager->loop.rpc, status);
-    if (!manager->store || !store_get_setting(manager->store, INCARNATION_SETTING, &manager->incarnation, status) || !people_start(manager, status) ||
-        !audit_start(manager, status)) {
+    if (!manager->store ||
+        !store_get_setting(manager->store, INCARNATION_SETTING, &manager->incarnation, status) ||
+        !people_start(manager, status) || !audit_start(manager, status)) {
         return false;
     }
     return nodes_load(manager, status) && settings_load(manager, status) &&

@@ -6,7 +6,6 @@
 
 #define NODE_LIST_FILE "nodes.list"
 
-
 typedef struct node_list node_list;
 
 /*

@@ -82,7 +82,8 @@ node *nodes_add(manager *manager, const credential *credential) {
     if (node) {
         return node;
     }
-    struct node added = {.manager = manager, .id = credential->id, .allocation_id = credential->allocation};
+    struct node added = {
+        .manager = manager, .id = credential->id, .allocation_id = credential->allocation};
     memcpy(added.name, credential->name, sizeof added.name);
     if (credential->job != 0) {
         virtual_clusters_recognise(&added, credential->job);
@@ -92,7 +93,7 @@ node *nodes_add(manager *manager, const credential *credential) {
     node = spent ? spent : allocate(1, sizeof *node);
     *node = added;
 
-manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
+    manager->nodes = grow(manager->nodes, manager->node_count, sizeof node);
     size_t place = manager->node_count++;
     for (; place > 0 && manager->nodes[place - 1]->id > node->id; place--) {
         manager->nodes[place] = manager->nodes[place - 1];

@@ -21,7 +21,8 @@ typedef struct guest_node {
 
 /*
  * It lives as long as the manager, so that calls in flight can point to it. Borrowed nodes, guests
- * and clients' machines come without end, so one that was removed this long ago makes way for the next.
+ * and clients' machines come without end, so one that was removed this long ago makes way for the
+ * next.
  */
 #define NODE_REST_MS (5 * 60 * 1000)
 

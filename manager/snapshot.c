@@ -75,7 +75,10 @@ static bool take_once(snapshot *snapshot, const char *source, hydra_status *stat
         ok = hold(snapshot, source, needed.names[i], true, status);
     }
     for (size_t i = 0; ok && i < COUNT_OF(optional_files); i++) {
-        ok = hold(snapshot, source, optional_files[i], false, status);
+        /* A broken link lets no job past the filter, so the backup must not drop it silently. */
+        char *file = format_text("%s/%s", source, optional_files[i]);
+        ok = hold(snapshot, source, optional_files[i], site_has_program(file), status);
+        free(file);
     }
     hy_names_free(&needed);
     return ok && hold_archives(snapshot, source, status);

@@ -8,8 +8,8 @@
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
-#include "manager/authentication.h"
 #include "manager/addresses.h"
+#include "manager/authentication.h"
 #include "manager/store/people.h"
 
 typedef struct issuance {

@@ -19,12 +19,12 @@ bool site_has_program(const char *path) {
     return lstat(path, &facts) == 0;
 }
 
-
 bool site_read_rules(manager *manager, Hydra__V1__SiteRules *rules, hydra_status *status) {
     int64_t requires_project = 0;
     int64_t timeout_ms = DEFAULT_PROGRAM_TIMEOUT_MS;
-    bool ok = store_get_setting(manager->store, REQUIRES_PROJECT_SETTING, &requires_project, status) &&
-              store_get_setting(manager->store, PROGRAM_TIMEOUT_SETTING, &timeout_ms, status);
+    bool ok =
+        store_get_setting(manager->store, REQUIRES_PROJECT_SETTING, &requires_project, status) &&
+        store_get_setting(manager->store, PROGRAM_TIMEOUT_SETTING, &timeout_ms, status);
     hydra__v1__site_rules__init(rules);
     hydra__v1__site_rules__set_requires_project(rules, requires_project != 0);
     hydra__v1__site_rules__set_program_timeout_ms(rules, timeout_ms);

@@ -2,8 +2,8 @@
 #ifndef HYDRA_MANAGER_ACCOUNTING_SITE_H
 #define HYDRA_MANAGER_ACCOUNTING_SITE_H
 
-#include "manager/site_program.h"
 #include "manager/manager.h"
+#include "manager/site_program.h"
 #include "manager/store/accounts.h"
 
 /*

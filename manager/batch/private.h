@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-#include "manager/site_program.h"
 #include "manager/batch/demand.h"
 #include "manager/batch/drivers/driver.h"
 #include "manager/batch/pools.h"
+#include "manager/site_program.h"
 #include "manager/store/pools.h"
 
 #define ALLOCATION_STATE(name) HYDRA__V1__ALLOCATION__STATE__##name

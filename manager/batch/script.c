@@ -110,4 +110,3 @@ batch_command make_log_command(const manager *manager, int64_t allocation) {
                                 batch_name_of(manager, allocation).text);
     return command;
 }
-

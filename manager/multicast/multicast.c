@@ -13,8 +13,8 @@
 #include "manager/attempt.h"
 #include "manager/images.h"
 #include "manager/job.h"
-#include "manager/services/services.h"
 #include "manager/multicast/transfer.h"
+#include "manager/services/services.h"
 
 #define SMALLEST_ARCHIVE_BYTES (1024 * 1024)
 

@@ -129,9 +129,11 @@ static void review_recipients(transfer *transfer) {
     }
 }
 
-static void tell(transfer *transfer, recipient *recipient, const Hydra__V1__JoinMulticastResponse *news) {
+static void tell(transfer *transfer, recipient *recipient,
+                 const Hydra__V1__JoinMulticastResponse *news) {
     if (hydra_v1_storage_join_multicast_send(recipient->seat->call, news) != HYDRA_SENT) {
-        dismiss(transfer, recipient, &(hydra_status){HYDRA_ABORTED, "the node does not read its call"});
+        dismiss(transfer, recipient,
+                &(hydra_status){HYDRA_ABORTED, "the node does not read its call"});
     }
 }
 
@@ -303,8 +305,8 @@ void seat_report(seat *seat, const Hydra__V1__JoinMulticastRequest *report) {
     transfer *transfer = recipient->transfer;
     recipient->quiet_ticks =
         report->next_sequence > recipient->member.next_sequence ? 0 : recipient->quiet_ticks;
-    if (!pace_report(&transfer->pace, &recipient->member, report->next_sequence, report->heard_count,
-                     report->capacity)) {
+    if (!pace_report(&transfer->pace, &recipient->member, report->next_sequence,
+                     report->heard_count, report->capacity)) {
         dismiss(transfer, recipient,
                 &(hydra_status){HYDRA_INVALID_ARGUMENT, "the report cannot be true"});
         return;

@@ -3,8 +3,8 @@
 #define HYDRA_MANAGER_MULTICAST_TRANSFER_H
 
 #include "hydra/v1/storage.hydra.h"
-#include "manager/nodes.h"
 #include "manager/multicast/sender.h"
+#include "manager/nodes.h"
 
 typedef struct transfer transfer;
 
@@ -22,7 +22,7 @@ typedef struct transfer_set {
 /* A node's JoinMulticast call. Start with only `call` set. */
 typedef struct seat {
     hydra_v1_storage_join_multicast_call *call; /* NULL once it is finished */
-    struct recipient *recipient;                        /* NULL unless it is in a transfer */
+    struct recipient *recipient;                /* NULL unless it is in a transfer */
 } seat;
 
 transfer *transfers_find(const transfer_set *set, const open_archive *archive, const char *link);

@@ -89,18 +89,23 @@ static const struct {
     [PROJECTS] = {"project", MOST_PROJECTS},
 };
 
-bool people_check_new(manager *manager, population population, const char *name, hydra_status *status) {
+bool people_check_new(manager *manager, population population, const char *name,
+                      hydra_status *status) {
     const char *noun = populations[population].noun;
     char namesake[HYDRA_NODE_NAME_SIZE];
     if (store_find_namesake(manager->store, population, name, namesake, status)) {
         return hydra_status_set(status, HYDRA_ALREADY_EXISTS,
                                 "there is already a %s %s: use that one, or choose a name that "
-                                "differs by more than case", noun, namesake);
+                                "differs by more than case",
+                                noun, namesake);
     }
     int64_t count;
-    return status->code == HYDRA_NOT_FOUND && store_count_people(manager->store, population, &count, status) &&
+    return status->code == HYDRA_NOT_FOUND &&
+           store_count_people(manager->store, population, &count, status) &&
            (count < populations[population].most ||
-            hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED, "the cluster has its limit of %d %ss: use one of those", populations[population].most, noun));
+            hydra_status_set(status, HYDRA_RESOURCE_EXHAUSTED,
+                             "the cluster has its limit of %d %ss: use one of those",
+                             populations[population].most, noun));
 }
 
 static bool check_role(const user_record *user, Hydra__V1__Role role, hydra_status *status) {
@@ -120,9 +125,9 @@ static bool check_role(const user_record *user, Hydra__V1__Role role, hydra_stat
 bool people_name_bearer(manager *manager, Hydra__V1__Role role, const char *wanted,
                         char name[HYDRA_NODE_NAME_SIZE], hydra_status *status) {
     user_record user;
-if (!wanted[0]) {
-char namesake[HYDRA_NODE_NAME_SIZE];
-do {
+    if (!wanted[0]) {
+        char namesake[HYDRA_NODE_NAME_SIZE];
+        do {
             snprintf(name, HYDRA_NODE_NAME_SIZE, "user%" PRId64,
                      ++manager->people->last_unnamed_user);
         } while (store_find_namesake(manager->store, USERS, name, namesake, status));

@@ -22,7 +22,8 @@ void people_stop(manager *manager);
 void people_free(manager *manager);
 
 /* Fails if the name is taken, in any case, or there are too many to add one. */
-bool people_check_new(manager *manager, population population, const char *name, hydra_status *status);
+bool people_check_new(manager *manager, population population, const char *name,
+                      hydra_status *status);
 
 /* The user who gets a new token: `wanted` if that suits the role, or a new one if it is empty. */
 bool people_name_bearer(manager *manager, Hydra__V1__Role role, const char *wanted,

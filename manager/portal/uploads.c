@@ -10,9 +10,9 @@
 #include "cluster/program/memory.h"
 #include "manager/access.h"
 #include "manager/archives.h"
+#include "manager/intake.h"
 #include "manager/portal/portal.h"
 #include "manager/services/services.h"
-#include "manager/intake.h"
 
 #define PIECE_MAX_BYTES (2LL << 20)
 #define PACK_MAX_BYTES (1LL << 30)

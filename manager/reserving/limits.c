@@ -14,7 +14,6 @@
 #define USUAL_LEAD_MS (14 * MS_PER_DAY)
 #define USUAL_PER_USER 4
 
-
 bool reservation_limits_read(store *store, Hydra__V1__ReservationLimits *limits,
                              hydra_status *status) {
     hydra__v1__reservation_limits__init(limits);
@@ -22,7 +21,8 @@ bool reservation_limits_read(store *store, Hydra__V1__ReservationLimits *limits,
     hydra__v1__reservation_limits__set_longest_ms(limits, USUAL_LONGEST_MS);
     hydra__v1__reservation_limits__set_most_lead_ms(limits, USUAL_LEAD_MS);
     hydra__v1__reservation_limits__set_most_per_user(limits, USUAL_PER_USER);
-    return store_get_setting(store, "reservation_most_cpu_percent", &limits->most_cpu_percent, status) &&
+    return store_get_setting(store, "reservation_most_cpu_percent", &limits->most_cpu_percent,
+                             status) &&
            store_get_setting(store, "reservation_longest_ms", &limits->longest_ms, status) &&
            store_get_setting(store, "reservation_most_lead_ms", &limits->most_lead_ms, status) &&
            store_get_setting(store, "reservation_most_per_user", &limits->most_per_user, status);

@@ -99,7 +99,6 @@ static void on_node_writable(hydra_v1_copying_copy_stream *stream, void *context
     hydra_call_resume(relay->caller->base);
 }
 
-
 static bool call_node(relay *relay, const Hydra__V1__CopyOrder *order, hydra_status *status) {
     static const hydra_v1_copying_copy_callbacks callbacks = {
         .message = on_response, .writable = on_node_writable, .done = on_node_done};

@@ -82,7 +82,8 @@ static bool write_jobs(manager *manager, cursor *cursor, csv *csv, hydra_status 
 
 #define TOTALS_HEADINGS "jobs,tasks,held_cpu_seconds,used_cpu_seconds"
 
-static void write_totals(csv *csv, int64_t jobs, int64_t tasks, int64_t held_cpu_ms, int64_t used_cpu_ms) {
+static void write_totals(csv *csv, int64_t jobs, int64_t tasks, int64_t held_cpu_ms,
+                         int64_t used_cpu_ms) {
     csv_integer(csv, jobs);
     csv_integer(csv, tasks);
     csv_seconds(csv, held_cpu_ms);
@@ -121,7 +122,8 @@ static void write_storage_row(const void *item, csv *csv) {
 }
 
 /* For a table that is one page. It frees the rows. */
-static void write_whole(message_list *rows, void (*write_row)(const void *row, csv *csv), cursor *cursor, csv *csv) {
+static void write_whole(message_list *rows, void (*write_row)(const void *row, csv *csv),
+                        cursor *cursor, csv *csv) {
     for (size_t i = 0; i < rows->count; i++) {
         write_row(rows->items[i], csv);
         csv_end_row(csv);
@@ -186,17 +188,16 @@ static const struct {
     [HYDRA__V1__EXPORT_REQUEST__TABLE__JOBS] =
         {"id,user,project,name,state,submitted,ended,tasks,failed,cpus,nodes,wall_seconds,"
          "cpu_seconds,peak_memory_bytes,charged_units,image,kvm_tasks,emulated_tasks,"
-"held_cpu_seconds_by_pool",
+         "held_cpu_seconds_by_pool",
          write_jobs},
-    [HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE] =
-        {"user,project," TOTALS_HEADINGS ",charged_units", write_usage},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__USAGE] = {"user,project," TOTALS_HEADINGS ",charged_units",
+                                                 write_usage},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__LEDGER] = {"id,time,kind,project,user,job,units,note",
                                                   write_ledger},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__POOLS] =
-        {"pool," TOTALS_HEADINGS ",total_borrowed_cpu_seconds,total_held_cpu_seconds",
-         write_pools},
-    [HYDRA__V1__EXPORT_REQUEST__TABLE__IMAGES] =
-        {"image,owner," TOTALS_HEADINGS ",charged_units", write_images},
+        {"pool," TOTALS_HEADINGS ",total_borrowed_cpu_seconds,total_held_cpu_seconds", write_pools},
+    [HYDRA__V1__EXPORT_REQUEST__TABLE__IMAGES] = {"image,owner," TOTALS_HEADINGS ",charged_units",
+                                                  write_images},
     [HYDRA__V1__EXPORT_REQUEST__TABLE__STORAGE] = {"user,images,size_bytes", write_storage},
 };
 

@@ -11,8 +11,6 @@
 #include "manager/scheduler/requirements.h"
 #include "manager/services/jobs.h"
 
-
-
 bool explain_stop(const job_record *job, hydra_status *status) {
     if (job->stop == STOPPED_BY_CANCEL) {
         return hydra_status_set(status, HYDRA_ABORTED, "job %" PRId64 " was cancelled", job->id);
@@ -132,4 +130,3 @@ void view_job(manager *manager, const job_record *record, job_view *view) {
     view->job.running_count = active ? active->running_count : 0;
     view->job.notice = view->notice.message;
 }
-

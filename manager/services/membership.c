@@ -8,12 +8,12 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "manager/access.h"
+#include "manager/authentication.h"
 #include "manager/batch/pools.h"
 #include "manager/guests/clusters.h"
 #include "manager/jobs.h"
 #include "manager/nodes.h"
 #include "manager/services/services.h"
-#include "manager/authentication.h"
 
 typedef struct joining {
     manager *manager;

@@ -44,12 +44,11 @@ static void list_drains(const manager *manager, message_list *drains) {
             drain.nodes = name_list_fold(&names);
             drain.reason = drained[i]->drain_reason;
             message_list_add_copy(drains, &drain.base);
-free(drain.nodes);
+            free(drain.nodes);
         }
     }
     free(drained);
 }
-
 
 static void get_status(hydra_v1_monitoring_get_status_call *call,
                        const Hydra__V1__GetStatusRequest *request, void *state) {
@@ -84,9 +83,9 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     reply.problem = manager_has_problem(manager, &problem) ? problem.message : "";
     reply.active_jobs = (int32_t)manager->job_count;
     message_list drains = {0};
-list_drains(manager, &drains);
-reply.drains = (Hydra__V1__Drain **)drains.items;
-reply.n_drains = drains.count;
+    list_drains(manager, &drains);
+    reply.drains = (Hydra__V1__Drain **)drains.items;
+    reply.n_drains = drains.count;
     hydra_v1_monitoring_get_status_reply(call, &reply);
     message_list_free(&drains);
 }
@@ -182,10 +181,12 @@ static void get_history(hydra_v1_monitoring_get_history_call *call,
                         const Hydra__V1__GetHistoryRequest *request, void *state) {
     const node *node = nodes_find_member(state, request->node);
     if (!node) {
-        hydra_call_fail(call->base, HYDRA_NOT_FOUND, "%s: no such node; \"hydractl nodes\" lists them", request->node);
+        hydra_call_fail(call->base, HYDRA_NOT_FOUND,
+                        "%s: no such node; \"hydractl nodes\" lists them", request->node);
         return;
     }
-    Hydra__V1__History *reply = history_describe(&node->history, request->whole_day, wall_clock_ms());
+    Hydra__V1__History *reply =
+        history_describe(&node->history, request->whole_day, wall_clock_ms());
     hydra_v1_monitoring_get_history_reply(call, reply);
     hydra_message_free(reply);
 }

@@ -243,9 +243,12 @@ static void list_allocations(hydra_v1_pools_list_allocations_call *call,
                         LONGEST_LISTING);
         return;
     }
-    listing listing = {.manager = manager, .sees_all = access_is_administrator(manager, call->base)};
+    listing listing = {.manager = manager,
+                       .sees_all = access_is_administrator(manager, call->base)};
     hydra_status status;
-    bool ok = store_visit_allocations(manager->store, request->pool, request->limit > 0 ? request->limit : USUAL_LISTING, add_to_listing, &listing, &status);
+    bool ok = store_visit_allocations(manager->store, request->pool,
+                                      request->limit > 0 ? request->limit : USUAL_LISTING,
+                                      add_to_listing, &listing, &status);
     Hydra__V1__ListAllocationsResponse reply = HYDRA__V1__LIST_ALLOCATIONS_RESPONSE__INIT;
     reply.allocations = (Hydra__V1__Allocation **)listing.allocations.items;
     reply.n_allocations = listing.allocations.count;

@@ -134,7 +134,7 @@ void handle_list_groups(hydra_v1_people_list_groups_call *call,
     reply.groups = (Hydra__V1__Group **)groups.items;
     reply.n_groups = groups.count;
     reply_with_list(call->base, ok, &reply.base, &groups, &status);
-names_free(names, count);
+    names_free(names, count);
 }
 
 /* ---- Projects ---- */
@@ -233,8 +233,9 @@ void handle_list_projects(hydra_v1_people_list_projects_call *call,
     hydra_status status;
     project_record project = {0};
     for (bool ok = true; ok;) {
-        ok = (sees_all ? store_next_project(store, project.id, &project, &status) : store_next_project_of(store, user, project.id, &project, &status)) &&
-           message_list_take(&projects, view_project(store, &project, &status));
+        ok = (sees_all ? store_next_project(store, project.id, &project, &status)
+                       : store_next_project_of(store, user, project.id, &project, &status)) &&
+             message_list_take(&projects, view_project(store, &project, &status));
     }
     Hydra__V1__ListProjectsResponse reply = HYDRA__V1__LIST_PROJECTS_RESPONSE__INIT;
     reply.projects = (Hydra__V1__Project **)projects.items;

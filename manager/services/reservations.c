@@ -72,7 +72,6 @@ static Hydra__V1__Reservation *show(const reservation *reservation, const hydra_
     return copy;
 }
 
-
 /* ---- Reserving ---- */
 
 static const char *find_fault(const Hydra__V1__Reservation *wanted, int64_t now_ms) {
@@ -244,7 +243,8 @@ static void list_reservations(hydra_v1_reservations_list_reservations_call *call
     reply.limits = &limits;
     reply.cluster_cpus = (int32_t)manager->offered_cpus;
     message_list shown = {0};
-    for (const reservation *each = TAILQ_FIRST(&manager->reservations->list); each; each = TAILQ_NEXT(each, link)) {
+    for (const reservation *each = TAILQ_FIRST(&manager->reservations->list); each;
+         each = TAILQ_NEXT(each, link)) {
         if (each->id != 0) {
             message_list_take(&shown, show(each, call->base));
         }

@@ -5,6 +5,7 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/sessions.hydra.h"
 #include "manager/access.h"
+#include "manager/authentication.h"
 #include "manager/people/cookie.h"
 #include "manager/people/guesses.h"
 #include "manager/people/links.h"
@@ -12,7 +13,6 @@
 #include "manager/people/views.h"
 #include "manager/services/services.h"
 #include "manager/tokens.h"
-#include "manager/authentication.h"
 
 #define BROWSER_SESSION_MS (MS_PER_DAY / 2)
 #define PROGRAM_SESSION_MS (7 * MS_PER_DAY)

@@ -15,7 +15,6 @@ typedef struct pending {
     hydra_call *call;
 } pending;
 
-
 static bool load_sandbox(manager *manager, hydra_status *status) {
     static const Hydra__V1__Sandbox nothing = HYDRA__V1__SANDBOX__INIT;
     Hydra__V1__Sandbox *sandbox = store_get_sandbox(manager->store, status);

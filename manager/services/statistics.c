@@ -41,7 +41,6 @@ bool read_usage_filter(manager *manager, const hydra_call *call,
     return narrow_filter(manager, call, request->user, request->project, filter, status);
 }
 
-
 void handle_list_accounts(hydra_v1_accounting_list_accounts_call *call,
                           const Hydra__V1__ListAccountsRequest *request, void *state) {
     manager *manager = state;

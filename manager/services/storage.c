@@ -3,9 +3,9 @@
 #include "hydra/v1/storage.hydra.h"
 #include "manager/access.h"
 #include "manager/archives.h"
+#include "manager/intake.h"
 #include "manager/multicast/multicast.h"
 #include "manager/services/services.h"
-#include "manager/intake.h"
 
 static void find_archives(hydra_v1_storage_find_archives_call *call,
                           const Hydra__V1__FindArchivesRequest *request, void *state) {

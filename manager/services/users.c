@@ -22,7 +22,6 @@ void fail_saving(hydra_call *call, const char *what, const char *name, const hyd
     }
 }
 
-
 bool check_description(const char *field, const char *text, hydra_status *status) {
     return strlen(text) < DESCRIPTION_SIZE ||
            hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the %s is longer than %d bytes", field,
@@ -102,9 +101,10 @@ static void save_user(hydra_v1_people_save_user_call *call,
     *change = (user_change){.manager = manager, .call = call->base, .request = request};
     bool has_password = hydra__v1__save_user_request__has_password(request) && request->password[0];
     hydra_status status;
-    if (!check_user(change, &status) || (has_password && !password_check_new(request->password, &status))) {
-fail_call(call->base, &status);
-free(change);
+    if (!check_user(change, &status) ||
+        (has_password && !password_check_new(request->password, &status))) {
+        fail_call(call->base, &status);
+        free(change);
     } else if (has_password) {
         hasher_submit(manager->people->hasher, request->password, NULL, write_user, change);
     } else {
@@ -123,7 +123,9 @@ static void list_users(hydra_v1_people_list_users_call *call,
     hydra_status status;
     user_record user = {.id = sees_all ? 0 : access_user(call->base) - 1};
     for (bool wants_more = true; wants_more;) {
-        wants_more = store_next_user(manager->store, user.id, &user, &status) && message_list_take(&users, view_user(manager->store, &user, &status)) && sees_all;
+        wants_more = store_next_user(manager->store, user.id, &user, &status) &&
+                     message_list_take(&users, view_user(manager->store, &user, &status)) &&
+                     sees_all;
     }
     bool ok = sees_all ? status.code == HYDRA_NOT_FOUND : users.count > 0;
     Hydra__V1__ListUsersResponse reply = HYDRA__V1__LIST_USERS_RESPONSE__INIT;

@@ -4,8 +4,8 @@
 
 #include "hydra/v1/accounting.pb-c.h"
 #include "manager/store/jobs.h"
-#include "manager/store/money.h"
 #include "manager/store/message_list.h"
+#include "manager/store/money.h"
 
 #define LEDGER_NOTE_SIZE 256
 #define LEDGER_PAGE_SIZE 200

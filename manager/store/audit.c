@@ -15,7 +15,7 @@ void store_save_audit_entry(store *store, const Hydra__V1__AuditEntry *entry) {
 
 Hydra__V1__AuditEntry *store_newest_audit_entry(store *store, int64_t before_id,
                                                 hydra_status *status) {
-    return store_read_message(store, "SELECT entry FROM audit WHERE id < ? ORDER BY id DESC LIMIT 1",
+    return store_read_message(
+        store, "SELECT entry FROM audit WHERE id < ? ORDER BY id DESC LIMIT 1",
         SQL_VALUES(sql_integer(before_id)), &hydra__v1__audit_entry__descriptor, status);
 }
-

@@ -236,19 +236,22 @@ void store_extend_hold(store *store, int64_t job, const meter_reading *reading,
     "cpu_ms = max(cpu_ms, excluded.cpu_ms) WHERE NOT is_final"
 
 void store_note_spending(store *store, int64_t job, uint64_t attempt_id, spending spent) {
-    store_write_until_done(store,
-               INSERT_SPENDING
-               "SELECT id, ?, ?, ?, ? FROM jobs WHERE id = ? AND NOT is_settled" COUNTING_ONCE,
-               SQL_VALUES(sql_integer((int64_t)attempt_id), sql_integer(spent.wall_ms),
-                          sql_integer(spent.cpu_ms), sql_text(spent.pool ? spent.pool : ""),
-                          sql_integer(job)), NULL, NULL);
+    store_write_until_done(
+        store,
+        INSERT_SPENDING
+        "SELECT id, ?, ?, ?, ? FROM jobs WHERE id = ? AND NOT is_settled" COUNTING_ONCE,
+        SQL_VALUES(sql_integer((int64_t)attempt_id), sql_integer(spent.wall_ms),
+                   sql_integer(spent.cpu_ms), sql_text(spent.pool ? spent.pool : ""),
+                   sql_integer(job)),
+        NULL, NULL);
 }
 
 void store_excuse_attempt(store *store, int64_t job, uint64_t attempt_id) {
-    store_write_until_done(store,
-               "INSERT INTO spent_attempts (job, id, is_final) SELECT id, ?, 1 FROM jobs "
-               "WHERE id = ? AND NOT forgotten ON CONFLICT DO UPDATE SET is_final = 1",
-               SQL_VALUES(sql_integer((int64_t)attempt_id), sql_integer(job)), NULL, NULL);
+    store_write_until_done(
+        store,
+        "INSERT INTO spent_attempts (job, id, is_final) SELECT id, ?, 1 FROM jobs "
+        "WHERE id = ? AND NOT forgotten ON CONFLICT DO UPDATE SET is_final = 1",
+        SQL_VALUES(sql_integer((int64_t)attempt_id), sql_integer(job)), NULL, NULL);
 }
 
 /* ---- Settling ---- */

@@ -2,7 +2,6 @@
 #include "cluster/program/memory.h"
 #include "manager/store/ledger.h"
 
-
 bool add_completion(connection *connection, job_record *job, hydra_status *status) {
     Hydra__V1__Job shown = job_record_describe(job);
     size_t size_bytes;
@@ -34,15 +33,14 @@ bool store_count_completions(store *store, int64_t *count, hydra_status *status)
     return store_read_integer(store, "SELECT count(*) FROM completions", NULL, count, status);
 }
 
-
 void store_remove_completion(store *store, int64_t id, store_callback *done, void *context) {
-    store_write_until_done(store, "DELETE FROM completions WHERE id = ?", SQL_VALUES(sql_integer(id)),
-                      done, context);
+    store_write_until_done(store, "DELETE FROM completions WHERE id = ?",
+                           SQL_VALUES(sql_integer(id)), done, context);
 }
 
 void store_postpone_completion(store *store, int64_t id, int64_t due_ms, store_callback *done,
                                void *context) {
-    store_write_until_done(store,
-                      "UPDATE completions SET failures = failures + 1, due_ms = ? WHERE id = ?",
-                      SQL_VALUES(sql_integer(due_ms), sql_integer(id)), done, context);
+    store_write_until_done(
+        store, "UPDATE completions SET failures = failures + 1, due_ms = ? WHERE id = ?",
+        SQL_VALUES(sql_integer(due_ms), sql_integer(id)), done, context);
 }

@@ -159,4 +159,3 @@ void store_forget_session(store *store, int64_t id) {
     store_write(store, "DELETE FROM credentials WHERE id = ?", SQL_VALUES(sql_integer(id)), NULL,
                 NULL);
 }
-

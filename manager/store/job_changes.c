@@ -121,6 +121,7 @@ void store_stop_job(store *store, const job_record *job, const char *reason, con
 
 void store_release_tasks(store *store, int64_t id, int64_t through, store_callback *done,
                          void *context) {
-    store_write_until_done(store, "UPDATE jobs SET released_through = max(released_through, ?) WHERE id = ?",
-               SQL_VALUES(sql_integer(through), sql_integer(id)), done, context);
+    store_write_until_done(
+        store, "UPDATE jobs SET released_through = max(released_through, ?) WHERE id = ?",
+        SQL_VALUES(sql_integer(through), sql_integer(id)), done, context);
 }

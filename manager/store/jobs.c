@@ -89,8 +89,6 @@ Hydra__V1__Job job_record_describe(job_record *record) {
     return job;
 }
 
-
-
 static bool read_gang(sqlite3_stmt *row, Hydra__V1__GangSpec *gang, hydra_status *status) {
     hydra__v1__gang_spec__init(gang);
     if (sqlite3_column_type(row, GANG) == SQLITE_NULL) {
@@ -177,7 +175,8 @@ bool store_newest_job(store *store, int64_t owner, job_record *job, hydra_status
 
 Hydra__V1__JobSpec *store_get_job_spec(store *store, int64_t id, hydra_status *status) {
     return store_read_message(store, "SELECT spec FROM job_specs WHERE job = ?",
-                                         SQL_VALUES(sql_integer(id)), &hydra__v1__job_spec__descriptor, status);
+                              SQL_VALUES(sql_integer(id)), &hydra__v1__job_spec__descriptor,
+                              status);
 }
 
 /* It is active, or a retry would give it something to do. */

@@ -28,12 +28,14 @@ bool schema_migrate(connection *connection, const char *const *migrations, hydra
         latest++;
     }
     int64_t version;
- if (!connection_read_integer(connection, "PRAGMA user_version", NULL, &version, status)) {
+    if (!connection_read_integer(connection, "PRAGMA user_version", NULL, &version, status)) {
         return false;
     }
     if (version < 0 || version > latest) {
         return hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
-                                "the database has schema version %" PRId64 ", and this hydra-manager " "knows up to %d: run the newer Hydra that wrote it",
+                                "the database has schema version %" PRId64
+                                ", and this hydra-manager "
+                                "knows up to %d: run the newer Hydra that wrote it",
                                 version, latest);
     }
     return version == latest || run_migrations(connection, migrations + version, latest, status);

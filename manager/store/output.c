@@ -21,7 +21,6 @@
 
 static const char *const extensions[OUTPUT_STREAM_COUNT] = {"out", "err", "files"};
 
-
 char *output_name_file(const store *store, const task_output *output, output_stream stream,
                        bool is_recorded) {
     if (!is_recorded) {
@@ -229,4 +228,3 @@ void store_discard_output(store *store, task_output *output) {
     }
     task_output_free(output);
 }
-

@@ -184,13 +184,15 @@ bool store_count_people(store *store, population population, int64_t *count, hyd
     return store_read_integer(store, queries[population], NULL, count, status);
 }
 
-bool store_find_namesake(store *store, population population, const char *name, char found[HYDRA_NODE_NAME_SIZE], hydra_status *status) {
+bool store_find_namesake(store *store, population population, const char *name,
+                         char found[HYDRA_NODE_NAME_SIZE], hydra_status *status) {
     static const char *const queries[] = {
         [USERS] = "SELECT name FROM users WHERE name = ? COLLATE NOCASE",
         [GROUPS] = "SELECT name FROM teams WHERE name = ? COLLATE NOCASE",
         [PROJECTS] = "SELECT name FROM projects WHERE name = ? COLLATE NOCASE",
     };
-    sqlite3_stmt *row = connection_query(store->reader, queries[population], SQL_VALUES(sql_text(name)), status);
+    sqlite3_stmt *row =
+        connection_query(store->reader, queries[population], SQL_VALUES(sql_text(name)), status);
     if (row) {
         column_text(row, 0, found, HYDRA_NODE_NAME_SIZE);
         sqlite3_reset(row);

@@ -90,7 +90,8 @@ typedef enum population {
 bool store_count_people(store *store, population population, int64_t *count, hydra_status *status);
 
 /* The name that is the same but perhaps for its case. There cannot be two. */
-bool store_find_namesake(store *store, population population, const char *name, char found[HYDRA_NODE_NAME_SIZE], hydra_status *status);
+bool store_find_namesake(store *store, population population, const char *name,
+                         char found[HYDRA_NODE_NAME_SIZE], hydra_status *status);
 
 /* ---- Changes, as the People service describes them ---- */
 

@@ -26,7 +26,8 @@ void store_save_pool(store *store, const Hydra__V1__Pool *pool, store_callback *
 }
 
 void store_remove_pool(store *store, const char *name) {
-    store_write_until_done(store, "DELETE FROM pools WHERE name = ?", SQL_VALUES(sql_text(name)), NULL, NULL);
+    store_write_until_done(store, "DELETE FROM pools WHERE name = ?", SQL_VALUES(sql_text(name)),
+                           NULL, NULL);
 }
 
 #define OLD_ALLOCATIONS                                                                            \

@@ -117,15 +117,18 @@ struct store {
 };
 
 /* Each submits a change of one statement. The second is as with change_retry_until_done(). */
-void store_write(store *store, const char *sql, const sql_value *values, store_callback *done, void *context);
-void store_write_until_done(store *store, const char *sql, const sql_value *values, store_callback *done, void *context);
+void store_write(store *store, const char *sql, const sql_value *values, store_callback *done,
+                 void *context);
+void store_write_until_done(store *store, const char *sql, const sql_value *values,
+                            store_callback *done, void *context);
 
 /* Reads a query's one integer. */
 bool store_read_integer(store *store, const char *sql, const sql_value *values, int64_t *integer,
                         hydra_status *status);
 
 /* Reads a query's one message, for hydra_message_free(). */
-void *store_read_message(store *store, const char *sql, const sql_value *values, const ProtobufCMessageDescriptor *type, hydra_status *status);
+void *store_read_message(store *store, const char *sql, const sql_value *values,
+                         const ProtobufCMessageDescriptor *type, hydra_status *status);
 
 /* Adds a statement with an encoded message, or NULL, as its first value and then `values`. */
 void change_add_with_message(change *change, const char *sql, const ProtobufCMessage *message,
@@ -138,7 +141,8 @@ void change_save_setting(change *change, const char *name, int64_t value);
 bool store_open_output(store *store, const char *directory, hydra_status *status);
 
 /* The stream's file as an attempt's, or as a result's. For free(). */
-char *output_name_file(const store *store, const task_output *output, output_stream stream, bool is_recorded);
+char *output_name_file(const store *store, const task_output *output, output_stream stream,
+                       bool is_recorded);
 bool output_is_in_file(const task_output *output, output_stream stream);
 
 /* Removes up to `most` of a directory's files, and then the directory if that empties it. */

@@ -207,9 +207,10 @@ void task_result_free(task_result *result) {
 }
 
 Hydra__V1__RankTraffic *store_get_traffic(store *store, int64_t job, int64_t task) {
-    return store_read_message(store,
-        "SELECT traffic FROM results WHERE job = ? AND task = ? AND traffic IS NOT NULL",
-        SQL_VALUES(sql_integer(job), sql_integer(task)), &hydra__v1__rank_traffic__descriptor, NULL);
+    return store_read_message(
+        store, "SELECT traffic FROM results WHERE job = ? AND task = ? AND traffic IS NOT NULL",
+        SQL_VALUES(sql_integer(job), sql_integer(task)), &hydra__v1__rank_traffic__descriptor,
+        NULL);
 }
 
 bool store_find_finished_run(store *store, int64_t job, int64_t first, int64_t *last,

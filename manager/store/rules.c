@@ -12,7 +12,8 @@ static bool read_history(store *store, Hydra__V1__JobClass *job_class, hydra_sta
 }
 
 Hydra__V1__Rules *store_get_rules(store *store, hydra_status *status) {
-    Hydra__V1__Rules *rules = store_read_message(store, "SELECT rules FROM rules", NULL, &hydra__v1__rules__descriptor, status);
+    Hydra__V1__Rules *rules = store_read_message(store, "SELECT rules FROM rules", NULL,
+                                                 &hydra__v1__rules__descriptor, status);
     for (size_t i = 0; rules && i < rules->n_classes; i++) {
         if (!read_history(store, rules->classes[i], status)) {
             hydra_message_free(rules);

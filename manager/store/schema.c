@@ -380,4 +380,3 @@ const char *const schema_migrations[] = {
 
     NULL,
 };
-

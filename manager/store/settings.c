@@ -1,14 +1,16 @@
 /* The cluster's settings and the site's rules. */
-#include "manager/store/private.h"
 #include "manager/store/accounts.h"
+#include "manager/store/private.h"
 
 bool store_get_setting(store *store, const char *name, int64_t *value, hydra_status *status) {
     return store_read_integer(store, "SELECT value FROM settings WHERE name = ?",
-                              SQL_VALUES(sql_text(name)), value, status) || status->code == HYDRA_NOT_FOUND;
+                              SQL_VALUES(sql_text(name)), value, status) ||
+           status->code == HYDRA_NOT_FOUND;
 }
 
 Hydra__V1__Sandbox *store_get_sandbox(store *store, hydra_status *status) {
-    return store_read_message(store, "SELECT sandbox FROM sandbox", NULL, &hydra__v1__sandbox__descriptor, status);
+    return store_read_message(store, "SELECT sandbox FROM sandbox", NULL,
+                              &hydra__v1__sandbox__descriptor, status);
 }
 
 void change_save_setting(change *change, const char *name, int64_t value) {

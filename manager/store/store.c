@@ -65,7 +65,8 @@ void store_write(store *store, const char *sql, const sql_value *values, store_c
     writer_submit(store->writer, change);
 }
 
-void store_write_until_done(store *store, const char *sql, const sql_value *values, store_callback *done, void *context) {
+void store_write_until_done(store *store, const char *sql, const sql_value *values,
+                            store_callback *done, void *context) {
     change *change = change_create(done, context);
     change_retry_until_done(change);
     change_add(change, sql, values);
@@ -85,7 +86,8 @@ bool store_read_integer(store *store, const char *sql, const sql_value *values, 
     return connection_read_integer(store->reader, sql, values, integer, status);
 }
 
-void *store_read_message(store *store, const char *sql, const sql_value *values, const ProtobufCMessageDescriptor *type, hydra_status *status) {
+void *store_read_message(store *store, const char *sql, const sql_value *values,
+                         const ProtobufCMessageDescriptor *type, hydra_status *status) {
     sqlite3_stmt *row = connection_query(store->reader, sql, values, status);
     void *message = row ? column_message(row, 0, type, status) : NULL;
     sqlite3_reset(row);

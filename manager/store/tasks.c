@@ -40,12 +40,14 @@ bool store_get_setbacks(store *store, int64_t job, int64_t task, setbacks *found
 }
 
 void store_save_setbacks(store *store, int64_t job, int64_t task, const setbacks *setbacks) {
-    store_write_until_done(store,
+    store_write_until_done(
+        store,
         "INSERT OR REPLACE INTO setbacks (job, task, attempts, last_failure, failures, losses) "
         "SELECT id, ?, ?, ?, ?, ? FROM jobs WHERE id = ? AND NOT forgotten",
         SQL_VALUES(sql_integer(task), sql_integer(setbacks->attempts),
                    sql_integer(setbacks->last_failure), sql_integer(setbacks->failures),
-                   sql_integer(setbacks->losses), sql_integer(job)), NULL, NULL);
+                   sql_integer(setbacks->losses), sql_integer(job)),
+        NULL, NULL);
 }
 
 void store_add_build_failure(store *store, int64_t job, const Hydra__V1__BuildFailure *failure) {
@@ -59,8 +61,10 @@ void store_add_build_failure(store *store, int64_t job, const Hydra__V1__BuildFa
 
 Hydra__V1__BuildFailure *store_next_build_failure(store *store, int64_t job, const char *after_node,
                                                   hydra_status *status) {
-    return store_read_message(store,
-                         "SELECT failure FROM build_failures WHERE job = ? AND node > coalesce(?, "
-                         "'') ORDER BY node LIMIT 1",
-                         SQL_VALUES(sql_integer(job), sql_text(after_node)), &hydra__v1__build_failure__descriptor, status);
+    return store_read_message(
+        store,
+        "SELECT failure FROM build_failures WHERE job = ? AND node > coalesce(?, "
+        "'') ORDER BY node LIMIT 1",
+        SQL_VALUES(sql_integer(job), sql_text(after_node)), &hydra__v1__build_failure__descriptor,
+        status);
 }

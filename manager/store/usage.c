@@ -6,12 +6,12 @@
 #define TOTALS "count(DISTINCT job), sum(tasks), total(held_cpu_ms), total(used_cpu_ms)"
 
 /* Reads those four into any of Usage's rows, and moves `column` past them. */
-#define READ_TOTALS(usage, row, column) \
-    do { \
-        (usage).jobs = sqlite3_column_int64(row, (column)++); \
-        (usage).tasks = sqlite3_column_int64(row, (column)++); \
-        (usage).held_cpu_ms = sqlite3_column_int64(row, (column)++); \
-        (usage).used_cpu_ms = sqlite3_column_int64(row, (column)++); \
+#define READ_TOTALS(usage, row, column)                                                            \
+    do {                                                                                           \
+        (usage).jobs = sqlite3_column_int64(row, (column)++);                                      \
+        (usage).tasks = sqlite3_column_int64(row, (column)++);                                     \
+        (usage).held_cpu_ms = sqlite3_column_int64(row, (column)++);                               \
+        (usage).used_cpu_ms = sqlite3_column_int64(row, (column)++);                               \
     } while (0)
 
 /* For rows with these columns. An active job's `time_ms` is ?7, which is now. */

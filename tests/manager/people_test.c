@@ -65,7 +65,7 @@ static void the_queue_is_bounded_and_a_stop_answers_all_that_wait(void **state) 
     (void)state;
     int counts[HYDRA_UNAUTHENTICATED + 1] = {0};
     hydra_loop *loop = hydra_loop_create(NULL);
-    hasher *hasher = hasher_create(loop);
+    password_hasher *hasher = hasher_create(loop);
     password_hash cheap = {.cost_log2 = 4, .block_size = 1, .passes = 1};
     for (int i = 0; i <= MOST_WAITING_PASSWORDS; i++) {
         hasher_submit(hasher, "correct horse", &cheap, count_code, counts);

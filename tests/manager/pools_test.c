@@ -120,7 +120,8 @@ static void a_borrowed_node_makes_way_once_it_has_rested(void **state) {
 static void clients_machines_do_not_pile_up(void **state) {
     (void)state;
     hydra_loop *loop = must(hydra_loop_create(NULL));
-    manager manager = {.loop.base = event_base_new(), .store = must(store_open(scratch_directory().text, loop, NULL))};
+    manager manager = {.loop.base = event_base_new(),
+                       .store = must(store_open(scratch_directory().text, loop, NULL))};
     dispatch_start(&manager);
     for (int64_t job = 1; job <= 3; job++) {
         node *borrowed = nodes_add(&manager, &(credential){.id = 2 * job, .allocation = job});
@@ -157,7 +158,7 @@ int main(void) {
         cmocka_unit_test(the_pool_with_idle_cpus_is_asked_first),
         cmocka_unit_test(queued_allocations_cover_tasks_until_their_queue_stalls),
         cmocka_unit_test(a_borrowed_node_makes_way_once_it_has_rested),
-cmocka_unit_test(clients_machines_do_not_pile_up),
+        cmocka_unit_test(clients_machines_do_not_pile_up),
         cmocka_unit_test(a_limit_on_ranks_for_each_node_takes_more_allocations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

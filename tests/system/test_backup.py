@@ -161,6 +161,21 @@ def test_nothing_from_after_the_backup_is_taken_for_something_new(site, tmp_path
     assert submit("--", "true") > new
 
 
+def test_a_gang_that_was_running_starts_again_whole(site, tmp_path):
+    for name in "ab":
+        site.add_node(name)
+    job = submit("--mpi", 4, "--shell", f"echo $$ >> {tmp_path}/ranks; "
+                 f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo $$")
+    first = wait_for_lines(tmp_path / "ranks", 4)
+    hydractl("backup", tmp_path / "backup")
+    site.go_back_to(tmp_path / "backup")
+    wait_until_gone(first)
+    second = wait_for_lines(tmp_path / "ranks", 8)[4:]
+    (tmp_path / "go").touch()
+    hydractl("job", "wait", job)
+    assert sorted(hydractl("job", "cat", job).stdout.split()[1::2]) == sorted(second)
+
+
 def test_a_backup_is_whole_while_jobs_come_and_go(site, spawn, tmp_path):
     site.add_node("a")
     kept = finish("--", "seq", "5000")
@@ -221,6 +236,9 @@ def test_refusals_lose_nothing(site, tmp_path):
     assert "No such file" in hydractl("backup", tmp_path / "no/where", expect=1).stderr
     assert "not a plain file" in hydractl("backup", tmp_path, "--replace", expect=1).stderr
 
+    (site.state / "submission-filter").symlink_to(tmp_path / "gone")
+    assert "submission-filter" in hydractl("backup", tmp_path / "other", expect=1).stderr
+    (site.state / "submission-filter").unlink()
     shutil.rmtree(site.state / f"output/{job}")
     assert f"output/{job}/" in hydractl("backup", backup, expect=1).stderr
     good = backup.read_bytes()

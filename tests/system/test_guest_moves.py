@@ -2,18 +2,19 @@
 
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
 from accounts import ENDLESS, job_info, wait_until_ended
-from clusters import HYDRACTL, hydractl, listing
+from clusters import HYDRACTL, MANAGER, hydractl, listing
 from counting import Gate, unbroken_count, wait_for_guest
 from guest_hosts import UP, emulators_of, other_than, result_of, saved_files
 from pool_scenarios import add_pool, allocations, wait_until_released
 from processes import process_status, wait_until_gone
-from support import DEADLINE_SECONDS, program, wait_for
+from support import DEADLINE_SECONDS, program, run, wait_for
 
 
 @pytest.fixture
@@ -104,6 +105,31 @@ def test_a_guest_whose_node_is_lost_carries_on_from_its_last_move(hosts, gate, s
     assert wait_until_ended(job)["state"] == "SUCCEEDED"
     output = hydractl("job", "cat", job).stdout
     assert output.split()[0] == boot and unbroken_count(output) >= 5
+
+
+def test_a_restored_manager_runs_guests_again_from_their_last_moves(hosts, gate, tmp_path):
+    job = start_counting(gate)
+    first = wait_for_guest(state="RUNNING")["node"]
+    hydractl("vcluster", "create", "lab", "--nodes", "1", "--image", "small", "--wait",
+             "-w", other_than(first))
+    hydractl("drain", "--wait", first)
+    wait_for_guest(state="RUNNING", moveCount=1)
+    first_id = hosts.nodes()["lab-1"]["id"]
+    emulators = emulators_of(hosts)
+    hydractl("backup", tmp_path / "backup")
+    hosts.kill("manager")
+    shutil.rmtree(hosts.home / "manager")
+    run([program(MANAGER), "--restore", tmp_path / "backup"])
+    hydractl(*UP)
+
+    wait_until_gone(emulators)
+    gate.open()
+    assert wait_until_ended(job)["state"] == "SUCCEEDED"
+    assert result_of(job)["outcome"]["moveCount"] == 1
+    unbroken_count(hydractl("job", "cat", job).stdout)
+    wait_for(lambda: hydractl("exec", "-w", "lab-1", "--", "true", expect=None).returncode == 0,
+             "the virtual cluster's guest to join again")
+    assert hosts.nodes()["lab-1"]["id"] != first_id
 
 
 def test_a_guest_that_can_go_nowhere_else_finishes_on_a_drained_node(hosts, gate):

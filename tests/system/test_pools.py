@@ -7,11 +7,11 @@ import uuid
 
 import pytest
 
-from clusters import NODE
+from clusters import MANAGER, NODE
 from pool_scenarios import (add_pool, allocations, lines_of,
                             run_tasks_through_a_cancelled_allocation, submit, wait_until_released)
 from slurm import Slurm
-from support import program, stop, wait_for
+from support import program, run, stop, wait_for
 
 SSH_PORT = 2222
 
@@ -324,6 +324,20 @@ def test_a_restarted_manager_takes_up_a_job_whose_id_it_never_heard(site):
     [only] = allocations(site, site.pool)
     assert only["state"] == "RUNNING"
     assert site.listing("nodes")["nodes"][0]["endsMs"] == only["endsMs"]
+
+
+def test_a_restored_manager_keeps_an_allocation_that_still_runs(site, tmp_path):
+    add(site, "--idle", "1h", "--max", 1)
+    task = GatedTask(site)
+    [node] = task.wait_for_starts(1)
+    site.hydractl("backup", tmp_path / "backup")
+    site.head.daemon.kill()
+    site.head.daemon.wait()
+    shutil.rmtree(site.head.home / "manager")
+    run([program(MANAGER), "--restore", tmp_path / "backup"], env=site.head.environment)
+    site.start_manager()
+    assert task.wait_for_starts(2) == [node, node]
+    task.finish()
 
 
 def test_a_killed_allocations_task_does_not_wait_out_the_lease(site):
