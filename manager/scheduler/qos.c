@@ -14,6 +14,9 @@
 /* So that rounding cannot push a reading on a band's edge into the worse band. */
 #define EDGE_TOLERANCE 1e-9
 
+/* Readings that are all within this part of the highest differ only by noise. */
+#define LEAST_RELATIVE_SPAN 0.02
+
 /* ---- Readings ---- */
 
 static double measured(bool is_there, double value) {
@@ -96,9 +99,11 @@ grades grade(const scale *scale, const readings *readings) {
         double lowest = scale->lowest.values[i];
         double highest = scale->highest.values[i];
         bool is_higher_better = i <= PARAMETER(CACHE);
+        double distance_from_best = is_higher_better ? highest - value : value - lowest;
+        bool are_alike = highest - lowest <= LEAST_RELATIVE_SPAN * fabs(highest);
         if (!isnan(value)) {
             made.points[i] =
-                points_for(is_higher_better ? highest - value : value - lowest, highest - lowest);
+                are_alike ? BEST_POINTS : points_for(distance_from_best, highest - lowest);
         }
     }
     return made;

@@ -42,10 +42,12 @@ static void rounding_does_not_move_a_value_over_an_edge(void **state) {
     assert_letters(PARAMETER(LOAD), (const double[]){0.1, 0.2, 0.3, 0.4, 0.5, 0.6}, "AABCDE");
 }
 
-static void all_equal_is_an_a(void **state) {
+static void all_equal_but_for_noise_is_an_a(void **state) {
     (void)state;
     assert_letters(PARAMETER(FAN), (const double[]){0, 0}, "AA");
     assert_letters(PARAMETER(FLOPS), (const double[]){3e9}, "A");
+    assert_letters(PARAMETER(FLOPS), (const double[]){6.94e9, 6.86e9, 6.9e9}, "AAA");
+    assert_letters(PARAMETER(FLOPS), (const double[]){100, 97}, "AE");
 }
 
 static Hydra__V1__Policy policy_of(Hydra__V1__Policy__Profile profile) {
@@ -111,7 +113,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(five_equal_bands_run_from_the_best_value_to_the_worst),
         cmocka_unit_test(rounding_does_not_move_a_value_over_an_edge),
-        cmocka_unit_test(all_equal_is_an_a),
+        cmocka_unit_test(all_equal_but_for_noise_is_an_a),
         cmocka_unit_test(qos_is_the_weighted_mean_of_the_grades_that_a_node_has),
         cmocka_unit_test(a_missing_sensor_neither_gets_a_grade_nor_stretches_the_scale),
     };
