@@ -36,6 +36,13 @@
 #define PINGS_PER_TIMEOUT 4
 #define RENEWAL_INTERVAL_MS (60LL * 60 * MS_PER_SECOND)
 
+bool manager_claim_directory(path *directory, hydra_status *status) {
+    path home;
+    return hy_home_path(&home, NULL, status) && directory_claim(home.text, status) &&
+           hy_home_path(directory, MANAGER_DIRECTORY, status) &&
+           directory_claim(directory->text, status);
+}
+
 static bool open_authority(manager *manager, hydra_status *status) {
     path file;
     path database;
@@ -184,8 +191,7 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
 }
 
 static bool start(manager *manager, const manager_options *options, hydra_status *status) {
-    if (!hy_home_path(&manager->directory, MANAGER_DIRECTORY, status) ||
-        !directory_claim(manager->directory.text, status) || !open_authority(manager, status) ||
+    if (!manager_claim_directory(&manager->directory, status) || !open_authority(manager, status) ||
         !daemon_loop_open(&manager->loop, on_signal, manager, status)) {
         return false;
     }

@@ -81,6 +81,12 @@ typedef struct manager_options {
     int32_t multicast_patience_ms;
 } manager_options;
 
+/*
+ * Finds the state directory and holds it until the process ends. It holds $HYDRA_HOME too, so that
+ * moving the directory aside does not let another process make a new one under a running manager.
+ */
+bool manager_claim_directory(path *directory, hydra_status *status);
+
 /* Serves until SIGINT or SIGTERM. Returns false after logging why it could not. */
 bool manager_run(const manager_options *options);
 

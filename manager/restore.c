@@ -18,6 +18,7 @@ typedef struct restoration {
     path directory;
     path draft;
     authority authority;
+    int64_t copied_ms;
 } restoration;
 
 static bool list_directory(const char *directory, name_list *names, hydra_status *status) {
@@ -46,12 +47,19 @@ static bool check_unused(const char *directory, hydra_status *status) {
     return ok;
 }
 
+static bool explain_unpacking(hydra_status *status) {
+    return status->code == HYDRA_DATA_LOSS &&
+           hydra_status_set(status, status->code,
+                            "it is not a whole backup from \"hydractl backup\" (%s)",
+                            status->message);
+}
+
 static bool unpack(const char *file, const char *draft, hydra_status *status) {
     descriptor_source *source = allocate(1, sizeof *source);
     source->fd = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-    bool ok = (source->fd >= 0 || hy_file_error(status, "open", file)) &&
+    bool ok = (source->fd >= 0 || hy_file_error(status, "open", "it")) &&
               hy_directory_create(draft, status) &&
-              hy_unpack(hy_descriptor_source(source), draft, status);
+              (hy_unpack(hy_descriptor_source(source), draft, status) || explain_unpacking(status));
     if (source->fd >= 0) {
         close(source->fd);
     }
@@ -69,7 +77,7 @@ static bool check_draft(restoration *restoration, hydra_status *status) {
                                 "it has no " AUTHORITY_FILE ", so it is not a backup");
     }
     return authority_load(&restoration->authority, file.text, status) &&
-           store_revive_copy(restoration->draft.text, status);
+           store_revive_copy(restoration->draft.text, &restoration->copied_ms, status);
 }
 
 static bool sync_file_system(const char *directory, hydra_status *status) {
@@ -106,9 +114,9 @@ static bool move_all(const restoration *restoration, hydra_status *status) {
 
 static bool restore(restoration *restoration, const char *file, hydra_status *status) {
     const char *directory = restoration->directory.text;
-    if (!hy_home_path(&restoration->directory, MANAGER_DIRECTORY, status) ||
+    if (!manager_claim_directory(&restoration->directory, status) ||
         !hy_path_format(&restoration->draft, status, "%s/" DRAFT_DIRECTORY, directory) ||
-        !directory_claim(directory, status) || !check_unused(directory, status)) {
+        !check_unused(directory, status)) {
         return false;
     }
     hy_tree_remove(restoration->draft.text);
@@ -123,8 +131,9 @@ bool restore_run(const char *file) {
     hydra_status status;
     bool ok = restore(&restoration, file, &status);
     if (ok) {
-        log_info("restored cluster %s in %s: start hydra-manager as usual",
-                 restoration.authority.cluster_id, restoration.directory.text);
+        log_info("restored cluster %s in %s, as it was at %s: start hydra-manager as usual",
+                 restoration.authority.cluster_id, restoration.directory.text,
+                 copy_time_text(restoration.copied_ms).text);
         log_warning("what was revoked, removed or disabled after the backup works again: see "
                     "\"hydractl token list\", \"hydractl nodes\" and \"hydractl user list\"");
     } else {

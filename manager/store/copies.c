@@ -5,10 +5,12 @@
 #include "manager/store/copies.h"
 
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
+#include "hydra/v1/people.pb-c.h"
 #include "manager/store/private.h"
 
 #define COPY_TIME_SETTING "copied_ms"
@@ -129,10 +131,46 @@ static bool set_apart(connection *connection, int64_t age_ms, hydra_status *stat
                           SQL_VALUES(sql_text(COPY_TIME_SETTING)), status);
 }
 
+time_text copy_time_text(int64_t copied_ms) {
+    time_text shown;
+    time_t seconds = copied_ms / MS_PER_SECOND;
+    struct tm local;
+    if (!localtime_r(&seconds, &local) ||
+        !strftime(shown.text, sizeof shown.text, "%FT%T%z", &local)) {
+        shown = (time_text){"an unknown time"};
+    }
+    return shown;
+}
+
+/* The entries after the copy are lost, so this one explains the gap. */
+static bool audit_restore(connection *connection, int64_t copied_ms, hydra_status *status) {
+    Hydra__V1__AuditEntry entry = HYDRA__V1__AUDIT_ENTRY__INIT;
+    if (!connection_read_integer(connection, "SELECT coalesce(max(id), 0) + 1 FROM audit", NULL,
+                                 &entry.id, status)) {
+        return false;
+    }
+    entry.time_ms = wall_clock_ms();
+    entry.method = "hydra-manager --restore";
+    entry.details = format_text("backup_time=%s", copy_time_text(copied_ms).text);
+    entry.outcome = "OK";
+    size_t size_bytes;
+    uint8_t *encoded = must(hydra_message_encode(&entry.base, &size_bytes, NULL));
+    bool ok =
+        connection_run(connection, "INSERT INTO audit (id, entry) VALUES (?, ?)",
+                       SQL_VALUES(sql_integer(entry.id), sql_blob(encoded, size_bytes)), status);
+    free(encoded);
+    free(entry.details);
+    return ok;
+}
+
+static bool read_copy_time(connection *connection, int64_t *copied_ms, hydra_status *status) {
+    return connection_read_integer(connection, "SELECT value FROM settings WHERE name = ?",
+                                   SQL_VALUES(sql_text(COPY_TIME_SETTING)), copied_ms, status);
+}
+
 bool copy_set_apart(connection *connection, hydra_status *status) {
     int64_t copied_ms;
-    if (!connection_read_integer(connection, "SELECT value FROM settings WHERE name = ?",
-                                 SQL_VALUES(sql_text(COPY_TIME_SETTING)), &copied_ms, status)) {
+    if (!read_copy_time(connection, &copied_ms, status)) {
         return status->code == HYDRA_NOT_FOUND;
     }
     int64_t now_ms = wall_clock_ms();
@@ -141,6 +179,7 @@ bool copy_set_apart(connection *connection, hydra_status *status) {
                                                            : now_ms - copied_ms;
     bool ok = connection_run(connection, "BEGIN IMMEDIATE", NULL, status) &&
               set_apart(connection, age_ms, status) &&
+              audit_restore(connection, copied_ms, status) &&
               connection_run(connection, "COMMIT", NULL, status);
     if (!ok) {
         connection_run(connection, "ROLLBACK", NULL, NULL);
@@ -148,19 +187,17 @@ bool copy_set_apart(connection *connection, hydra_status *status) {
     return ok;
 }
 
-static bool check_is_copy(connection *connection, hydra_status *status) {
-    int64_t copied_ms;
-    return connection_read_integer(connection, "SELECT value FROM settings WHERE name = ?",
-                                   SQL_VALUES(sql_text(COPY_TIME_SETTING)), &copied_ms, NULL) ||
+static bool check_is_copy(connection *connection, int64_t *copied_ms, hydra_status *status) {
+    return read_copy_time(connection, copied_ms, NULL) ||
            hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                             "its database is not one that \"hydractl backup\" made");
 }
 
-bool store_revive_copy(const char *directory, hydra_status *status) {
+bool store_revive_copy(const char *directory, int64_t *copied_ms, hydra_status *status) {
     connection *copy = open_in(directory, status);
     bool ok = copy && check_integrity(copy, status) &&
-              schema_migrate(copy, schema_migrations, status) && check_is_copy(copy, status) &&
-              copy_set_apart(copy, status);
+              schema_migrate(copy, schema_migrations, status) &&
+              check_is_copy(copy, copied_ms, status) && copy_set_apart(copy, status);
     connection_close(copy);
     return ok;
 }

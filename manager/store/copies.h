@@ -14,7 +14,15 @@
 bool store_copy(const char *directory, const char *destination, name_list *needed,
                 hydra_status *status);
 
-/* Checks the copy in `directory`, and makes it a store that can be opened. */
-bool store_revive_copy(const char *directory, hydra_status *status);
+/* Checks the copy in `directory`, makes it a store that can be opened, and says when it was made.
+ */
+bool store_revive_copy(const char *directory, int64_t *copied_ms, hydra_status *status);
+
+typedef struct time_text {
+    char text[sizeof "2000-01-01T00:00:00+0000"];
+} time_text;
+
+/* In ISO 8601, by this machine's time zone. */
+time_text copy_time_text(int64_t copied_ms);
 
 #endif

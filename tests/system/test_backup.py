@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import re
 import shutil
 import sqlite3
 import stat
 import subprocess
 import tempfile
+import time
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 
@@ -227,6 +230,7 @@ def test_a_slow_backup_keeps_its_files_and_holds_up_only_other_backups(site, spa
 
 
 def test_refusals_lose_nothing(site, tmp_path):
+    began = int(time.time())
     site.add_node("a")
     job = finish("--", "seq", "5000")
     backup = tmp_path / "backup"
@@ -244,6 +248,9 @@ def test_refusals_lose_nothing(site, tmp_path):
     good = backup.read_bytes()
     assert "--replace" in hydractl("backup", backup, expect=1).stderr
     assert "in use" in restore(backup, expect=1).stderr
+    site.state.rename(tmp_path / "aside")
+    assert f"in use by process {site.manager.pid}" in restore(backup, expect=1).stderr
+    (tmp_path / "aside").rename(site.state)
     stop(site.manager)
     assert "unavailable" in hydractl("backup", backup, "--replace", expect=1).stderr
     assert backup.read_bytes() == good
@@ -254,6 +261,9 @@ def test_refusals_lose_nothing(site, tmp_path):
     for bad in [b"", b"text", good[:middle], good[:-1],
                 good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1:]]:
         (tmp_path / "bad").write_bytes(bad)
-        assert "cannot restore" in restore(tmp_path / "bad", expect=1).stderr
+        assert "not a whole backup" in restore(tmp_path / "bad", expect=1).stderr
         assert os.listdir(site.state) == ["lock"]
-    assert "restored cluster" in restore(backup).stderr
+    when = re.search(r"restored cluster .* as it was at (\S+):", restore(backup).stderr)[1]
+    assert began <= datetime.fromisoformat(when).timestamp() <= time.time()
+    site.start()
+    assert listing("audit")["entries"][0]["details"] == f"backup_time={when}"
