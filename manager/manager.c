@@ -1,6 +1,7 @@
 /* Starting and stopping the manager. */
 #include "manager/manager.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "cluster/connect.h"
@@ -190,12 +191,22 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     manager_stop(context);
 }
 
+/* It restarts a node, so it may be sent here too, and would otherwise kill the manager. */
+static void on_restart_signal(evutil_socket_t signal, short events, void *context) {
+    (void)signal, (void)events, (void)context;
+    log_warning(
+        "ignoring SIGUSR2, which restarts only nodes: stop the manager, and start it again");
+}
+
 static bool start(manager *manager, const manager_options *options, hydra_status *status) {
     if (!manager_claim_directory(&manager->directory, status) || !open_authority(manager, status) ||
         !daemon_loop_open(&manager->loop, on_signal, manager, status)) {
         return false;
     }
     manager->renewal_timer = must(evtimer_new(manager->loop.base, on_renewal_time, manager));
+    manager->restart_signal =
+        must(evsignal_new(manager->loop.base, SIGUSR2, on_restart_signal, NULL));
+    evsignal_add(manager->restart_signal, NULL);
     dispatch_start(manager);
     retention_start(manager);
     filter_start(manager);
@@ -257,6 +268,7 @@ static void clean_up(manager *manager) {
     event_destroy(manager->guest_timer);
     event_destroy(manager->retention_timer);
     event_destroy(manager->renewal_timer);
+    event_destroy(manager->restart_signal);
     daemon_loop_close(&manager->loop);
     portal_destroy(manager->portal);
     hydra_tls_destroy(manager->tls);

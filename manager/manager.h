@@ -26,6 +26,7 @@ typedef struct manager {
     hydra_tls *tls;
     struct portal *portal;
     struct event *renewal_timer;
+    struct event *restart_signal;
     bool advertises;
 
     struct node **nodes; /* in the order of their ids */

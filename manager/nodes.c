@@ -268,8 +268,13 @@ void node_remove(node *node) {
 static void on_attachment_cancelled(hydra_v1_management_attach_call *call,
                                     const hydra_status *reason, void *context) {
     node *node = context;
-    if (node->attachment == call) {
+    if (node->attachment != call) {
+        return;
+    }
+    if (reason->code != HYDRA_CANCELLED) {
         node_detach(node, reason->message);
+    } else {
+        node_detach(node, node->report->is_restarting ? "it is restarting" : "it has stopped");
     }
 }
 

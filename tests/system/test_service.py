@@ -57,6 +57,15 @@ def test_a_node_lets_its_work_finish_and_restarts_as_the_new_program(lab, tmp_pa
     assert node.wait(DEADLINE_SECONDS) == 0
 
 
+def test_the_manager_ignores_that_signal_and_says_why_nodes_leave(cluster):
+    os.kill(cluster.pid("manager"), signal.SIGUSR2)
+    os.kill(cluster.pid("node1"), signal.SIGUSR2)
+    os.kill(cluster.pid("node2"), signal.SIGTERM)
+    for line in ["ignoring SIGUSR2", "node1 is down: it is restarting",
+                 "node2 is down: it has stopped"]:
+        wait_for(lambda: line in cluster.log("manager"), line)
+
+
 def test_a_node_whose_program_is_gone_carries_on(lab, tmp_path):
     node, log = start_node(lab, tmp_path / "hydra-node")
     (tmp_path / "hydra-node").unlink()
