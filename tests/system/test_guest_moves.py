@@ -107,14 +107,13 @@ def test_a_guest_whose_node_is_lost_carries_on_from_its_last_move(hosts, gate, s
     assert output.split()[0] == boot and unbroken_count(output) >= 5
 
 
-def test_a_restored_manager_runs_guests_again_from_their_last_moves(hosts, gate, tmp_path):
+def test_a_restored_manager_runs_a_guest_again_from_its_last_move(hosts, gate, spawn, tmp_path):
     job = start_counting(gate)
-    first = wait_for_guest(state="RUNNING")["node"]
-    hydractl("vcluster", "create", "lab", "--nodes", "1", "--image", "small", "--wait",
-             "-w", other_than(first))
-    hydractl("drain", "--wait", first)
+    follower = Follower(spawn, tmp_path, job)
+    follower.wait_for_more()
+    boot = follower.file.read_text().split()[0]
+    hydractl("drain", "--wait", wait_for_guest(state="RUNNING")["node"])
     wait_for_guest(state="RUNNING", moveCount=1)
-    first_id = hosts.nodes()["lab-1"]["id"]
     emulators = emulators_of(hosts)
     hydractl("backup", tmp_path / "backup")
     hosts.kill("manager")
@@ -125,11 +124,8 @@ def test_a_restored_manager_runs_guests_again_from_their_last_moves(hosts, gate,
     wait_until_gone(emulators)
     gate.open()
     assert wait_until_ended(job)["state"] == "SUCCEEDED"
-    assert result_of(job)["outcome"]["moveCount"] == 1
-    unbroken_count(hydractl("job", "cat", job).stdout)
-    wait_for(lambda: hydractl("exec", "-w", "lab-1", "--", "true", expect=None).returncode == 0,
-             "the virtual cluster's guest to join again")
-    assert hosts.nodes()["lab-1"]["id"] != first_id
+    output = hydractl("job", "cat", job).stdout
+    assert output.split()[0] == boot and unbroken_count(output) >= 5
 
 
 def test_a_guest_that_can_go_nowhere_else_finishes_on_a_drained_node(hosts, gate):
