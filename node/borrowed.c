@@ -9,7 +9,6 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "hydra/v1/management.hydra.h"
-#include "node/copying.h"
 #include "node/probes/probes.h"
 
 #define TICK_MS 250
@@ -182,7 +181,7 @@ static void on_tick(evutil_socket_t fd, short events, void *context) {
     node *node = borrowing->node;
     const grant *grant = &node->options->grant;
     int64_t now_ms = monotonic_ms();
-    int64_t idle_ms = copying_is_busy(node) ? 0 : slots_idle_ms(node->slots);
+    int64_t idle_ms = node_idle_ms(node);
     timer_start(borrowing->tick, TICK_MS);
     if (borrowing->is_attached || idle_ms == 0) {
         borrowing->lonely_since_ms = now_ms;

@@ -216,6 +216,7 @@ static void on_cancelled(hydra_v1_copying_copy_call *call, const hydra_status *r
 static void on_done(hydra_v1_copying_copy_call *call, void *context) {
     (void)call;
     transfer *transfer = context;
+    transfer->node->relayed_call_count--;
     hydra_message_free(transfer->held_request);
     hydra_message_free(transfer->held_response);
     free(transfer);
@@ -230,6 +231,7 @@ static void handle_copy(hydra_v1_copying_copy_call *call, void *state) {
     transfer *transfer = allocate(1, sizeof *transfer);
     transfer->node = state;
     transfer->call = call;
+    transfer->node->relayed_call_count++;
     LIST_INSERT_HEAD(&transfer->node->copying->unfinished, transfer, link);
     hydra_v1_copying_copy_listen(call, &events, transfer);
 }
@@ -237,10 +239,6 @@ static void handle_copy(hydra_v1_copying_copy_call *call, void *state) {
 void copying_serve(node *node) {
     node->copying = allocate(1, sizeof *node->copying);
     hydra_v1_copying_serve(node->server, &(hydra_v1_copying_handlers){.copy = handle_copy}, node);
-}
-
-bool copying_is_busy(const node *node) {
-    return node->copying && !LIST_EMPTY(&node->copying->unfinished);
 }
 
 void copying_stop(node *node) {

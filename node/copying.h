@@ -14,6 +14,4 @@ helper_task receive_copy;
 helper_task send_copy;
 helper_task test_directory;
 
-bool copying_is_busy(const node *node);
-
 #endif

@@ -63,9 +63,14 @@ static void on_opencl(ProtobufCBinaryData output, const char *failure, void *con
 static void ask(device_search *search, const char *const *arguments, inquiry_callback *answered) {
     const node *node = search->node;
     int64_t chosen_ms = node->options->device_timeout_ms;
-    search->inquiries[search->started_count++] =
-        inquiry_start(node->loop.base, arguments,
-                      chosen_ms > 0 ? chosen_ms : DEFAULT_DEVICE_TIMEOUT_MS, answered, search);
+    inquiry_order order = {
+        .arguments = arguments,
+        .timeout_ms = chosen_ms > 0 ? chosen_ms : DEFAULT_DEVICE_TIMEOUT_MS,
+        .timeout_hint = " (the device-timeout setting)",
+        .done = answered,
+        .context = search,
+    };
+    search->inquiries[search->started_count++] = inquiry_start(node->loop.base, &order);
 }
 
 static bool find_on_path(const char *program, path *found) {

@@ -235,6 +235,7 @@ static void on_cancelled(hydra_v1_node_execution_run_call *call, const hydra_sta
 static void on_done(hydra_v1_node_execution_run_call *call, void *context) {
     (void)call;
     run *run = context;
+    run->node->relayed_call_count--;
     hydra_message_free(run->held);
     free(run->held_input.data);
     free(run);
@@ -250,6 +251,7 @@ static void handle_run(hydra_v1_node_execution_run_call *call, void *state) {
     };
     run *run = allocate(1, sizeof *run);
     *run = (struct run){.node = state, .call = call, .streams = STREAMS_INIT};
+    run->node->relayed_call_count++;
     hydra_v1_node_execution_run_listen(call, &events, run);
 }
 

@@ -18,7 +18,7 @@
 
 #define LOOK_INTERVAL_MS 10
 #define EXIT_NOT_RUN 127
-#define QUOTE_SIZE 200
+#define QUOTE_SIZE 400
 
 struct inquiry {
     pid_t child; /* it leads a process group */
@@ -26,6 +26,7 @@ struct inquiry {
     int output;
     int errors;
     int64_t timeout_ms;
+    const char *timeout_hint;
     int64_t deadline_ms;
     struct event *timer;
     int reap_failures;
@@ -83,8 +84,8 @@ static bool has_finished(inquiry *inquiry, char **failure) {
     } else if (end.si_pid != 0) {
         *failure = end.si_status == 0 ? NULL : describe_exit(inquiry, end.si_status);
     } else if (monotonic_ms() > inquiry->deadline_ms) {
-        *failure = format_text("did not answer within %g s (the device-timeout setting)",
-                               (double)inquiry->timeout_ms / MS_PER_SECOND);
+        *failure = format_text("did not answer within %g s%s",
+                               (double)inquiry->timeout_ms / MS_PER_SECOND, inquiry->timeout_hint);
     } else {
         return false;
     }
@@ -133,22 +134,22 @@ static void on_timer(evutil_socket_t fd, short events, void *context) {
     reap(inquiry);
 }
 
-inquiry *inquiry_start(struct event_base *base, const char *const *arguments, int64_t timeout_ms,
-                       inquiry_callback *done, void *context) {
+inquiry *inquiry_start(struct event_base *base, const inquiry_order *order) {
     inquiry *inquiry = allocate(1, sizeof *inquiry);
     *inquiry = (struct inquiry){
         .output = memfd_create("output", MFD_CLOEXEC),
         .errors = memfd_create("errors", MFD_CLOEXEC),
-        .timeout_ms = timeout_ms,
-        .deadline_ms = monotonic_ms() + timeout_ms,
+        .timeout_ms = order->timeout_ms,
+        .timeout_hint = order->timeout_hint ? order->timeout_hint : "",
+        .deadline_ms = monotonic_ms() + order->timeout_ms,
         .timer = must(evtimer_new(base, on_timer, inquiry)),
-        .done = done,
-        .context = context,
+        .done = order->done,
+        .context = order->context,
     };
     pid_t daemon = getpid();
     inquiry->child = inquiry->output >= 0 && inquiry->errors >= 0 ? fork() : -1;
     if (inquiry->child == 0) {
-        become(inquiry, arguments, daemon);
+        become(inquiry, order->arguments, daemon);
     } else if (inquiry->child > 0) {
         setpgid(inquiry->child, 0); /* as the child does, so that neither has to be first */
     } else {

@@ -1,19 +1,23 @@
-/* Joining a cluster for the first time, and saying why when that does not work. */
+/* Getting the node's identity, and saying why when that does not work. */
 #include "node/join.h"
 
 #include <hydra/discovery.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cluster/connect.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "hydra/v1/management.hydra.h"
+#include "node/state_format.h"
 
 #define JOIN_TIMEOUT_MS 30000
 #define BROWSE_MS 1500
 #define SIGHTINGS_SIZE 512
+
+/* ---- Joining ---- */
 
 typedef struct sightings {
     const char *wanted;
@@ -95,13 +99,19 @@ static bool save(identity *identity, token token, const char *address, const cha
            identity_set_certificate(identity, certificate, status);
 }
 
-bool join_cluster(identity *identity, const node_options *options, const token *token,
-                  const char *target, hydra_status *status) {
+static bool join(node *node, const token *token, hydra_status *status) {
+    if (token->role != HYDRA__V1__ROLE__ROLE_NODE) {
+        return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
+                                "this token is a person's: make one for nodes with \"hydractl "
+                                "token\"");
+    }
+    identity *identity = &node->identity;
+    const node_options *options = node->options;
     Hydra__V1__JoinRequest request = HYDRA__V1__JOIN_REQUEST__INIT;
     request.name = options->name;
     request.signing_request = identity_signing_request(identity, status);
     hydra_channel *channel =
-        request.signing_request ? hy_manager_dial_as_bearer(token, target, NULL, status) : NULL;
+        request.signing_request ? hy_manager_dial_as_bearer(token, node->target, NULL, status) : NULL;
     Hydra__V1__NodeCertificate *reply =
         channel ? ask_until_answered(channel, token, &request, options->grant.patience_ms, status)
                 : NULL;
@@ -111,4 +121,69 @@ bool join_cluster(identity *identity, const node_options *options, const token *
     free(request.signing_request);
     return ok || hydra_status_set(status, status->code, "cannot join cluster %s: %s",
                                   token->cluster_id, status->message);
+}
+
+/* ---- The token ---- */
+
+/* With no token, or no such file, it fails with HYDRA_NOT_FOUND. */
+static bool read_token(const node_options *options, token *token, hydra_status *status) {
+    if (options->token_file) {
+        return hy_token_read(token, options->token_file, status);
+    }
+    if (!options->token) {
+        return hydra_status_set(status, HYDRA_NOT_FOUND,
+                                "%s has not joined a cluster: run \"hydractl token > node.token\" "
+                                "on the manager's machine, and pass that file to --token-file",
+                                options->name);
+    }
+    bool ok = hy_token_parse(token, options->token, status);
+    explicit_bzero(options->token, strlen(options->token));
+    return ok || hydra_status_set(status, status->code, "HYDRA_TOKEN: %s", status->message);
+}
+
+/* A pipe gives its token once, and is still there after a restart. */
+static bool token_is_gone(const node_options *options, const hydra_status *failure) {
+    struct stat facts;
+    return failure->code == HYDRA_NOT_FOUND ||
+           (options->token_file && stat(options->token_file, &facts) == 0 &&
+            S_ISFIFO(facts.st_mode));
+}
+
+static bool check_same_cluster(const node *node, const token *token, hydra_status *status) {
+    const identity *identity = &node->identity;
+    return hy_digest_equal(&token->authority_fingerprint,
+                           &identity->cluster.authority_fingerprint) ||
+           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
+                            "the token is for cluster %s, but %s belongs to cluster %s: to move "
+                            "it, remove %s",
+                            token->cluster_id, node->options->name, identity->cluster.cluster_id,
+                            identity->directory.text);
+}
+
+static bool use_token(node *node, const char *directory, token *token, hydra_status *status) {
+    bool has_token = read_token(node->options, token, status);
+    if (!has_token && !(token_is_gone(node->options, status) && identity_has_joined(directory))) {
+        return false;
+    }
+    if (!directory_claim(directory, status) || !state_format_check(directory, status) ||
+        !identity_load(&node->identity, directory, status)) {
+        return false;
+    }
+    identity_note_listening(&node->identity, node->options->listen);
+    if (!node->identity.certificate_pem) {
+        return join(node, token, status);
+    }
+    return !has_token || check_same_cluster(node, token, status);
+}
+
+/* Each name has its own directory, so machines that share a home directory can all be nodes. */
+bool join_or_resume(node *node, hydra_status *status) {
+    path nodes;
+    path directory;
+    token token = {0};
+    bool ok = hy_home_path(&nodes, NODES_DIRECTORY, status) &&
+              hy_path_format(&directory, status, "%s/%s", nodes.text, node->options->name) &&
+              use_token(node, directory.text, &token, status);
+    explicit_bzero(&token, sizeof token);
+    return ok;
 }

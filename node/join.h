@@ -1,15 +1,13 @@
-/* Joining a cluster for the first time. */
+/* Getting the node's identity: from its state directory, or by joining a cluster. */
 #ifndef HYDRA_NODE_JOIN_H
 #define HYDRA_NODE_JOIN_H
 
-#include "node/identity.h"
-#include "node/settings.h"
+#include "node/node.h"
 
 /*
- * Trades the token for a certificate, and saves it in the identity. It blocks, trying again for as
- * long as the manager cannot be reached, and fails if the manager refuses. `target` may be NULL.
+ * Claims the directory and loads the identity. The first time, it trades the token for a
+ * certificate: that blocks for as long as the manager cannot be reached, and fails if it refuses.
  */
-bool join_cluster(identity *identity, const node_options *options, const token *token,
-                  const char *target, hydra_status *status);
+bool join_or_resume(node *node, hydra_status *status);
 
 #endif

@@ -26,6 +26,7 @@ static void print_help(void) {
          "On SIGUSR2 it lets its tasks finish, and then restarts as the program on disk.\n");
     settings_print_help(stdout);
     puts("  --config FILE         those settings as KEY = VALUE [$HYDRA_HOME/" SETTINGS_FILE "]\n"
+         "  --check-settings      only check them, and exit with 2 if one is wrong\n"
          "  --temporary           for --local-fallback: read a token from standard input,\n"
          "                        keep no state, and end when the input does\n"
          "  --borrowed GRANT      for a pool's script: the same, but end with the batch job\n"
@@ -55,6 +56,7 @@ typedef struct command_line {
     const char *config;
     given_setting *settings; /* in the order given, for free() */
     size_t count;
+    bool only_checks;
     bool is_temporary;
     const char *grant; /* NULL unless it is borrowed */
     const char *start_log;
@@ -65,6 +67,7 @@ static command_line parse_flags(int argc, char **argv) {
         {"config", required_argument, NULL, 'c'},   {"temporary", no_argument, NULL, 't'},
         {"borrowed", required_argument, NULL, 'b'}, {"start-log", required_argument, NULL, 'l'},
         {"help", no_argument, NULL, 'h'},           {"version", no_argument, NULL, 'v'},
+        {CHECK_FLAG, no_argument, NULL, 'k'},
     };
     struct option flags[COUNT_OF(others) + MAX_SETTINGS + 1] = {0};
     memcpy(flags, others, sizeof others);
@@ -79,6 +82,8 @@ static command_line parse_flags(int argc, char **argv) {
             given.settings[given.count++] = (given_setting){(size_t)flag - FIRST_SETTING, optarg};
         } else if (flag == 'c') {
             given.config = optarg;
+        } else if (flag == 'k') {
+            given.only_checks = true;
         } else if (flag == 't') {
             given.is_temporary = true;
         } else if (flag == 'b') {
@@ -184,29 +189,32 @@ int main(int argc, char **argv) {
     command_line given = parse_flags(argc, argv);
     node_options options = {.cpus = DETECT_CPUS, .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
     char *token = take_token_from_environment();
-    if (given.is_temporary || given.grant) {
+    if ((given.is_temporary || given.grant) && !given.only_checks) {
         hy_secret_free(token);
         token = given.grant ? borrowed_node_begin(given.start_log) : temporary_node_begin();
     }
     hydra_status status;
     bool is_settled = settle_options(&options, &given, &status);
     free(given.settings);
-    if (!is_settled) {
+    if (!is_settled || given.only_checks) {
         settings_free(&options);
         hy_secret_free(token);
-        exit_with_usage_error(status.message);
+        if (!is_settled) {
+            exit_with_usage_error(status.message);
+        }
+        return EXIT_SUCCESS;
     }
     options.token = token;
     options.start_log = given.start_log;
     options.is_temporary = given.is_temporary;
 
     daemon_prepare_process();
-    restart_prepare();
+    restart_prepare(argc, argv);
     if (setenv("HYDRA_NODE", options.name, true) != 0) {
         out_of_memory();
     }
     bool ok = node_run(&options);
     hy_secret_free(options.token);
     settings_free(&options);
-    return restart_if_due(argv) && ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return restart_if_due() && ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,7 +2,6 @@
 #include "node/node.h"
 
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cluster/connect.h"
@@ -26,76 +25,11 @@
 #include "node/restart.h"
 #include "node/sandbox/host.h"
 #include "node/session.h"
-#include "node/state_format.h"
 #include "node/workers.h"
 
-/* ---- The identity ---- */
-
-/* With no token, or no such file, it fails with HYDRA_NOT_FOUND. */
-static bool read_token(const node_options *options, token *token, hydra_status *status) {
-    if (options->token_file) {
-        return hy_token_read(token, options->token_file, status);
-    }
-    if (!options->token) {
-        return hydra_status_set(status, HYDRA_NOT_FOUND,
-                                "%s has not joined a cluster: run \"hydractl token > node.token\" "
-                                "on the manager's machine, and pass that file to --token-file",
-                                options->name);
-    }
-    bool ok = hy_token_parse(token, options->token, status);
-    explicit_bzero(options->token, strlen(options->token));
-    return ok || hydra_status_set(status, status->code, "HYDRA_TOKEN: %s", status->message);
+int64_t node_idle_ms(const node *node) {
+    return node->relayed_call_count > 0 ? 0 : slots_idle_ms(node->slots);
 }
-
-static bool check_same_cluster(const node *node, const token *token, hydra_status *status) {
-    const identity *identity = &node->identity;
-    return hy_digest_equal(&token->authority_fingerprint,
-                           &identity->cluster.authority_fingerprint) ||
-           hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
-                            "the token is for cluster %s, but %s belongs to cluster %s: to move "
-                            "it, remove %s",
-                            token->cluster_id, node->options->name, identity->cluster.cluster_id,
-                            identity->directory.text);
-}
-
-static bool join(node *node, const token *token, hydra_status *status) {
-    if (token->role != HYDRA__V1__ROLE__ROLE_NODE) {
-        return hydra_status_set(status, HYDRA_PERMISSION_DENIED,
-                                "this token is a person's: make one for nodes with \"hydractl "
-                                "token\"");
-    }
-    return join_cluster(&node->identity, node->options, token, node->target, status);
-}
-
-static bool use_token(node *node, const char *directory, token *token, hydra_status *status) {
-    bool has_token = read_token(node->options, token, status);
-    if (!has_token && !(status->code == HYDRA_NOT_FOUND && identity_has_joined(directory))) {
-        return false;
-    }
-    if (!directory_claim(directory, status) || !state_format_check(directory, status) ||
-        !identity_load(&node->identity, directory, status)) {
-        return false;
-    }
-    identity_note_listening(&node->identity, node->options->listen);
-    if (!node->identity.certificate_pem) {
-        return join(node, token, status);
-    }
-    return !has_token || check_same_cluster(node, token, status);
-}
-
-/* Each name has its own directory, so machines that share a home directory can all be nodes. */
-static bool establish_identity(node *node, hydra_status *status) {
-    path nodes;
-    path directory;
-    token token = {0};
-    bool ok = hy_home_path(&nodes, NODES_DIRECTORY, status) &&
-              hy_path_format(&directory, status, "%s/%s", nodes.text, node->options->name) &&
-              use_token(node, directory.text, &token, status);
-    explicit_bzero(&token, sizeof token);
-    return ok;
-}
-
-/* ---- Serving ---- */
 
 Hydra__V1__Report *node_report(const node *node) {
     Hydra__V1__Report *report = devices_add_to_report(node->devices, monitor_report(node->monitor));
@@ -157,6 +91,7 @@ static void on_signal(evutil_socket_t signal, short events, void *context) {
     (void)events;
     node *node = context;
     log_info("stopping");
+    node->is_restarting = false;
     event_base_loopbreak(node->loop.base);
 }
 
@@ -192,7 +127,7 @@ static bool start(node *node, hydra_status *status) {
     signal(SIGINT, exit_at_once);
     signal(SIGTERM, exit_at_once);
     path work;
-    if (!establish_identity(node, status) ||
+    if (!join_or_resume(node, status) ||
         !hy_path_format(&work, status, "%s/" WORK_DIRECTORY, node->identity.directory.text) ||
         !daemon_loop_open(&node->loop, on_signal, node, status)) {
         return false;

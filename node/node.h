@@ -38,6 +38,7 @@ typedef struct node {
     bool failed;
     bool is_restarting; /* it waits for its work to end, and wants no more */
     bool is_stopping;
+    size_t relayed_call_count; /* execs and copies, until the last of their output has left */
 
     TAILQ_HEAD(, attempt) attempts;
     int64_t unsent_bytes; /* in all their spools */
@@ -50,6 +51,9 @@ typedef struct node {
 
 /* Serves until SIGINT, SIGTERM or a restart. Returns false after logging why it could not. */
 bool node_run(const node_options *options);
+
+/* How long it has run no process and had no output of an exec or a copy to pass on. */
+int64_t node_idle_ms(const node *node);
 
 /* For hydra_message_free(). */
 struct Hydra__V1__Report *node_report(const node *node);

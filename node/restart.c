@@ -11,19 +11,25 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "node/attempt.h"
-#include "node/copying.h"
+#include "node/inquiry.h"
 #include "node/session.h"
 
 #define RESTART_SIGNAL SIGUSR2
 #define TICK_MS 100
 #define CALL_TIMEOUT_MS 5000
+#define CHECK_TIMEOUT_MS 60000
 
 struct restart {
     node *node;
     struct event *signal;
     struct event *tick;
+    inquiry *check; /* the last, or NULL */
+    bool is_checking;
+    bool is_ready;
 };
 
+static int argument_count;
+static char **arguments;
 static char **first_environment;
 static struct rlimit first_descriptor_limit;
 static volatile sig_atomic_t was_asked_early;
@@ -49,7 +55,9 @@ static void note_early_request(int signal) {
     was_asked_early = true;
 }
 
-void restart_prepare(void) {
+void restart_prepare(int argc, char **argv) {
+    argument_count = argc;
+    arguments = argv;
     size_t count = 0;
     while (environ[count]) {
         count++;
@@ -61,21 +69,24 @@ void restart_prepare(void) {
     mask_signals(SIG_UNBLOCK);
 }
 
-static void on_tick(evutil_socket_t fd, short events, void *context) {
-    (void)fd, (void)events;
-    restart *restart = context;
-    node *node = restart->node;
-    if (!TAILQ_EMPTY(&node->attempts) || copying_is_busy(node) || slots_idle_ms(node->slots) == 0) {
-        timer_start(restart->tick, TICK_MS);
-    } else if (access(own_program(), X_OK) != 0) {
-        log_warning("not restarting: cannot run %s: %s", own_program(), strerror(errno));
+/* ---- Checking, waiting, and checking again ---- */
+
+static bool is_idle(const node *node) {
+    return TAILQ_EMPTY(&node->attempts) && node_idle_ms(node) > 0;
+}
+
+/* The loop turns once more, to hear of a stop that came just before the signals were blocked. */
+static void end_loop(restart *restart) {
+    log_info("restarting");
+    restart->is_ready = true;
+    mask_signals(SIG_BLOCK);
+    event_base_loopexit(restart->node->loop.base, &(struct timeval){.tv_usec = 1});
+}
+
+static void carry_on_as_before(node *node) {
+    if (node->is_restarting) {
         node->is_restarting = false;
         session_report_now(node->session);
-    } else {
-        log_info("restarting");
-        is_due = true;
-        mask_signals(SIG_BLOCK);
-        event_base_loopbreak(node->loop.base);
     }
 }
 
@@ -90,17 +101,8 @@ static void on_told(const Hydra__V1__SendReportResponse *reply, const hydra_stat
     timer_start(restart->tick, TICK_MS);
 }
 
-static void on_request(evutil_socket_t signal, short events, void *context) {
-    (void)signal, (void)events;
-    restart *restart = context;
+static void refuse_tasks(restart *restart) {
     node *node = restart->node;
-    if (node->borrowing || node->options->is_temporary) {
-        log_warning("not restarting: this node keeps no state to come back with");
-        return;
-    }
-    if (node->is_restarting) {
-        return;
-    }
     log_info("taking no more tasks, to restart when those that run have finished");
     node->is_restarting = true;
     Hydra__V1__Report *report = node_report(node);
@@ -112,6 +114,66 @@ static void on_request(evutil_socket_t signal, short events, void *context) {
     }
     hydra_message_free(report);
 }
+
+static void on_checked(ProtobufCBinaryData output, const char *failure, void *context) {
+    (void)output;
+    restart *restart = context;
+    node *node = restart->node;
+    restart->is_checking = false;
+    if (failure) {
+        log_warning("not restarting: %s --" CHECK_FLAG " %s", own_program(), failure);
+        carry_on_as_before(node);
+    } else if (!node->is_restarting) {
+        refuse_tasks(restart);
+    } else if (is_idle(node)) {
+        end_loop(restart);
+    } else {
+        timer_start(restart->tick, TICK_MS);
+    }
+}
+
+static void check_program(restart *restart) {
+    if (access(own_program(), X_OK) != 0) {
+        log_warning("not restarting: cannot run %s: %s", own_program(), strerror(errno));
+        carry_on_as_before(restart->node);
+        return;
+    }
+    const char **words = allocate((size_t)argument_count + 2, sizeof *words);
+    words[0] = own_program();
+    words[1] = "--" CHECK_FLAG;
+    for (int i = 1; i < argument_count; i++) {
+        words[i + 1] = arguments[i];
+    }
+    inquiry_order order = {
+        .arguments = words, .timeout_ms = CHECK_TIMEOUT_MS, .done = on_checked, .context = restart};
+    inquiry_destroy(restart->check);
+    restart->check = inquiry_start(restart->node->loop.base, &order);
+    restart->is_checking = true;
+    free(words);
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *context) {
+    (void)fd, (void)events;
+    restart *restart = context;
+    if (is_idle(restart->node)) {
+        check_program(restart);
+    } else {
+        timer_start(restart->tick, TICK_MS);
+    }
+}
+
+static void on_request(evutil_socket_t signal, short events, void *context) {
+    (void)signal, (void)events;
+    restart *restart = context;
+    const node *node = restart->node;
+    if (node->borrowing || node->options->is_temporary) {
+        log_warning("not restarting: this node keeps no state to come back with");
+    } else if (!node->is_restarting && !restart->is_checking) {
+        check_program(restart);
+    }
+}
+
+/* ---- The interface ---- */
 
 restart *restart_watch(node *node) {
     restart *restart = allocate(1, sizeof *restart);
@@ -127,19 +189,22 @@ restart *restart_watch(node *node) {
 
 void restart_destroy(restart *restart) {
     if (restart) {
+        const node *node = restart->node;
+        is_due = restart->is_ready && node->is_restarting && !node->failed;
         if (is_due) {
-            cgroups_give_back(&restart->node->memory_limits);
+            cgroups_give_back(&node->memory_limits);
         }
+        inquiry_destroy(restart->check);
         event_free(restart->signal);
         event_free(restart->tick);
         free(restart);
     }
 }
 
-bool restart_if_due(char **argv) {
+bool restart_if_due(void) {
     if (is_due) {
         setrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
-        execve(own_program(), argv, first_environment);
+        execve(own_program(), arguments, first_environment);
         log_error("cannot restart as %s: %s", own_program(), strerror(errno));
     }
     free(first_environment);

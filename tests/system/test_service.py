@@ -4,7 +4,11 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from clusters import MANAGER, NODE, hydractl, listing
 from support import CHECKOUT, DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
@@ -17,11 +21,17 @@ def install(source, target):
 
 
 def start_node(lab, file):
+    """Its token comes through a pipe, which is empty after a restart."""
     install(program(NODE), file)
-    log = file.with_suffix(".log")
+    log, settings = file.with_suffix(".log"), file.with_suffix(".ini")
+    settings.touch()
     with log.open("w") as output:
         node = lab.spawn(["prlimit", "--nofile=900:", file, "--name", "n", "--cpus", "2",
-                          "--token-file", lab.token], stderr=output)
+                          "--token-file", "/dev/stdin", "--config", settings],
+                         stdin=subprocess.PIPE, stderr=output)
+    with open(node.stdin.fileno(), "wb", closefd=False) as token:
+        token.write(Path(lab.token).read_bytes())
+    node.stdin.close()
     lab.wait_for_state("n", "UP")
     return node, log
 
@@ -66,11 +76,44 @@ def test_the_manager_ignores_that_signal_and_says_why_nodes_leave(cluster):
         wait_for(lambda: line in cluster.log("manager"), line)
 
 
-def test_a_node_whose_program_is_gone_carries_on(lab, tmp_path):
+def test_a_restart_waits_for_the_output_of_an_exec_that_has_ended(lab, tmp_path):
     node, log = start_node(lab, tmp_path / "hydra-node")
-    (tmp_path / "hydra-node").unlink()
+    count = tmp_path / "count"
+    fill = ("import os, select\nsize = 0\n"
+            "while select.select([], [1], [], 0.5)[1]: size += os.write(1, b'x' * 4095 + b'\\n')\n"
+            f"print(size // 4096, file=open('{count}', 'w'))")
+    command = lab.spawn([program("hydractl/hydractl"), "exec", "-a", "--", sys.executable, "-c",
+                         fill], stdout=subprocess.PIPE)
+    wait_for_lines(count, 1)
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: "taking no more tasks" in log.read_text(), "the request")
+    with pytest.raises(subprocess.TimeoutExpired):
+        command.wait(0.5)
+    assert "restarting" not in log.read_text()
+    output = command.communicate(timeout=DEADLINE_SECONDS)[0]
+    assert (command.returncode, len(output.splitlines())) == (0, int(count.read_text()))
+    wait_for(lambda: log.read_text().count("is attached") == 2, "the restart")
+
+
+def test_a_node_that_could_not_start_again_carries_on(lab, tmp_path):
+    file, began, gate = tmp_path / "hydra-node", tmp_path / "began", tmp_path / "gate"
+    node, log = start_node(lab, file)
+    submit(f"echo >{began}; until [ -e {gate} ]; do sleep 0.05; done")
+    wait_for_lines(began, 1)
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: "taking no more tasks" in log.read_text(), "the request")
+    file.with_suffix(".ini").write_text("cups = 4\n")
+    gate.touch()
+    wait_for(lambda: 'hydra-node.ini:1: unknown key "cups"' in log.read_text(), "the refusal")
+
+    file.unlink()
     node.send_signal(signal.SIGUSR2)
     wait_for(lambda: "not restarting: cannot run" in log.read_text(), "the refusal")
+    file.write_bytes(b"\x7fELF, cut short")
+    file.chmod(0o700)
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: "exited with status 127" in log.read_text(), "the refusal")
+    assert log.read_text().count("is attached") == 1
     assert hydractl("map", "echo", input="still\n").stdout == "still\n"
     heading, row = hydractl("nodes").stdout.splitlines()
     version = run([program(NODE), "--version"]).stdout.split()[1]
