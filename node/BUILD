@@ -124,6 +124,7 @@ cc_library(
             "ranks/launcher/*.c",
             "ranks/recording/*.c",
             "sandbox/*.c",
+            "settings/*.c",
         ],
         exclude = [
             "main.c",
@@ -146,6 +147,7 @@ cc_library(
         "ranks/launcher/*.h",
         "ranks/recording/*.h",
         "sandbox/*.h",
+        "settings/*.h",
     ]),
     linkopts = [
         "-linih",

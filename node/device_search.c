@@ -62,10 +62,9 @@ static void on_opencl(ProtobufCBinaryData output, const char *failure, void *con
 
 static void ask(device_search *search, const char *const *arguments, inquiry_callback *answered) {
     const node *node = search->node;
-    int64_t chosen_ms = node->options->device_timeout_ms;
     inquiry_order order = {
         .arguments = arguments,
-        .timeout_ms = chosen_ms > 0 ? chosen_ms : DEFAULT_DEVICE_TIMEOUT_MS,
+        .timeout_ms = node->options->device_timeout_ms,
         .timeout_hint = " (the device-timeout setting)",
         .done = answered,
         .context = search,

@@ -8,7 +8,6 @@
 #include "node/node.h"
 
 #define NODE_MAX_DEVICES 64
-#define DEFAULT_DEVICE_TIMEOUT_MS 30000
 
 typedef struct device_claim device_claim;
 

@@ -13,8 +13,6 @@
 #include "cluster/program/memory.h"
 #include "node/sweep.h"
 
-#define DEFAULT_LIMIT_BYTES (10LL * 1024 * 1024 * 1024)
-
 /* A sweep goes this part of the limit below it, so that the next is not needed at once. */
 #define SPARE_FRACTION 10
 
@@ -110,8 +108,7 @@ evictor *evictor_create(node *node, const char *directory, item_guard *is_in_use
     evictor *evictor = allocate(1, sizeof *evictor);
     *evictor = (struct evictor){
         .node = node, .directory = directory, .is_in_use = is_in_use, .context = context};
-    int64_t chosen_bytes = node->options->cache_bytes;
-    evictor->limit_bytes = chosen_bytes > 0 ? chosen_bytes : DEFAULT_LIMIT_BYTES;
+    evictor->limit_bytes = node->options->cache_bytes;
     return evictor;
 }
 

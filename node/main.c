@@ -48,7 +48,7 @@ static _Noreturn void exit_with_usage_error(const char *message) {
 }
 
 typedef struct given_setting {
-    size_t index;
+    const setting *setting;
     const char *value;
 } given_setting;
 
@@ -71,15 +71,15 @@ static command_line parse_flags(int argc, char **argv) {
     };
     struct option flags[COUNT_OF(others) + MAX_SETTINGS + 1] = {0};
     memcpy(flags, others, sizeof others);
-    for (size_t i = 0; setting_name(i); i++) {
+    for (size_t i = 0; setting_at(i); i++) {
         flags[COUNT_OF(others) + i] =
-            (struct option){setting_name(i), required_argument, NULL, FIRST_SETTING + (int)i};
+            (struct option){setting_at(i)->name, required_argument, NULL, FIRST_SETTING + (int)i};
     }
     command_line given = {0};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         if (flag >= FIRST_SETTING) {
             given.settings = grow(given.settings, given.count, sizeof *given.settings);
-            given.settings[given.count++] = (given_setting){(size_t)flag - FIRST_SETTING, optarg};
+            given.settings[given.count++] = (given_setting){setting_at((size_t)flag - FIRST_SETTING), optarg};
         } else if (flag == 'c') {
             given.config = optarg;
         } else if (flag == 'k') {
@@ -117,9 +117,9 @@ static bool read_config(node_options *options, const char *chosen, hydra_status 
 
 static bool apply_flags(node_options *options, const command_line *given, hydra_status *status) {
     for (size_t i = 0; i < given->count; i++) {
-        given_setting setting = given->settings[i];
-        if (!setting_apply(setting.index, options, setting.value, status)) {
-            return hydra_status_set(status, status->code, "--%s: %s", setting_name(setting.index),
+        given_setting each = given->settings[i];
+        if (!setting_apply(each.setting, options, each.value, status)) {
+            return hydra_status_set(status, status->code, "--%s: %s", each.setting->name,
                                     status->message);
         }
     }
@@ -187,7 +187,7 @@ int main(int argc, char **argv) {
         return helper_main(argc - 2, argv + 2);
     }
     command_line given = parse_flags(argc, argv);
-    node_options options = {.cpus = DETECT_CPUS, .output_quota_bytes = DEFAULT_OUTPUT_QUOTA_BYTES};
+    node_options options = settings_defaults();
     char *token = take_token_from_environment();
     if ((given.is_temporary || given.grant) && !given.only_checks) {
         hy_secret_free(token);

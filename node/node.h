@@ -7,7 +7,7 @@
 
 #include "cluster/program/daemon.h"
 #include "node/identity.h"
-#include "node/settings.h"
+#include "node/settings/settings.h"
 #include "node/slots.h"
 
 /* Under the node's own: what tasks have while they run. */

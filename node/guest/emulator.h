@@ -3,7 +3,7 @@
 #define HYDRA_NODE_GUEST_EMULATOR_H
 
 #include "hydra/v1/report.pb-c.h"
-#include "node/settings.h"
+#include "node/settings/settings.h"
 
 #if defined(__aarch64__)
 #define GUEST_ARCHITECTURE "aarch64"

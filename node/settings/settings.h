@@ -1,6 +1,6 @@
 /* The node's settings, from its flags, its INI file and the machine, in that order of rank. */
-#ifndef HYDRA_NODE_SETTINGS_H
-#define HYDRA_NODE_SETTINGS_H
+#ifndef HYDRA_NODE_SETTINGS_SETTINGS_H
+#define HYDRA_NODE_SETTINGS_SETTINGS_H
 
 #include <hydra/status.h>
 #include <stdio.h>
@@ -9,9 +9,6 @@
 
 #define SETTINGS_FILE "node.ini"
 #define MAX_SETTINGS 64
-#define DEFAULT_OUTPUT_QUOTA_BYTES (1024LL * 1024 * 1024)
-#define DEFAULT_THRESHOLD_INTERVAL_MS 2000
-#define DETECT_CPUS (-1)
 
 typedef struct label_list {
     char **words;
@@ -38,14 +35,14 @@ typedef struct node_options {
     char *token_file;           /* may be NULL */
     char *manager;              /* may be NULL */
     char *listen;               /* may be NULL; never set together with `manager` */
-    int64_t cache_bytes;        /* 0 for the default */
+    int64_t cache_bytes;
     int64_t output_quota_bytes; /* of what tasks print while the manager is away */
     bool refuses_multicast;
     bool refuses_kvm;
 
     char *devices; /* NULL for all */
     gpu_share gpu_share;
-    int64_t device_timeout_ms; /* 0 for the default */
+    int64_t device_timeout_ms;
     bool polls_memory;
     bool is_temporary;
     grant grant;
@@ -69,11 +66,24 @@ typedef struct node_options {
     char *token; /* used if there is no file; may be NULL. It is wiped once read */
 } node_options;
 
-/* Settings are numbered from 0. Each is both a flag and a key. Returns NULL past the last. */
-const char *setting_name(size_t index);
+/* Sets a member from its text. A failure says what the setting needs, and does not name it. */
+typedef bool value_parser(const char *value, void *member, hydra_status *status);
 
-/* A failure says what the setting needs, and does not name it. */
-bool setting_apply(size_t index, node_options *options, const char *value, hydra_status *status);
+/* Each is both a flag and a key of the file. */
+typedef struct setting {
+    const char *name;
+    const char *value_name;
+    value_parser *parse;
+    size_t offset;
+    const char *help;
+} setting;
+
+/* NULL past the last. */
+const setting *setting_at(size_t index);
+bool setting_apply(const setting *setting, node_options *options, const char *value,
+                   hydra_status *status);
+
+node_options settings_defaults(void);
 
 /* A missing file is HYDRA_NOT_FOUND. */
 bool settings_read_file(node_options *options, const char *name, hydra_status *status);
