@@ -1,9 +1,6 @@
 /* An attempt's life on the node: getting its supplies and devices, and running it in a slot. */
 #include "node/attempt.h"
 
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
@@ -12,6 +9,7 @@
 #include "node/sandbox/host.h"
 #include "node/sandbox/places.h"
 #include "node/workers.h"
+#include "node/probes/kernel_files.h"
 
 #define DEEPEST_PROCESS_TREE 1000
 
@@ -288,15 +286,13 @@ attempt *attempts_find(const node *node, uint64_t id) {
     return each;
 }
 
-/* 0 if the process is gone. Its name may hold anything, so the last bracket is what counts. */
+/* 0 if the process is gone. */
 static pid_t parent_of(pid_t process) {
-    char *name = format_text("/proc/%d/stat", (int)process);
-    char *text = hy_file_read(name, NULL);
-    const char *after_name = text ? strrchr(text, ')') : NULL;
-    bool is_whole = after_name && strlen(after_name) > strlen(") S ");
-    pid_t parent = is_whole ? (pid_t)strtol(after_name + strlen(") S "), NULL, 10) : 0;
-    free(text);
-    free(name);
+    char *directory = format_text("/proc/%d", (int)process);
+    char *facts = kernel_file_read(directory, "/status");
+    pid_t parent = (pid_t)kernel_field(facts, "PPid");
+    free(facts);
+    free(directory);
     return parent;
 }
 

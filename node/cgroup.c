@@ -14,7 +14,7 @@
 #include "cluster/program/memory.h"
 #include "cluster/secret.h"
 #include "node/cleanup.h"
-#include "node/kernel_files.h"
+#include "node/probes/kernel_files.h"
 #include "node/probes/probes.h"
 
 #define CONTROLLER "memory"
@@ -42,7 +42,7 @@ static bool lists_controller(const char *directory, const char *name) {
 }
 
 static bool is_alone_in(const char *directory) {
-    char *members = kernel_file_read(directory, "cgroup.procs");
+    char *members = kernel_file_read(directory, "/cgroup.procs");
     char *only_this = format_text("%d\n", (int)getpid());
     bool is_alone = members && !strcmp(members, only_this);
     free(only_this);
@@ -52,10 +52,10 @@ static bool is_alone_in(const char *directory) {
 
 /* In version 2, a cgroup cannot both hold processes and pass a controller on to its children. */
 static bool pass_controller_on(const char *directory, hydra_status *status) {
-    if (lists_controller(directory, "cgroup.subtree_control")) {
+    if (lists_controller(directory, "/cgroup.subtree_control")) {
         return true;
     }
-    if (!lists_controller(directory, "cgroup.controllers")) {
+    if (!lists_controller(directory, "/cgroup.controllers")) {
         return hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
                                 "%s has no " CONTROLLER " controller", directory);
     }
@@ -65,8 +65,8 @@ static bool pass_controller_on(const char *directory, hydra_status *status) {
     }
     char *leaf = format_text("%s/" DAEMON_LEAF, directory);
     bool ok = ((mkdir(leaf, DIRECTORY_MODE) == 0 || errno == EEXIST) &&
-               kernel_file_write(leaf, "cgroup.procs", CGROUP_SELF) &&
-               kernel_file_write(directory, "cgroup.subtree_control", "+" CONTROLLER)) ||
+               kernel_file_write(leaf, "/cgroup.procs", CGROUP_SELF) &&
+               kernel_file_write(directory, "/cgroup.subtree_control", "+" CONTROLLER)) ||
               hy_file_error(status, "divide", directory);
     free(leaf);
     return ok;
@@ -127,8 +127,8 @@ void cgroups_give_back(const memory_limits *limits) {
     *strrchr(directory, '/') = '\0';
     char *leaf = format_text("%s/" DAEMON_LEAF, directory);
     if (is_alone_in(leaf) &&
-        kernel_file_write(directory, "cgroup.subtree_control", "-" CONTROLLER)) {
-        kernel_file_write(directory, "cgroup.procs", CGROUP_SELF);
+        kernel_file_write(directory, "/cgroup.subtree_control", "-" CONTROLLER)) {
+        kernel_file_write(directory, "/cgroup.procs", CGROUP_SELF);
     }
     free(leaf);
     free(directory);
@@ -153,24 +153,24 @@ static bool set_limit(const cgroup *cgroup) {
     const char *directory = cgroup->directory;
     char limit[sizeof "-9223372036854775808"];
     snprintf(limit, sizeof limit, "%" PRId64, cgroup->limit_bytes);
-    if (!kernel_file_write(directory, cgroup->is_v1 ? "memory.limit_in_bytes" : "memory.max",
+    if (!kernel_file_write(directory, cgroup->is_v1 ? "/memory.limit_in_bytes" : "/memory.max",
                            limit)) {
         return false;
     }
     if (cgroup->is_v1) {
-        kernel_file_write(directory, "memory.memsw.limit_in_bytes", limit);
-        kernel_file_write(directory, "memory.swappiness", "0");
-        kernel_file_write(directory, "memory.oom_control",
-                          "0"); /* kill, whatever the parent does */
+        kernel_file_write(directory, "/memory.memsw.limit_in_bytes", limit);
+        kernel_file_write(directory, "/memory.swappiness", "0");
+        /* Kill, whatever the parent does. */
+        kernel_file_write(directory, "/memory.oom_control", "0");
     } else {
-        kernel_file_write(directory, "memory.swap.max", "0");
+        kernel_file_write(directory, "/memory.swap.max", "0");
     }
     return true;
 }
 
 /* Moving a lone thread through `tasks` spares a lock over the whole machine's processes. */
 static bool open_entrance(cgroup *cgroup) {
-    char *file = format_text("%s/%s", cgroup->directory, cgroup->is_v1 ? "tasks" : "cgroup.procs");
+    char *file = format_text("%s%s", cgroup->directory, cgroup->is_v1 ? "/tasks" : "/cgroup.procs");
     cgroup->entrance = open(file, O_WRONLY | O_CLOEXEC);
     free(file);
     return cgroup->entrance >= 0;
@@ -211,7 +211,7 @@ bool cgroup_enter(const cgroup *cgroup) {
 }
 
 int64_t cgroup_used_bytes(const cgroup *cgroup) {
-    char *counts = kernel_file_read(cgroup->directory, "memory.stat");
+    char *counts = kernel_file_read(cgroup->directory, "/memory.stat");
     uint64_t bytes = kernel_field(counts, cgroup->is_v1 ? "total_rss" : "anon") +
                      kernel_field(counts, cgroup->is_v1 ? "total_shmem" : "shmem");
     free(counts);
@@ -219,9 +219,9 @@ int64_t cgroup_used_bytes(const cgroup *cgroup) {
 }
 
 static bool v1_ran_out(const cgroup *cgroup) {
-    char *events = kernel_file_read(cgroup->directory, "memory.oom_control");
+    char *events = kernel_file_read(cgroup->directory, "/memory.oom_control");
     char *highest = kernel_field(events, "oom_kill") > 0
-                        ? kernel_file_read(cgroup->directory, "memory.max_usage_in_bytes")
+                        ? kernel_file_read(cgroup->directory, "/memory.max_usage_in_bytes")
                         : NULL;
     bool ran_out = highest && strtoll(highest, NULL, 10) + LIMIT_SLACK_BYTES >= cgroup->limit_bytes;
     free(highest);
@@ -230,7 +230,7 @@ static bool v1_ran_out(const cgroup *cgroup) {
 }
 
 static bool v2_ran_out(const cgroup *cgroup) {
-    char *events = kernel_file_read(cgroup->directory, "memory.events");
+    char *events = kernel_file_read(cgroup->directory, "/memory.events");
     bool ran_out = kernel_field(events, "oom") > 0 && kernel_field(events, "oom_kill") > 0;
     free(events);
     return ran_out;

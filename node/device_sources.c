@@ -9,7 +9,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
-#include "node/kernel_files.h"
+#include "node/probes/kernel_files.h"
 
 #define BYTES_PER_MIB (1024 * 1024)
 #define MAX_GPU_MIB (1LL << 40)
@@ -99,7 +99,7 @@ static bool is_usable_gpu(const char *root, const char *properties) {
 
 static device describe_amd_gpu(const char *directory, const char *properties) {
     uint32_t location = (uint32_t)kernel_field(properties, "location_id");
-    char *first_bank = kernel_file_read(directory, "mem_banks/0/properties");
+    char *first_bank = kernel_file_read(directory, "/mem_banks/0/properties");
     device gpu = {
         .kind = HYDRA__V1__DEVICE__KIND__GPU,
         .name = "AMD GPU",
@@ -148,7 +148,7 @@ device_list read_amd_gpus(const char *root) {
     bool exists = true;
     for (int number = 0; exists && gpus.count < OPENCL_MAX_DEVICES; number++) {
         char *directory = format_text("%s" AMD_TOPOLOGY "/%d", root, number);
-        char *properties = kernel_file_read(directory, "properties");
+        char *properties = kernel_file_read(directory, "/properties");
         if (properties && is_usable_gpu(root, properties)) {
             device gpu = describe_amd_gpu(directory, properties);
             device_list_add(&gpus, &gpu);

@@ -10,7 +10,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/size.h"
-#include "node/kernel_files.h"
+#include "node/probes/kernel_files.h"
 
 #define MAX_PROCESSES (64 * 1024)
 #define DIRECTORY_SIZE sizeof "/proc/2147483647/task/2147483647"
@@ -66,7 +66,7 @@ static char *read_thread_file(pid_t process, pid_t thread, const char *name) {
 static void add_children(process_list *tree, pid_t parent) {
     DIR *threads = open_threads(parent);
     for (pid_t thread; (thread = next_id(threads));) {
-        char *children = read_thread_file(parent, thread, "children");
+        char *children = read_thread_file(parent, thread, "/children");
         pid_t child;
         for (char *next = children; next && (child = (pid_t)strtol(next, &next, 10)) > 0;) {
             add(tree, child, parent);
@@ -81,7 +81,7 @@ static process_list list_all_processes(void) {
     process_list all = {0};
     DIR *processes = opendir("/proc");
     for (pid_t id; (id = next_id(processes));) {
-        char *status = read_thread_file(id, id, "status");
+        char *status = read_thread_file(id, id, "/status");
         add(&all, id, (pid_t)kernel_field(status, "PPid"));
         free(status);
     }
@@ -128,7 +128,7 @@ static char *read_memory_file(pid_t process, const char *name, const char *field
 }
 
 static uint64_t resident_kib(process measured) {
-    char *text = read_memory_file(measured.id, "status", "RssAnon:");
+    char *text = read_memory_file(measured.id, "/status", "RssAnon:");
     uint64_t kib = kernel_field(text, "RssAnon") + kernel_field(text, "RssShmem") +
                    kernel_field(text, "VmSwap");
     free(text);
@@ -140,7 +140,7 @@ static uint64_t proportional_kib(process measured) {
     if (syscall(SYS_kcmp, measured.id, measured.parent, KCMP_VM, 0, 0) == 0) {
         return 0;
     }
-    char *text = read_memory_file(measured.id, "smaps_rollup", "Pss_Anon:");
+    char *text = read_memory_file(measured.id, "/smaps_rollup", "Pss_Anon:");
     uint64_t kib = text ? kernel_field(text, "Pss_Anon") + kernel_field(text, "Pss_Shmem") +
                               kernel_field(text, "SwapPss")
                         : resident_kib(measured);

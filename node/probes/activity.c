@@ -3,7 +3,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/report.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
 
 /* The unit of a disk's counters, whatever its own sectors are. */
 #define SECTOR_BYTES 512
@@ -13,7 +13,7 @@ static const transfer unknown = {NAN, NAN};
 
 cpu_times probe_cpu_times(const char *root) {
     cpu_times times = {.busy = NAN, .total = NAN};
-    line_reader reader = lines_open(root, "/proc/stat");
+    kernel_lines reader = lines_open(root, "/proc/stat");
     while (lines_next(&reader) && !strncmp(reader.line, "cpu", strlen("cpu"))) {
         struct {
             double user, nice, system, idle, waiting, interrupts, soft_interrupts, stolen;
@@ -67,7 +67,7 @@ static bool is_adapter(const char *root, const char *interface) {
 static transfer read_network(const char *root) {
     transfer adapters = unknown;
     transfer others = unknown;
-    line_reader reader = lines_open(root, "/proc/net/dev");
+    kernel_lines reader = lines_open(root, "/proc/net/dev");
     while (lines_next(&reader)) {
         char *counters = reader.line + strspn(reader.line, " ");
         const char *interface = strsep(&counters, ":");

@@ -1,7 +1,7 @@
 /* Power, from the processors' RAPL counters of energy. */
 #include <string.h>
 
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
 
 #define MICROJOULES_PER_JOULE 1e6
 

@@ -4,7 +4,7 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
 
 /* Version 2 has one hierarchy, which /proc/self/cgroup lists with no controller. */
 #define UNIFIED ""
@@ -22,7 +22,7 @@ static bool list_holds(const char *list, const char *word) {
 
 /* From lines such as "4:cpu,cpuacct:/user.slice". For free(), or NULL. */
 static char *find_own_group(const char *root, const char *controller) {
-    line_reader reader = lines_open(root, "/proc/self/cgroup");
+    kernel_lines reader = lines_open(root, "/proc/self/cgroup");
     char *group = NULL;
     while (!group && lines_next(&reader)) {
         char *rest = reader.line;
@@ -73,7 +73,7 @@ typedef void group_visitor(const char *directory, void *context);
 static void visit_groups(const char *root, const char *controller, group_visitor *visit,
                          void *context) {
     char *group = find_own_group(root, controller);
-    line_reader reader = lines_open(root, "/proc/self/mountinfo");
+    kernel_lines reader = lines_open(root, "/proc/self/mountinfo");
     const char *beneath = NULL;
     mount mount;
     while (group && !beneath && lines_next(&reader)) {

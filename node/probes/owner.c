@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cluster/program/memory.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
 
 /* On each CPU. In less time, one tick more or less would be a large part of a CPU. */
 #define MIN_TICKS 10
@@ -16,15 +16,14 @@ typedef struct process {
 
 /* "ID (NAME) STATE PARENT ...", where the name may hold anything, even a line end. */
 static bool read_process(const char *directory, process *process) {
-    line_reader reader = lines_open(directory, "/stat");
-    bool ok = reader.file && getdelim(&reader.line, &reader.capacity, '\0', reader.file) > 0;
-    const char *after_name = ok ? strrchr(reader.line, ')') : NULL;
+    char *text = kernel_file_read(directory, "/stat");
+    const char *after_name = text ? strrchr(text, ')') : NULL;
     double ticks[4];
-    ok = after_name && sscanf(reader.line, "%ld", &process->id) == 1 &&
+    bool ok = after_name && sscanf(text, "%ld", &process->id) == 1 &&
          sscanf(after_name, ") %*s %ld %*s %*s %*s %*s %*s %*s %*s %*s %*s %lf %lf %lf %lf",
                 &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3]) == 5;
     process->ticks = ok ? ticks[0] + ticks[1] + ticks[2] + ticks[3] : NAN;
-    lines_close(&reader);
+    free(text);
     return ok;
 }
 

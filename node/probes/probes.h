@@ -8,8 +8,10 @@
 #include <math.h>
 
 #include "hydra/v1/report.pb-c.h"
+#include "node/probes/kernel_files.h"
 
-#define PROBE_TEXT_SIZE 256
+/* Rates over a shorter time would be mostly noise. */
+#define MIN_RATE_SECONDS 1
 
 /* ---- system.c ---- */
 
@@ -37,8 +39,7 @@ typedef struct memory_limit {
 
 memory_limit probe_memory_limit(const char *root);
 
-/* Its cgroup's directory for a controller of version 1, or for "" version 2. For free(), or NULL.
- */
+/* Its cgroup's directory for a version 1 controller, or for "" version 2. For free(), or NULL. */
 char *probe_own_cgroup(const char *root, const char *controller);
 
 /* How many CPUs' worth of time its cgroups allow. */

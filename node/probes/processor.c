@@ -5,7 +5,8 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
+#include "node/probes/average.h"
 
 #define MAX_SPEED_MHZ 1e6
 
@@ -116,7 +117,7 @@ static void read_model(const char *root, probe_text model) {
 /* A virtual machine has no driver that knows the highest rate, but its rate is fixed. */
 static double read_present_speed(const char *root) {
     average speed = {0};
-    line_reader reader = lines_open(root, "/proc/cpuinfo");
+    kernel_lines reader = lines_open(root, "/proc/cpuinfo");
     while (lines_next(&reader)) {
         const char *value = find_keyed_value(reader.line, "cpu MHz");
         average_add(&speed, value ? parse_number(value) : NAN, 1, MAX_SPEED_MHZ);

@@ -3,7 +3,8 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/report.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
+#include "node/probes/average.h"
 
 #define MILLI 1e3
 #define MICRO 1e6

@@ -5,7 +5,7 @@
 #include "cluster/program/report.h"
 #include "cluster/program/size.h"
 #include "cluster/program/text.h"
-#include "node/probes/files.h"
+#include "node/probes/probes.h"
 
 system_names probe_names(const char *root) {
     system_names names = {0};

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cluster/program/memory.h"
-#include "node/kernel_files.h"
+#include "node/probes/kernel_files.h"
 
 #define ADDRESS_SIZE 48
 #define MINOR_LABEL "Device Minor:"
@@ -40,7 +40,7 @@ static char *find(const device *device, const char *root, const char *directory,
 
 static void add_nvidia_files(name_list *files, const device *device, const char *root) {
     char *directory = find(device, root, "/proc/driver/nvidia/gpus", "");
-    char *information = directory ? kernel_file_read(directory, "information") : NULL;
+    char *information = directory ? kernel_file_read(directory, "/information") : NULL;
     const char *label = information ? strstr(information, MINOR_LABEL) : NULL;
     if (label) {
         add(files, format_text("/dev/nvidia%ld", strtol(label + strlen(MINOR_LABEL), NULL, 10)));

@@ -3,14 +3,14 @@
 #include <unistd.h>
 
 #include "node/cgroup.h"
-#include "node/kernel_files.h"
+#include "node/probes/kernel_files.h"
 #include "tests/node/fake_tree.h"
 
 #define V2_MOUNT "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 #define SERVICE "sys/fs/cgroup/system.slice/hydra.service"
 
 static void assert_file(const path *root, const char *name, const char *expected) {
-    char *text = kernel_file_read(root->text, name);
+    char *text = kernel_file_read(path_under(root, name).text, "");
     assert_string_equal(text, expected);
     free(text);
 }

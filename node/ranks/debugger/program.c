@@ -1,7 +1,6 @@
 /* The files that a rank's code comes from, and which of them are the user's own. */
 #include "node/ranks/debugger/program.h"
 
-#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include "cluster/program/memory.h"
 #include "node/ranks/debugger/parts.h"
 #include "node/ranks/source_names.h"
+#include "node/probes/kernel_files.h"
 
 #define OWN_LIBRARY "libhydra"
 #define MOST_LIBRARIES 4096
@@ -26,23 +26,16 @@ static const char *const foreign_sources[] = {"/usr/include/*", "/usr/lib/*", "*
 static const char *const shells[] = {"*/sh", "*/[bd]ash", "*/[kz]sh", "*/busybox", NULL};
 static const char *const other_interpreters[] = {"*/env", "*/perl*", "*/python*", NULL};
 
-static bool matches(const char *path, const char *const *patterns) {
-    while (*patterns && fnmatch(*patterns, path, 0) != 0) {
-        patterns++;
-    }
-    return *patterns != NULL;
-}
-
 bool is_recording_library(const char *path) {
-    return matches(path, recording_libraries);
+    return matches_any(path, recording_libraries);
 }
 
 bool is_foreign_library(const char *path) {
-    return is_recording_library(path) || matches(path, foreign_libraries);
+    return is_recording_library(path) || matches_any(path, foreign_libraries);
 }
 
 bool is_foreign_source(const char *path) {
-    return matches(path, foreign_sources);
+    return matches_any(path, foreign_sources);
 }
 
 bool path_ends_with(const char *path, const char *name) {
@@ -147,7 +140,7 @@ char *program_source_path(const program *program) {
 char *program_explain_no_source(const program *program) {
     char executable[PATH_MAX];
     read_link(program, "exe", executable);
-    if (matches(executable, shells) || matches(executable, other_interpreters)) {
+    if (matches_any(executable, shells) || matches_any(executable, other_interpreters)) {
         return format_text("the command is a script or a wrapper, run by %s: name the compiled "
                            "program itself",
                            executable);
@@ -206,7 +199,7 @@ void program_look_past_shells(program *program) {
     for (int depth = 0; depth < MOST_NESTED_SHELLS; depth++) {
         char executable[PATH_MAX];
         read_link(program, "exe", executable);
-        pid_t child = matches(executable, shells) ? only_child(program->process) : 0;
+        pid_t child = matches_any(executable, shells) ? only_child(program->process) : 0;
         if (child <= 0) {
             return;
         }

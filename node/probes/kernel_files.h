@@ -1,27 +1,34 @@
-/* Reading the kernel's small text files. Each name is in two parts, which are joined as they are.
- */
-#ifndef HYDRA_NODE_PROBES_FILES_H
-#define HYDRA_NODE_PROBES_FILES_H
+/* The small text files of /proc and /sys. Each name is in two parts, joined as they are. */
+#ifndef HYDRA_NODE_PROBES_KERNEL_FILES_H
+#define HYDRA_NODE_PROBES_KERNEL_FILES_H
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
-#include "node/probes/probes.h"
-
-/* Rates over a shorter time would be mostly noise. */
-#define MIN_RATE_SECONDS 1
+#define PROBE_TEXT_SIZE 256
 
 typedef char probe_text[PROBE_TEXT_SIZE];
 
-typedef struct line_reader {
+/* Its text, however long, for free(); or NULL. */
+char *kernel_file_read(const char *directory, const char *name);
+
+/* The file must exist. On failure it sets `errno`. */
+bool kernel_file_write(const char *directory, const char *name, const char *text);
+
+/* The exact number on the line that starts with the word `key`. 0 if there is none, or no text. */
+uint64_t kernel_field(const char *text, const char *key);
+
+typedef struct kernel_lines {
     FILE *file;
     char *line; /* without its line end */
     size_t capacity;
-} line_reader;
+} kernel_lines;
 
 /* A file that cannot be read has no lines. */
-line_reader lines_open(const char *directory, const char *name);
-bool lines_next(line_reader *reader);
-void lines_close(line_reader *reader);
+kernel_lines lines_open(const char *directory, const char *name);
+bool lines_next(kernel_lines *reader);
+void lines_close(kernel_lines *reader);
 
 /* Empty if there is none. Returns `text`. */
 char *read_first_line(const char *directory, const char *name, probe_text text);
@@ -48,17 +55,7 @@ typedef struct path_list {
 path_list list_paths(const char *directory, const char *name, const char *pattern);
 void path_list_free(path_list *list);
 
-/* Whether one of the patterns, which end with NULL, matches. */
+/* Whether one of the patterns of fnmatch(), which end with NULL, matches. */
 bool matches_any(const char *text, const char *const *patterns);
-
-/* Start with all zeros. */
-typedef struct average {
-    double sum;
-    int count;
-} average;
-
-/* Leaves out a value that is NAN, or not from `least` to `most`. */
-void average_add(average *average, double value, double least, double most);
-double average_of(average average);
 
 #endif

@@ -1,22 +1,61 @@
-/* Reading the kernel's small text files. */
-#include "node/probes/files.h"
+/* The kernel's small text files. */
+#include "node/probes/kernel_files.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
+#include <fcntl.h>
+#include <math.h>
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
+#include "cluster/files.h"
 
-line_reader lines_open(const char *directory, const char *name) {
+char *kernel_file_read(const char *directory, const char *name) {
+    kernel_lines reader = lines_open(directory, name);
+    char *text = NULL;
+    if (reader.file && getdelim(&reader.line, &reader.capacity, '\0', reader.file) >= 0) {
+        text = reader.line;
+        reader.line = NULL;
+    } else if (reader.file && !ferror(reader.file)) {
+        text = copy_text("");
+    }
+    lines_close(&reader);
+    return text;
+}
+
+bool kernel_file_write(const char *directory, const char *name, const char *text) {
     char *whole = format_text("%s%s", directory, name);
-    line_reader reader = {.file = fopen(whole, "re")};
+    int file = open(whole, O_WRONLY | O_CLOEXEC);
+    free(whole);
+    if (file < 0) {
+        return false;
+    }
+    bool ok = hy_write_all(file, text, strlen(text));
+    close(file);
+    return ok;
+}
+
+uint64_t kernel_field(const char *text, const char *key) {
+    size_t length = strlen(key);
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (!strncmp(line, key, length) && line[length] && strchr(": \t", line[length])) {
+            return strtoull(line + length + 1, NULL, 10);
+        }
+    }
+    return 0;
+}
+
+kernel_lines lines_open(const char *directory, const char *name) {
+    char *whole = format_text("%s%s", directory, name);
+    kernel_lines reader = {.file = fopen(whole, "re")};
     free(whole);
     return reader;
 }
 
-bool lines_next(line_reader *reader) {
+bool lines_next(kernel_lines *reader) {
     if (!reader->file || getline(&reader->line, &reader->capacity, reader->file) < 0) {
         return false;
     }
@@ -24,7 +63,7 @@ bool lines_next(line_reader *reader) {
     return true;
 }
 
-void lines_close(line_reader *reader) {
+void lines_close(kernel_lines *reader) {
     free(reader->line);
     if (reader->file) {
         fclose(reader->file);
@@ -32,7 +71,7 @@ void lines_close(line_reader *reader) {
 }
 
 char *read_first_line(const char *directory, const char *name, probe_text text) {
-    line_reader reader = lines_open(directory, name);
+    kernel_lines reader = lines_open(directory, name);
     snprintf(text, PROBE_TEXT_SIZE, "%s", lines_next(&reader) ? reader.line : "");
     lines_close(&reader);
     return text;
@@ -68,7 +107,7 @@ char *find_keyed_value(char *line, const char *key) {
 }
 
 bool read_keyed_text(const char *directory, const char *name, const char *key, probe_text text) {
-    line_reader reader = lines_open(directory, name);
+    kernel_lines reader = lines_open(directory, name);
     const char *value = NULL;
     while (!value && lines_next(&reader)) {
         value = find_keyed_value(reader.line, key);
@@ -127,15 +166,4 @@ bool matches_any(const char *text, const char *const *patterns) {
         patterns++;
     }
     return *patterns != NULL;
-}
-
-void average_add(average *average, double value, double least, double most) {
-    if (value >= least && value <= most) {
-        average->sum += value;
-        average->count++;
-    }
-}
-
-double average_of(average average) {
-    return average.count > 0 ? average.sum / average.count : NAN;
 }
