@@ -97,8 +97,7 @@ void deliveries_serve(node *node);
 /* Sends what there is to send, if the attempt has a delivery with room. */
 void delivery_pump(attempt *attempt);
 
-/* For a node that is stopping: ends every attempt, and tells the manager that no task is at fault.
- */
+/* For a node that is stopping: ends every attempt, and tells the manager no task is at fault. */
 void deliveries_stop(node *node);
 
 #endif

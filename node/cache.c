@@ -33,10 +33,10 @@ struct provision {
     item_failure *failure;
     size_t awaited_count;
 
-    claim unit; /* for a guest, which builds it itself, only its archive */
-    claim image;
-    claim saved;
-    claim *inputs;
+    item_claim unit; /* for a guest, which builds it itself, only its archive */
+    item_claim image;
+    item_claim saved;
+    item_claim *inputs;
     ProtobufCBinaryData *input_paths;
     size_t input_count;
 };
@@ -96,7 +96,7 @@ static void on_settled(const item_failure *failure, void *context) {
     }
 }
 
-static void ask_for(provision *provision, claim *claim, item_kind kind, int64_t owner,
+static void ask_for(provision *provision, item_claim *claim, item_kind kind, int64_t owner,
                     const char *digest) {
     hydra_status status;
     if (!hy_digest_text_check(digest, &status)) {
@@ -110,7 +110,7 @@ static void ask_for(provision *provision, claim *claim, item_kind kind, int64_t 
     claim->settled = on_settled;
     claim->context = provision;
     provision->awaited_count++;
-    claim_take(claim, provision->cache->items, kind, owner, digest);
+    item_claim_take(claim, provision->cache->items, kind, owner, digest);
     provision->awaited_count -= !claim->is_waiting;
 }
 
@@ -142,7 +142,7 @@ provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, in
         .news = must(event_new(node->loop.base, -1, 0, deliver, provision)),
         .awaited_count = 1,
         .unit.sandbox = assignment->guest ? NULL : assignment->sandbox,
-        .inputs = allocate(supplies->n_inputs + 1, sizeof(claim)),
+        .inputs = allocate(supplies->n_inputs + 1, sizeof(item_claim)),
         .input_paths = allocate(supplies->n_inputs + 1, sizeof(ProtobufCBinaryData)),
         .input_count = supplies->n_inputs,
     };
@@ -163,8 +163,8 @@ provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, in
     return provision;
 }
 
-static ProtobufCBinaryData path_if_held(const claim *claim) {
-    return claim->item ? text_as_bytes(claim_path(claim)) : (ProtobufCBinaryData){0};
+static ProtobufCBinaryData path_if_held(const item_claim *claim) {
+    return claim->item ? text_as_bytes(item_claim_path(claim)) : (ProtobufCBinaryData){0};
 }
 
 void provision_describe(const provision *provision, Hydra__Node__Order *order) {
@@ -176,10 +176,10 @@ void provision_describe(const provision *provision, Hydra__Node__Order *order) {
         order->unit_directory = path_if_held(&provision->unit);
     }
     if (order->unit_directory.len > 0 && order->confinement) {
-        order->confinement->keep_directory = text_as_bytes(claim_keep_path(&provision->unit));
+        order->confinement->keep_directory = text_as_bytes(item_claim_keep_path(&provision->unit));
     }
     for (size_t i = 0; i < provision->input_count; i++) {
-        provision->input_paths[i] = text_as_bytes(claim_path(&provision->inputs[i]));
+        provision->input_paths[i] = text_as_bytes(item_claim_path(&provision->inputs[i]));
     }
     order->input_archives = provision->input_paths;
     order->n_input_archives = provision->input_count;
@@ -190,13 +190,13 @@ void provision_release(provision *provision) {
         return;
     }
     if (provision->saved.item) {
-        unlink(claim_path(&provision->saved)); /* nothing will start from it twice */
+        unlink(item_claim_path(&provision->saved)); /* nothing will start from it twice */
     }
-    claim_drop(&provision->saved);
-    claim_drop(&provision->image);
-    claim_drop(&provision->unit);
+    item_claim_drop(&provision->saved);
+    item_claim_drop(&provision->image);
+    item_claim_drop(&provision->unit);
     for (size_t i = 0; i < provision->input_count; i++) {
-        claim_drop(&provision->inputs[i]);
+        item_claim_drop(&provision->inputs[i]);
     }
     event_free(provision->news);
     free(provision->failure);

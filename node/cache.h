@@ -28,14 +28,11 @@ typedef struct provision provision;
 typedef void provision_callback(const Hydra__V1__Outcome *failure, ProtobufCBinaryData log,
                                 void *context);
 
-/* `assignment` has supplies or a guest. `generation` is the job's: a new one makes a failed build
- * run again.
- */
+/* `assignment` has supplies or a guest. A job's new `generation` runs a failed build again. */
 provision *cache_provide(node *node, const Hydra__V1__Assignment *assignment, int64_t job,
                          int32_t generation, provision_callback *ready, void *context);
 
-/* Once all is there: lends the order its unit, input archives, any sandbox's $HYDRA_KEEP, and any
- * guest's files. */
+/* Once all is there: lends the order its unit, inputs, $HYDRA_KEEP and any guest's files. */
 void provision_describe(const provision *provision, Hydra__Node__Order *order);
 
 /* At any time, its callback included; that will not run afterwards. Accepts NULL. */

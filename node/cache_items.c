@@ -33,7 +33,7 @@ struct item_set {
 struct item {
     item_set *set;
     LIST_ENTRY(item) link;
-    LIST_HEAD(, claim) claims;
+    LIST_HEAD(, item_claim) claims;
     item_kind kind;
     int64_t owner;
     hydra_digest digest;
@@ -46,7 +46,7 @@ struct item {
 
     bool is_coming;
     fetch *fetch;
-    claim archive; /* a unit's, until it is built */
+    item_claim archive; /* a unit's, until it is built */
     helper *build;
     item_failure *failure; /* gathers a build's log */
 };
@@ -64,7 +64,7 @@ bool text_blames_disk(const void *text, size_t size_bytes) {
 static void end_work(item *item) {
     fetch_abandon(item->fetch);
     helper_abandon(item->build);
-    claim_drop(&item->archive);
+    item_claim_drop(&item->archive);
     free(item->failure);
     item->fetch = NULL;
     item->build = NULL;
@@ -73,10 +73,10 @@ static void end_work(item *item) {
 }
 
 static void settle(item *item, const item_failure *failure) {
-    claim guard = {.item = item};
+    item_claim guard = {.item = item};
     LIST_INSERT_HEAD(&item->claims, &guard, link);
     item->is_coming = false;
-    for (claim *claim = LIST_FIRST(&item->claims), *next; claim; claim = next) {
+    for (item_claim *claim = LIST_FIRST(&item->claims), *next; claim; claim = next) {
         next = LIST_NEXT(claim, link);
         if (claim->is_waiting) {
             claim->is_waiting = false;
@@ -84,7 +84,7 @@ static void settle(item *item, const item_failure *failure) {
         }
     }
     end_work(item);
-    claim_drop(&guard);
+    item_claim_drop(&guard);
 }
 
 /* `kind` is for a failure that is not the node's. */
@@ -196,7 +196,7 @@ static void start_build(item *item) {
     const char *builder = item->sandbox ? SANDBOXED_BUILD_HELPER : BUILD_HELPER;
     helper_order order = {
         .arguments = (const char *[]){item->kind == IMAGE_ITEM ? IMAGE_HELPER : builder,
-                                      claim_path(&item->archive), item->root, item->keep, NULL},
+                                      item_claim_path(&item->archive), item->root, item->keep, NULL},
         .input = item->sandbox ? write_confinement(item) : -1,
         .output = on_build_output,
         .done = on_built,
@@ -223,8 +223,8 @@ static void on_archive_settled(const item_failure *failure, void *context) {
 }
 
 static void start_unit(item *item) {
-    item->archive = (claim){.settled = on_archive_settled, .context = item};
-    claim_take(&item->archive, item->set, ARCHIVE_ITEM, item->owner, item->digest.text);
+    item->archive = (item_claim){.settled = on_archive_settled, .context = item};
+    item_claim_take(&item->archive, item->set, ARCHIVE_ITEM, item->owner, item->digest.text);
     if (!item->archive.is_waiting) {
         start_build(item);
     }
@@ -270,7 +270,7 @@ static bool touch(const item *item) {
             (access(item->mark, F_OK) == 0 && access(item->files, F_OK) == 0));
 }
 
-void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest) {
+void item_claim_take(item_claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest) {
     item *item = find_or_add(items, kind, owner, digest, claim->sandbox != NULL);
     if (claim->sandbox) {
         hydra_message_free(item->sandbox);
@@ -285,15 +285,15 @@ void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, co
     }
 }
 
-const char *claim_path(const claim *claim) {
+const char *item_claim_path(const item_claim *claim) {
     return claim->item->kind == ARCHIVE_ITEM ? claim->item->root : claim->item->files;
 }
 
-const char *claim_keep_path(const claim *claim) {
+const char *item_claim_keep_path(const item_claim *claim) {
     return claim->item->keep;
 }
 
-void claim_drop(claim *claim) {
+void item_claim_drop(item_claim *claim) {
     item *item = claim->item;
     if (!item) {
         return;

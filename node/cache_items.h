@@ -1,5 +1,4 @@
-/* The cache's items: archives, built units and images. One is in memory only while it is claimed.
- */
+/* The cache's items: archives, built units and images. Only claimed ones are in memory. */
 #ifndef HYDRA_NODE_CACHE_ITEMS_H
 #define HYDRA_NODE_CACHE_ITEMS_H
 
@@ -27,16 +26,16 @@ typedef struct item_failure {
 } item_failure;
 
 /* Keeps an item from being evicted. The claimant sets the first three members. */
-typedef struct claim {
+typedef struct item_claim {
     /* Ends a wait; `failure` is NULL if the item is there. It may drop no claim but its own. */
     void (*settled)(const item_failure *failure, void *context);
     void *context;
-    const Hydra__V1__Sandbox *sandbox; /* for a unit's build, or NULL; claim_take() copies it */
+    const Hydra__V1__Sandbox *sandbox; /* for a unit's build, or NULL; item_claim_take() copies it */
 
     item *item;
     bool is_waiting;
-    LIST_ENTRY(claim) link;
-} claim;
+    LIST_ENTRY(item_claim) link;
+} item_claim;
 
 item_set *items_create(node *node);
 
@@ -50,16 +49,15 @@ void items_make_room(item_set *items);
 bool text_blames_disk(const void *text, size_t size_bytes);
 
 /* Fetches or builds the item unless it is there; `is_waiting` says which. */
-void claim_take(claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest);
+void item_claim_take(item_claim *claim, item_set *items, item_kind kind, int64_t owner, const char *digest);
 
-/* The archive's file, the unit's $HYDRA_UNIT or the image's directory. It lives as long as the
- * claim. */
-const char *claim_path(const claim *claim);
+/* The archive's file, $HYDRA_UNIT or the image's directory. It lives as long as the claim. */
+const char *item_claim_path(const item_claim *claim);
 
 /* A unit's $HYDRA_KEEP, which also lives as long as the claim. */
-const char *claim_keep_path(const claim *claim);
+const char *item_claim_keep_path(const item_claim *claim);
 
 /* Work that nobody else waits for is ended. Harmless for a claim that is not held. */
-void claim_drop(claim *claim);
+void item_claim_drop(item_claim *claim);
 
 #endif

@@ -16,8 +16,7 @@
 
 #define SECOND_TRY_MS 500
 
-/* After the process has ended. Only one that could not be killed can put more than this in a pipe.
- */
+/* After the process has ended. Only one that could not be killed puts more in a pipe. */
 #define MOST_CHUNKS_LEFT_IN_PIPE 64
 
 void capture_add(attempt *attempt, slot_stream stream, ProtobufCBinaryData data) {
@@ -32,15 +31,6 @@ void capture_set_sent(attempt *attempt, int stream, int64_t sent_bytes) {
     attempt->sent_bytes[stream] = sent_bytes;
 }
 
-static void close_pipe(attempt *attempt, int stream) {
-    if (attempt->pipes[stream]) {
-        int fd = event_get_fd(attempt->pipes[stream]);
-        event_free(attempt->pipes[stream]);
-        close(fd);
-        attempt->pipes[stream] = NULL;
-    }
-}
-
 /* Returns whether there was anything. */
 static bool read_chunk(attempt *attempt, int stream) {
     uint8_t chunk[OUTPUT_CHUNK_BYTES];
@@ -48,7 +38,7 @@ static bool read_chunk(attempt *attempt, int stream) {
     if (size > 0) {
         capture_add(attempt, stream, (ProtobufCBinaryData){(size_t)size, chunk});
     } else if (size == 0 || errno != EAGAIN) {
-        close_pipe(attempt, stream);
+        event_close(&attempt->pipes[stream]);
     }
     return size > 0;
 }
@@ -144,6 +134,6 @@ void capture_close(attempt *attempt, bool keeps_rest) {
         int chunks_left = keeps_rest ? MOST_CHUNKS_LEFT_IN_PIPE : 0;
         while (chunks_left-- > 0 && attempt->pipes[i] && read_chunk(attempt, i)) {
         }
-        close_pipe(attempt, i);
+        event_close(&attempt->pipes[i]);
     }
 }

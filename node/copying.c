@@ -37,21 +37,12 @@ typedef struct transfer {
     Hydra__V1__CopyResponse *held_response;
 } transfer;
 
-static void close_input(transfer *transfer) {
-    if (transfer->input) {
-        int fd = event_get_fd(transfer->input);
-        event_free(transfer->input);
-        close(fd);
-        transfer->input = NULL;
-    }
-}
-
 static void finish(transfer *transfer, const hydra_status *status) {
     if (!transfer->call) {
         return;
     }
     LIST_REMOVE(transfer, link);
-    close_input(transfer);
+    event_close(&transfer->input);
     helper_abandon(transfer->helper);
     transfer->helper = NULL;
     if (status->code == HYDRA_OK) {
@@ -105,7 +96,7 @@ static bool feed(transfer *transfer, ProtobufCBinaryData data) {
             event_add(transfer->input, NULL);
             return false;
         } else {
-            close_input(transfer);
+            event_close(&transfer->input);
         }
     }
     transfer->written_bytes = 0;
@@ -120,7 +111,7 @@ static void on_pipe_writable(evutil_socket_t fd, short events, void *context) {
         hydra_message_free(transfer->held_request);
         transfer->held_request = NULL;
         if (transfer->requests_ended) {
-            close_input(transfer);
+            event_close(&transfer->input);
         }
         hydra_call_resume(transfer->call->base);
     }
@@ -196,7 +187,7 @@ static void on_requests_end(hydra_v1_copying_copy_call *call, void *context) {
     if (!transfer->helper) {
         finish(transfer, &(hydra_status){HYDRA_INVALID_ARGUMENT, "the call has no order"});
     } else if (!transfer->held_request) {
-        close_input(transfer);
+        event_close(&transfer->input);
     }
 }
 
@@ -207,7 +198,7 @@ static void on_cancelled(hydra_v1_copying_copy_call *call, const hydra_status *r
     (void)call;
     transfer *transfer = context;
     if (transfer->helper && transfer->receives) {
-        close_input(transfer); /* it then removes what it has staged, however long that takes */
+        event_close(&transfer->input); /* it then removes what it has staged, however long that takes */
     } else {
         finish(transfer, reason);
     }

@@ -206,7 +206,7 @@ void deliveries_stop(node *node) {
     event_destroy(node->capture_timer);
     node->capture_timer = NULL;
     if (node->loop.rpc) {
-        hydra_loop_dispatch(
-            node->loop.rpc); /* so that the news leaves before the connection ends */
+        /* So that the news leaves before the connection ends. */
+        hydra_loop_dispatch(node->loop.rpc);
     }
 }

@@ -17,7 +17,7 @@ void device_list_add(device_list *list, const device *added) {
     list->items[list->count++] = *added;
 }
 
-const char *device_kind_name(Hydra__V1__Device__Kind kind) {
+static const char *device_kind_name(Hydra__V1__Device__Kind kind) {
     return kind == CPU ? "cpu" : kind == GPU ? "gpu" : "accelerator";
 }
 
@@ -186,8 +186,7 @@ static device_list visible_nvidia_gpus(const device_findings *findings) {
     return trusts_shown ? shown : named;
 }
 
-/* For a device that matches no visible GPU: might it be a hidden one, or one that is in the list?
- */
+/* For a device that matches no visible GPU: is it surely neither hidden nor listed already? */
 static bool may_stand_alone(const device_findings *findings, const opencl_device *seen) {
     if (seen->kind != GPU) {
         return true;

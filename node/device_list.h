@@ -52,7 +52,4 @@ device_list device_list_merge(const device_findings *findings);
 bool device_choice_check(const char *choice, hydra_status *status);
 bool device_is_chosen(const device *device, const char *choice);
 
-/* "cpu", "gpu" or "accelerator". */
-const char *device_kind_name(Hydra__V1__Device__Kind kind);
-
 #endif

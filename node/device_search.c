@@ -1,12 +1,12 @@
 /* Asking all the sources of devices at once. One that fails costs only its own part of the list. */
-#include <string.h>
-#include <unistd.h>
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "node/device_sources.h"
 #include "node/devices.h"
 #include "node/inquiry.h"
+#include "node/programs.h"
+#include "node/probes/kernel_files.h"
 
 #define SELF "/proc/self/exe"
 #define SOURCE_COUNT 3
@@ -72,28 +72,17 @@ static void ask(device_search *search, const char *const *arguments, inquiry_cal
     search->inquiries[search->started_count++] = inquiry_start(node->loop.base, &order);
 }
 
-static bool find_on_path(const char *program, path *found) {
-    for (const char *next = getenv("PATH"); next && *next; next += *next == ':') {
-        int length = (int)strcspn(next, ":");
-        if (length > 0 && hy_path_format(found, NULL, "%.*s/%s", length, next, program) &&
-            access(found->text, X_OK) == 0) {
-            return true;
-        }
-        next += length;
-    }
-    return false;
-}
-
 device_search *device_search_start(node *node, device_search_callback *done, void *context) {
     device_search *search = allocate(1, sizeof *search);
     *search = (device_search){.node = node, .done = done, .context = context};
-    path found;
-    if (find_on_path(NVIDIA_SMI, &found)) {
-        ask(search, (const char *[]){found.text, NVIDIA_SMI_QUERY, NVIDIA_SMI_FORMAT, NULL},
+    char *nvidia_smi = program_on_path(NVIDIA_SMI);
+    if (nvidia_smi) {
+        ask(search, (const char *[]){nvidia_smi, NVIDIA_SMI_QUERY, NVIDIA_SMI_FORMAT, NULL},
             on_nvidia);
     }
+    free(nvidia_smi);
     const char *root = settings_sensor_root(node->options);
-    if (hy_path_format(&found, NULL, "%s" AMD_TOPOLOGY, root) && access(found.text, F_OK) == 0) {
+    if (file_exists(root, AMD_TOPOLOGY)) {
         ask(search, (const char *[]){SELF, HELPER_FLAG, AMD_HELPER, root, NULL}, on_amd);
     }
     ask(search, (const char *[]){SELF, HELPER_FLAG, OPENCL_HELPER, NULL}, on_opencl);

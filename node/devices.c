@@ -10,7 +10,6 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/secret.h"
-#include "node/sandbox/host.h"
 #include "node/session.h"
 
 /*
@@ -146,20 +145,11 @@ static Hydra__V1__Device describe(device *device) {
     return message;
 }
 
-Hydra__V1__Report *devices_add_to_report(const devices *devices, Hydra__V1__Report *report) {
-    Hydra__V1__Device messages[NODE_MAX_DEVICES];
-    Hydra__V1__Device *pointers[NODE_MAX_DEVICES];
-    Hydra__V1__Report whole = *report;
-    whole.devices = pointers;
-    whole.n_devices = devices->offered.count;
-    for (size_t i = 0; i < whole.n_devices; i++) {
-        messages[i] = describe(&devices->offered.items[i]);
-        pointers[i] = &messages[i];
+void devices_describe(const devices *devices, device_messages *storage, Hydra__V1__Report *report) {
+    report->devices = storage->pointers;
+    report->n_devices = devices->offered.count;
+    for (size_t i = 0; i < report->n_devices; i++) {
+        storage->messages[i] = describe(&devices->offered.items[i]);
+        storage->pointers[i] = &storage->messages[i];
     }
-    whole.memory_limits = devices->node->memory_limits.method;
-    whole.can_sandbox = devices->node->sandbox_host->problem.code == HYDRA_OK;
-    whole.sandbox_problem = devices->node->sandbox_host->problem.message;
-    Hydra__V1__Report *copy = copy_message(&whole.base);
-    hydra_message_free(report);
-    return copy;
 }

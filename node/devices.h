@@ -33,8 +33,13 @@ devices *devices_create(node *node);
 /* Also frees the claims that are left. Accepts NULL. */
 void devices_destroy(devices *devices);
 
-/* Takes a report, and returns it with the devices and with how tasks are contained. */
-Hydra__V1__Report *devices_add_to_report(const devices *devices, Hydra__V1__Report *report);
+typedef struct device_messages {
+    Hydra__V1__Device messages[NODE_MAX_DEVICES];
+    Hydra__V1__Device *pointers[NODE_MAX_DEVICES];
+} device_messages;
+
+/* The report then borrows from the other two. */
+void devices_describe(const devices *devices, device_messages *storage, Hydra__V1__Report *report);
 
 /* ---- device_search.c ---- */
 

@@ -11,6 +11,7 @@
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/daemon.h"
 
 struct errand {
     errand_order order;
@@ -57,9 +58,7 @@ static bool start_thread(assignment *assignment) {
 
 void errand_abandon(errand *errand) {
     if (errand) {
-        int fd = event_get_fd(errand->answer);
-        event_free(errand->answer);
-        close(fd);
+        event_close(&errand->answer);
         free(errand);
     }
 }

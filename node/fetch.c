@@ -280,8 +280,7 @@ static void start_download(fetch *fetch) {
 
 /* ---- Checking ---- */
 
-/* Any node in a multicast has its key, so only what came over RPC is evidence against the manager.
- */
+/* Any node in a multicast has its key, so only what came over RPC convicts the manager. */
 static void start_afresh(fetch *fetch) {
     log_warning("archive %s does not match its digest after a multicast, and is fetched again",
                 fetch->archive.digest);

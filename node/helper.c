@@ -41,11 +41,7 @@ void helper_abandon(helper *helper) {
     if (helper->slot) {
         slot_abandon(helper->slot);
     }
-    if (helper->output) {
-        int fd = event_get_fd(helper->output);
-        event_free(helper->output);
-        close(fd);
-    }
+    event_close(&helper->output);
     if (helper->errors >= 0) {
         close(helper->errors);
     }
@@ -185,7 +181,7 @@ static const struct {
     {SEND_HELPER, send_copy, 2},
     {TEST_DIRECTORY_HELPER, test_directory, 2},
     {OPENCL_HELPER, write_opencl_devices, 0},
-    {"try-sandbox", sandbox_host_try, 1},
+    {SANDBOX_TRIAL_HELPER, sandbox_host_try, 1},
     {AMD_HELPER, write_amd_gpus, 1},
 };
 

@@ -15,11 +15,13 @@
 #define GUEST_HELPER "guest" /* these two run as a task's process instead */
 #define LAUNCHER_HELPER "launcher"
 #define SWEEP_HELPER "sweep"
+#define IPMI_HELPER "ipmi"
 #define RECEIVE_HELPER "receive"
 #define SEND_HELPER "send"
 #define TEST_DIRECTORY_HELPER "test-directory"
 #define OPENCL_HELPER "opencl" /* these two run as inquiries instead */
 #define AMD_HELPER "amd"
+#define SANDBOX_TRIAL_HELPER "try-sandbox" /* "hydractl doctor" runs this one */
 
 #define HELPER_CHUNK_BYTES (64 * 1024)
 

@@ -5,8 +5,6 @@
 #include "node/helper.h"
 #include "node/probes/probes.h"
 
-#define IPMI_HELPER "ipmi"
-
 typedef struct ipmi ipmi;
 
 /* Asks now and once a minute. Returns NULL if the node may not open an IPMI device. */

@@ -196,8 +196,8 @@ static void leave_stopped(pid_t process) {
 pid_t launch_rank(const Hydra__Node__Order *order, const rank_plan *plan, hydra_status *status) {
     child child = {.directory = ".",
                    .streams = plan->streams,
-                   .kept = plan->kept,
-                   .kept_count = plan->kept_count,
+                   .kept = &plan->pmi_socket,
+                   .kept_count = 1,
                    .rank = plan};
     pid_t started = start_program(order, &child, NULL, status);
     if (child.is_untraceable) {

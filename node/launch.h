@@ -24,12 +24,9 @@ pid_t launch(const Hydra__Node__Order *order, const char *directory,
 pid_t launch_bare(const word_list *words, const int streams[SLOT_STREAM_COUNT], const int *kept,
                   size_t kept_count, const cgroup *cgroup);
 
-#define RANK_MAX_KEPT 4
-
 typedef struct rank_plan {
     int streams[SLOT_STREAM_COUNT];
-    int kept[RANK_MAX_KEPT]; /* descriptors that it inherits */
-    size_t kept_count;
+    int pmi_socket; /* it inherits this too */
     struct rlimit descriptor_limit;
     bool starts_stopped; /* by SIGSTOP, before the program's first instruction */
 } rank_plan;

@@ -2,7 +2,6 @@
 #include "node/listener.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "cluster/multicast/link.h"
 #include "cluster/multicast/pace.h"
@@ -48,11 +47,7 @@ void listener_abandon(listener *listener) {
     if (!listener) {
         return;
     }
-    if (listener->readable) {
-        int fd = event_get_fd(listener->readable);
-        event_free(listener->readable);
-        close(fd);
-    }
+    event_close(&listener->readable);
     packet_coder_free(&listener->coder);
     free(listener->batch);
     listener->events = NULL;

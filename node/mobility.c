@@ -130,14 +130,6 @@ static struct event *watch(mobility *mobility, int fd, event_callback_fn on_read
     return event;
 }
 
-static void stop_watching(struct event *event) {
-    if (event) {
-        int fd = event_get_fd(event);
-        event_free(event);
-        close(fd);
-    }
-}
-
 mobility *mobility_start(node *node) {
     mobility *mobility = allocate(1, sizeof *mobility);
     mobility->node = node;
@@ -149,8 +141,8 @@ mobility *mobility_start(node *node) {
 
 void mobility_stop(mobility *mobility) {
     if (mobility) {
-        stop_watching(mobility->clock);
-        stop_watching(mobility->network);
+        event_close(&mobility->clock);
+        event_close(&mobility->network);
         event_free(mobility->settled);
         free(mobility);
     }

@@ -32,8 +32,16 @@ int64_t node_idle_ms(const node *node) {
 }
 
 Hydra__V1__Report *node_report(const node *node) {
-    Hydra__V1__Report *report = devices_add_to_report(node->devices, monitor_report(node->monitor));
-    report->is_restarting = node->is_restarting;
+    Hydra__V1__Report *measured = monitor_report(node->monitor);
+    Hydra__V1__Report whole = *measured;
+    device_messages devices;
+    devices_describe(node->devices, &devices, &whole);
+    whole.memory_limits = node->memory_limits.method;
+    whole.can_sandbox = node->sandbox_host->problem.code == HYDRA_OK;
+    whole.sandbox_problem = node->sandbox_host->problem.message;
+    whole.is_restarting = node->is_restarting;
+    Hydra__V1__Report *report = copy_message(&whole.base);
+    hydra_message_free(measured);
     return report;
 }
 

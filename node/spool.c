@@ -65,8 +65,7 @@ bool spool_settle(spool *spool, const char *directory, int64_t sent_bytes, hydra
 void spool_trim(spool *spool, int64_t sent_bytes) {
     int64_t end = sent_bytes - KEPT_AFTER_SENDING_BYTES;
     if (end - spool->first_byte >= KEPT_AFTER_SENDING_BYTES && end <= spool->first_in_memory) {
-        /* Where the file system cannot do this, the room comes back when the attempt is released.
-         */
+        /* Where the file system cannot do this, the room comes back with the attempt's release. */
         fallocate(spool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
         spool->first_byte = end;
     }

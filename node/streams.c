@@ -9,6 +9,7 @@
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
+#include "cluster/program/daemon.h"
 
 static struct event *watch(int fd, short what, const stream_callbacks *callbacks) {
     fcntl(fd, F_SETFL, O_NONBLOCK);
@@ -93,19 +94,10 @@ int streams_output_index(const streams *streams, int fd) {
     return streams->outputs[0] && event_get_fd(streams->outputs[0]) == fd ? 0 : 1;
 }
 
-static void close_event(struct event **event) {
-    if (*event) {
-        int fd = event_get_fd(*event);
-        event_free(*event);
-        close(fd);
-        *event = NULL;
-    }
-}
-
 size_t streams_read(streams *streams, int index, ProtobufCBinaryData into, bool has_ended) {
     ssize_t size = read(event_get_fd(streams->outputs[index]), into.data, into.len);
     if (size == 0 || (size < 0 && (errno != EAGAIN || has_ended))) {
-        close_event(&streams->outputs[index]);
+        event_close(&streams->outputs[index]);
     }
     return size > 0 ? (size_t)size : 0;
 }
@@ -119,13 +111,13 @@ void streams_resize(const streams *streams, const Hydra__V1__WindowSize *size) {
 }
 
 void streams_close_input(streams *streams) {
-    close_event(&streams->input);
+    event_close(&streams->input);
 }
 
 void streams_close(streams *streams) {
     streams_hand_over(streams);
     streams_close_input(streams);
     for (int i = 0; i < OUTPUT_PIPE_COUNT; i++) {
-        close_event(&streams->outputs[i]);
+        event_close(&streams->outputs[i]);
     }
 }

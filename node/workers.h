@@ -1,5 +1,4 @@
-/* The node's side of skeleton runs: the Unix socket at which its tasks ask for their jobs' items.
- */
+/* The node's side of skeleton runs: the Unix socket at which its tasks ask for items. */
 #ifndef HYDRA_NODE_WORKERS_H
 #define HYDRA_NODE_WORKERS_H
 

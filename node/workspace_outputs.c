@@ -11,6 +11,7 @@
 #include "cluster/archive/pack.h"
 #include "cluster/program/memory.h"
 #include "node/workspace.h"
+#include "cluster/program/sandbox.h"
 
 #define ANY_DIRECTORIES "**"
 
@@ -125,18 +126,13 @@ static bool add_match(packer *packer, const search *search, const char *name) {
     return ok;
 }
 
-static bool lies_within(const char *name, const char *outer) {
-    size_t length = strlen(outer);
-    return !strncmp(name, outer, length) && (!name[length] || name[length] == '/');
-}
-
 static bool add_matches(packer *packer, const void *context, hydra_status *status) {
     (void)status;
     const search *search = context;
     const char *last = NULL;
     for (size_t i = 0; i < search->found.count; i++) {
         const char *name = search->found.names[i];
-        if (last && lies_within(name, last)) {
+        if (last && path_lies_within(name, last)) {
             continue;
         }
         last = name;

@@ -141,3 +141,12 @@ void event_destroy(struct event *event) {
         event_free(event);
     }
 }
+
+void event_close(struct event **event) {
+    if (*event) {
+        int fd = event_get_fd(*event);
+        event_free(*event);
+        close(fd);
+        *event = NULL;
+    }
+}

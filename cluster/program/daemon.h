@@ -44,4 +44,7 @@ void timer_start(struct event *timer, int64_t delay_ms);
 /* Accepts NULL. */
 void event_destroy(struct event *event);
 
+/* Frees an event that owns its descriptor, closes that, and leaves NULL. Harmless for NULL. */
+void event_close(struct event **event);
+
 #endif

@@ -168,9 +168,7 @@ void guest_control_destroy(guest_control *control) {
     for (size_t i = 0; i < MAX_TUNNELS; i++) {
         bridge_close(control->bridges[i]);
     }
-    int socket = event_get_fd(control->readable);
-    event_free(control->readable);
-    close(socket);
+    event_close(&control->readable);
     if (control->runner_end >= 0) {
         close(control->runner_end);
     }

@@ -10,6 +10,7 @@
 
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
+#include "node/programs.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -41,17 +42,11 @@ static bool has_hardware_support(void) {
 #define CAN_RUN_GUESTS false
 #endif
 
-/* A relative directory on the PATH is passed over. */
 static char *find_program(void) {
-    char *directories = copy_text(getenv("PATH") ? getenv("PATH") : "/usr/bin");
-    char *found = NULL;
-    for (char *rest = directories; rest && !found;) {
-        char *name = format_text("%s/qemu-system-" GUEST_ARCHITECTURE, strsep(&rest, ":"));
-        found = name[0] == '/' && access(name, X_OK) == 0 ? realpath(name, NULL) : NULL;
-        free(name);
-    }
-    free(directories);
-    return found;
+    char *name = program_on_path("qemu-system-" GUEST_ARCHITECTURE);
+    char *real = name ? realpath(name, NULL) : NULL;
+    free(name);
+    return real;
 }
 
 /* The file may be there where no machine can be made. Returns 0 or an errno. */

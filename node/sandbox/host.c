@@ -14,6 +14,7 @@
 #include "node/cleanup.h"
 #include "node/sandbox/places.h"
 #include "node/sandbox/sandbox.h"
+#include "node/programs.h"
 
 #define TRIAL_SECONDS 30
 
@@ -60,21 +61,6 @@ static void find_secrets(sandbox_host *host, const node *node, const char *work_
 }
 
 /* ---- The trial ---- */
-
-/* A relative directory on the PATH is passed over. */
-static char *find_bubblewrap(void) {
-    char *directories = copy_text(getenv("PATH") ? getenv("PATH") : "/usr/bin");
-    char *found = NULL;
-    for (char *rest = directories; rest && !found;) {
-        found = format_text("%s/bwrap", strsep(&rest, ":"));
-        if (found[0] != '/' || access(found, X_OK) != 0) {
-            free(found);
-            found = NULL;
-        }
-    }
-    free(directories);
-    return found;
-}
 
 static bool run_trial(const sandbox_host *host, const char *directory, hydra_status *status) {
     Hydra__V1__Sandbox grants = HYDRA__V1__SANDBOX__INIT;
@@ -126,7 +112,7 @@ static void try_sandbox(sandbox_host *host, const char *work_directory) {
 }
 
 static void examine(sandbox_host *host, const char *work_directory) {
-    host->bubblewrap = find_bubblewrap();
+    host->bubblewrap = program_on_path("bwrap");
     if (host->bubblewrap) {
         try_sandbox(host, work_directory);
     } else {

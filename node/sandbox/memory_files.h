@@ -15,8 +15,7 @@ int message_file_create(const ProtobufCMessage *message);
 /* The message, for hydra_message_free(), or NULL. */
 void *message_file_read(int file, const ProtobufCMessageDescriptor *type, hydra_status *status);
 
-/* These two are made once, and stay open: init.c's program, and the rewound filter of calls. */
+/* init.c's program. It is made once, and stays open. */
 int init_program_file(void);
-int call_filter_file(void);
 
 #endif

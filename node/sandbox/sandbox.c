@@ -19,6 +19,7 @@
 #include "node/sandbox/places.h"
 #include "node/sandbox/request.h"
 #include "node/workspace.h"
+#include "node/sandbox/call_filter.h"
 
 /* What bubblewrap inherits: the first process's descriptors, and then these. */
 enum {

@@ -18,6 +18,8 @@ typedef struct hydra_nodeset hydra_nodeset;
 
 /* An empty set, or NULL when out of memory. */
 HYDRA_API hydra_nodeset *hydra_nodeset_create(void) HYDRA_MUST_USE;
+
+/* Accepts NULL. */
 HYDRA_API void hydra_nodeset_destroy(hydra_nodeset *set);
 
 /*

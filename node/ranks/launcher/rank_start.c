@@ -80,8 +80,7 @@ static bool start_with_socket(launched_rank *rank, const Hydra__V1__Process *pro
                               const int *pipes, int socket, hydra_status *status) {
     const launcher *launcher = rank->launcher;
     rank_plan plan = {.streams = {pipes[SLOT_OUTPUT], pipes[SLOT_ERROR_OUTPUT], -1, -1},
-                      .kept = {socket},
-                      .kept_count = 1,
+                      .pmi_socket = socket,
                       .descriptor_limit = launcher->descriptor_limit,
                       .starts_stopped = launcher->muster->gang->is_debugged};
     word_list pairs = make_environment(rank, process, socket);

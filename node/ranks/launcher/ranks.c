@@ -110,15 +110,6 @@ static void blame(launched_rank *rank, Hydra__V1__Outcome__Kind kind, int code, 
 
 /* ---- PMI ---- */
 
-static void close_socket(launched_rank *rank) {
-    if (rank->request) {
-        int socket = event_get_fd(rank->request);
-        event_free(rank->request);
-        close(socket);
-        rank->request = NULL;
-    }
-}
-
 /* Returns whether there was anything. */
 static bool read_requests(launched_rank *rank) {
     char piece[READ_BYTES];
@@ -126,7 +117,7 @@ static bool read_requests(launched_rank *rank) {
     if (size > 0) {
         pmi_feed(rank->launcher->pmi, rank->number, piece, (size_t)size);
     } else if (size == 0 || errno != EAGAIN) {
-        close_socket(rank);
+        event_close(&rank->request);
     }
     return size > 0;
 }
@@ -197,7 +188,7 @@ static void reap(launched_rank *rank) {
     rank->outcome.peak_memory_bytes = (int64_t)usage.ru_maxrss * BYTES_PER_KIB;
     for (int i = 0; i < MOST_READS_LEFT && rank->request && read_requests(rank); i++) {
     }
-    close_socket(rank);
+    event_close(&rank->request);
     judge(rank, state);
     rank->process = 0;
     tell_of_ending(rank);
@@ -277,7 +268,7 @@ void ranks_free(launcher *launcher) {
         if (rank->process != 0) {
             reap(rank);
         }
-        close_socket(rank);
+        event_close(&rank->request);
     }
     recording_destroy(launcher->recording);
     pmi_destroy(launcher->pmi);
