@@ -2,7 +2,7 @@
 #ifndef HYDRA_NODE_BORROWED_H
 #define HYDRA_NODE_BORROWED_H
 
-#include "node/attempt.h"
+#include "node/attempts/attempt.h"
 
 typedef struct borrowing borrowing;
 

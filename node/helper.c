@@ -11,14 +11,14 @@
 #include "cluster/program/memory.h"
 #include "cluster/program/process.h"
 #include "cluster/program/text.h"
-#include "node/build.h"
-#include "node/copying.h"
-#include "node/device_sources.h"
+#include "node/cache/build.h"
+#include "node/cache/sweep.h"
+#include "node/devices/sources.h"
+#include "node/exec/copying.h"
 #include "node/guest/runner/runner.h"
-#include "node/ipmi.h"
+#include "node/monitor/ipmi.h"
 #include "node/ranks/launcher/launcher.h"
 #include "node/sandbox/host.h"
-#include "node/sweep.h"
 
 #define MAX_ARGUMENTS 8
 

@@ -110,8 +110,9 @@ static bool join(node *node, const token *token, hydra_status *status) {
     Hydra__V1__JoinRequest request = HYDRA__V1__JOIN_REQUEST__INIT;
     request.name = options->name;
     request.signing_request = identity_signing_request(identity, status);
-    hydra_channel *channel =
-        request.signing_request ? hy_manager_dial_as_bearer(token, node->target, NULL, status) : NULL;
+    hydra_channel *channel = request.signing_request
+                                 ? hy_manager_dial_as_bearer(token, node->target, NULL, status)
+                                 : NULL;
     Hydra__V1__NodeCertificate *reply =
         channel ? ask_until_answered(channel, token, &request, options->grant.patience_ms, status)
                 : NULL;

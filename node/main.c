@@ -12,7 +12,7 @@
 #include "node/helper.h"
 #include "node/node.h"
 #include "node/restart.h"
-#include "node/supervisor.h"
+#include "node/slots/supervisor.h"
 #include "node/temporary.h"
 
 /* getopt_long()'s result for setting 0. */
@@ -79,7 +79,8 @@ static command_line parse_flags(int argc, char **argv) {
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         if (flag >= FIRST_SETTING) {
             given.settings = grow(given.settings, given.count, sizeof *given.settings);
-            given.settings[given.count++] = (given_setting){setting_at((size_t)flag - FIRST_SETTING), optarg};
+            given.settings[given.count++] =
+                (given_setting){setting_at((size_t)flag - FIRST_SETTING), optarg};
         } else if (flag == 'c') {
             given.config = optarg;
         } else if (flag == 'k') {

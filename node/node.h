@@ -8,7 +8,7 @@
 #include "cluster/program/daemon.h"
 #include "node/identity.h"
 #include "node/settings/settings.h"
-#include "node/slots.h"
+#include "node/slots/slots.h"
 
 /* Under the node's own: what tasks have while they run. */
 #define WORK_DIRECTORY "work"

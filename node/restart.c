@@ -10,7 +10,7 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "hydra/v1/monitoring.hydra.h"
-#include "node/attempt.h"
+#include "node/attempts/attempt.h"
 #include "node/inquiry.h"
 #include "node/session.h"
 

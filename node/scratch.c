@@ -14,7 +14,7 @@
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
-#include "node/cleanup.h"
+#include "node/slots/cleanup.h"
 
 #define NAME_PREFIX "hydra-node-"
 #define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"

@@ -12,10 +12,10 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/management.hydra.h"
 #include "hydra/v1/monitoring.hydra.h"
-#include "node/attempt.h"
+#include "node/attempts/attempt.h"
 #include "node/borrowed.h"
-#include "node/fetch.h"
-#include "node/monitor.h"
+#include "node/cache/fetch.h"
+#include "node/monitor/monitor.h"
 #include "node/ranks/crew.h"
 
 #define MIN_REPORT_INTERVAL_MS 100

@@ -17,7 +17,7 @@
 #include "node/guest/layout.h"
 #include "node/helper.h"
 #include "node/sandbox/places.h"
-#include "node/workspace.h"
+#include "node/slots/workspace.h"
 
 #define MAX_TRANSFER_BYTES (1 << 30)
 

@@ -2,7 +2,7 @@
 #ifndef HYDRA_NODE_GUEST_STAGE_H
 #define HYDRA_NODE_GUEST_STAGE_H
 
-#include "node/slot_protocol.h"
+#include "node/slots/protocol.h"
 
 /*
  * Fills the private directory for an order that has a guest, and fails as workspace_fill() does.

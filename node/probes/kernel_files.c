@@ -2,15 +2,15 @@
 #include "node/probes/kernel_files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
-#include <fcntl.h>
-#include <math.h>
 
+#include "cluster/files.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
-#include "cluster/files.h"
 
 char *kernel_file_read(const char *directory, const char *name) {
     kernel_lines reader = lines_open(directory, name);

@@ -20,8 +20,8 @@ static bool read_process(const char *directory, process *process) {
     const char *after_name = text ? strrchr(text, ')') : NULL;
     double ticks[4];
     bool ok = after_name && sscanf(text, "%ld", &process->id) == 1 &&
-         sscanf(after_name, ") %*s %ld %*s %*s %*s %*s %*s %*s %*s %*s %*s %lf %lf %lf %lf",
-                &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3]) == 5;
+              sscanf(after_name, ") %*s %ld %*s %*s %*s %*s %*s %*s %*s %*s %*s %lf %lf %lf %lf",
+                     &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3]) == 5;
     process->ticks = ok ? ticks[0] + ticks[1] + ticks[2] + ticks[3] : NAN;
     free(text);
     return ok;

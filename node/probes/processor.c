@@ -5,8 +5,8 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
-#include "node/probes/probes.h"
 #include "node/probes/average.h"
+#include "node/probes/probes.h"
 
 #define MAX_SPEED_MHZ 1e6
 

@@ -3,8 +3,8 @@
 
 #include "cluster/program/memory.h"
 #include "cluster/program/report.h"
-#include "node/probes/probes.h"
 #include "node/probes/average.h"
+#include "node/probes/probes.h"
 
 #define MILLI 1e3
 #define MICRO 1e6

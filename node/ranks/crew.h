@@ -5,7 +5,7 @@
 #ifndef HYDRA_NODE_RANKS_CREW_H
 #define HYDRA_NODE_RANKS_CREW_H
 
-#include "node/attempt.h"
+#include "node/attempts/attempt.h"
 
 /*
  * For an attempt whose assignment has a gang. It fails if that makes no sense. If the gang has

@@ -5,7 +5,7 @@
 #ifndef HYDRA_NODE_RANKS_VERDICT_H
 #define HYDRA_NODE_RANKS_VERDICT_H
 
-#include "node/slot_protocol.h"
+#include "node/slots/protocol.h"
 
 #define NO_CULPRIT (-1)
 

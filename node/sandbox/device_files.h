@@ -3,7 +3,7 @@
 #define HYDRA_NODE_SANDBOX_DEVICE_FILES_H
 
 #include "cluster/archive/tree.h"
-#include "node/device_list.h"
+#include "node/devices/list.h"
 
 /* Adds those that the list lacks, whether or not they exist. `root` goes before /proc and /sys. */
 void device_files_add(name_list *files, const device *device, const char *root);

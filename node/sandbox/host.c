@@ -10,11 +10,11 @@
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/program/text.h"
-#include "node/cache_layout.h"
-#include "node/cleanup.h"
+#include "node/cache/layout.h"
+#include "node/programs.h"
 #include "node/sandbox/places.h"
 #include "node/sandbox/sandbox.h"
-#include "node/programs.h"
+#include "node/slots/cleanup.h"
 
 #define TRIAL_SECONDS 30
 

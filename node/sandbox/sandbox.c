@@ -12,14 +12,14 @@
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
-#include "node/launch.h"
 #include "node/sandbox/account.h"
+#include "node/sandbox/call_filter.h"
 #include "node/sandbox/memory_files.h"
 #include "node/sandbox/mounts.h"
 #include "node/sandbox/places.h"
 #include "node/sandbox/request.h"
-#include "node/workspace.h"
-#include "node/sandbox/call_filter.h"
+#include "node/slots/launch.h"
+#include "node/slots/workspace.h"
 
 /* What bubblewrap inherits: the first process's descriptors, and then these. */
 enum {

@@ -5,9 +5,9 @@
 #ifndef HYDRA_NODE_SANDBOX_SANDBOX_H
 #define HYDRA_NODE_SANDBOX_SANDBOX_H
 
-#include "node/cgroup.h"
 #include "node/sandbox/init_protocol.h"
-#include "node/slot_protocol.h"
+#include "node/slots/cgroup.h"
+#include "node/slots/protocol.h"
 
 typedef struct sandbox_plan {
     const Hydra__Node__Order *order; /* with a confinement */

@@ -32,9 +32,9 @@ typedef struct grant {
 typedef struct node_options {
     char *name;
     int cpus;
-    char *token_file;           /* may be NULL */
-    char *manager;              /* may be NULL */
-    char *listen;               /* may be NULL; never set together with `manager` */
+    char *token_file; /* may be NULL */
+    char *manager;    /* may be NULL */
+    char *listen;     /* may be NULL; never set together with `manager` */
     int64_t cache_bytes;
     int64_t output_quota_bytes; /* of what tasks print while the manager is away */
     bool refuses_multicast;

@@ -10,7 +10,7 @@
 #include "cluster/program/process.h"
 #include "cluster/program/size.h"
 #include "cluster/program/text.h"
-#include "node/device_list.h"
+#include "node/devices/list.h"
 
 #define TEXT_MAX_BYTES 200
 #define LABEL_SEPARATORS ", \t"

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "node/cgroup.h"
 #include "node/probes/kernel_files.h"
+#include "node/slots/cgroup.h"
 #include "tests/node/fake_tree.h"
 
 #define V2_MOUNT "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"

@@ -1,7 +1,7 @@
 /* Making one list of devices from what nvidia-smi, AMD's driver and OpenCL say. */
 #include <stdio.h>
 
-#include "node/device_sources.h"
+#include "node/devices/sources.h"
 #include "tests/node/fake_tree.h"
 
 #define GPU HYDRA__V1__DEVICE__KIND__GPU

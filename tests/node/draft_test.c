@@ -4,7 +4,7 @@
 
 #include "cluster/multicast/packet.h"
 #include "cluster/secret.h"
-#include "node/draft.h"
+#include "node/cache/draft.h"
 #include "tests/cluster/support.h"
 
 #define BLOCK_COUNT 300

@@ -1,5 +1,5 @@
 /* The sensors, on made-up trees. */
-#include "node/sensors.h"
+#include "node/monitor/sensors.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

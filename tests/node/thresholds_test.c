@@ -1,5 +1,5 @@
 /* The owner's load, and the CPUs that it withdraws. */
-#include "node/thresholds.h"
+#include "node/monitor/thresholds.h"
 
 #include "node/probes/probes.h"
 #include "tests/node/fake_tree.h"

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -29,9 +30,8 @@ def start_node(lab, file):
         node = lab.spawn(["prlimit", "--nofile=900:", file, "--name", "n", "--cpus", "2",
                           "--token-file", "/dev/stdin", "--config", settings],
                          stdin=subprocess.PIPE, stderr=output)
-    with open(node.stdin.fileno(), "wb", closefd=False) as token:
-        token.write(Path(lab.token).read_bytes())
-    node.stdin.close()
+    with node.stdin:
+        node.stdin.write(Path(lab.token).read_bytes())
     lab.wait_for_state("n", "UP")
     return node, log
 
@@ -79,9 +79,13 @@ def test_the_manager_ignores_that_signal_and_says_why_nodes_leave(cluster):
 def test_a_restart_waits_for_the_output_of_an_exec_that_has_ended(lab, tmp_path):
     node, log = start_node(lab, tmp_path / "hydra-node")
     count = tmp_path / "count"
-    fill = ("import os, select\nsize = 0\n"
-            "while select.select([], [1], [], 0.5)[1]: size += os.write(1, b'x' * 4095 + b'\\n')\n"
-            f"print(size // 4096, file=open('{count}', 'w'))")
+    fill = textwrap.dedent(f"""
+        import os, select
+        lines = 0
+        while select.select([], [1], [], 0.5)[1]:
+            os.write(1, b"x" * 4095 + b"\\n")
+            lines += 1
+        print(lines, file=open("{count}", "w"))""")
     command = lab.spawn([program("hydractl/hydractl"), "exec", "-a", "--", sys.executable, "-c",
                          fill], stdout=subprocess.PIPE)
     wait_for_lines(count, 1)

@@ -3,7 +3,7 @@
 #define HYDRA_NODE_GUEST_RUNNER_DIALOGUE_H
 
 #include "node/guest/wire/tunnels.h"
-#include "node/slot_protocol.h"
+#include "node/slots/protocol.h"
 
 typedef struct dialogue {
     const Hydra__Node__Order *order;

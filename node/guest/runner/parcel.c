@@ -10,7 +10,7 @@
 #include "cluster/archive/format.h"
 #include "cluster/archive/tree.h"
 #include "cluster/program/memory.h"
-#include "node/build.h"
+#include "node/cache/build.h"
 #include "node/guest/layout.h"
 #include "node/guest/runner/own_program.h"
 #include "node/sandbox/memory_files.h"

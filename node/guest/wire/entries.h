@@ -39,8 +39,8 @@ bool entries_send_file(const entry_sender *sender, int file, const char *name, m
 bool entries_receive(int root, const frame *frame, const struct timespec *time);
 
 /*
- * How a name stands to a clean output glob. It wants at least all that node/workspace_outputs.c
- * will, which has the last word.
+ * How a name stands to a clean output glob. It wants at least all that
+ * node/slots/workspace_outputs.c will, which has the last word.
  */
 entry_choice entries_match(const char *glob, const char *name);
 

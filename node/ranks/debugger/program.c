@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "cluster/program/memory.h"
+#include "node/probes/kernel_files.h"
 #include "node/ranks/debugger/parts.h"
 #include "node/ranks/source_names.h"
-#include "node/probes/kernel_files.h"
 
 #define OWN_LIBRARY "libhydra"
 #define MOST_LIBRARIES 4096

@@ -9,7 +9,7 @@
 #include "node/ranks/launcher/pmi.h"
 #include "node/ranks/line.h"
 #include "node/ranks/recording/recording.h"
-#include "node/slot_protocol.h"
+#include "node/slots/protocol.h"
 
 typedef struct launched_rank {
     struct launcher *launcher;

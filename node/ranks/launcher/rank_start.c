@@ -5,9 +5,9 @@
 
 #include "cluster/files.h"
 #include "cluster/program/memory.h"
-#include "node/launch.h"
 #include "node/ranks/launcher/private.h"
 #include "node/sandbox/places.h"
+#include "node/slots/launch.h"
 
 #define PRELOAD_PREFIX "LD_PRELOAD="
 
