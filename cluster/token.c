@@ -133,8 +133,19 @@ bool hy_token_format(const token *token, char text[TOKEN_TEXT_SIZE], hydra_statu
     return true;
 }
 
+/* As when "--token" is taken for "--token-file". The INI file puts a directory before it. */
+static bool is_token_itself(const char *file) {
+    const char *start = strstr(file, PREFIX);
+    return start && strspn(start + PREFIX_LENGTH, BASE64URL) > DIGEST_BYTES + SECRET_BYTES;
+}
+
 bool hy_token_read(token *token, const char *file, hydra_status *status) {
     char *text = hy_file_read(file, status);
+    if (!text && is_token_itself(file)) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a token was given in place of its file's name: put it in a file, "
+                                "or in HYDRA_TOKEN");
+    }
     if (!text) {
         return false;
     }

@@ -27,7 +27,10 @@ static bool look_up(manager *manager, int64_t id, bool is_certificate, credentia
         return (credential->kind == HYDRA__V1__CREDENTIAL__KIND__CERTIFICATE) == is_certificate ||
                unknown_credential(status);
     }
-    if (cause.code == HYDRA_NOT_FOUND) {
+    if (cause.code == HYDRA_NOT_FOUND && is_certificate) {
+        hydra_status_set(status, HYDRA_UNAUTHENTICATED,
+                         "the manager does not know this node (was an older backup restored?)");
+    } else if (cause.code == HYDRA_NOT_FOUND) {
         unknown_credential(status);
     } else {
         hydra_status_set(status, cause.code, "%s", cause.message);

@@ -11,6 +11,7 @@
 #include "cluster/program/memory.h"
 #include "hydra/v1/monitoring.hydra.h"
 #include "node/attempts/attempt.h"
+#include "node/exec/detached_runs.h"
 #include "node/inquiry.h"
 #include "node/session.h"
 
@@ -101,9 +102,22 @@ static void on_told(const Hydra__V1__SendReportResponse *reply, const hydra_stat
     timer_start(restart->tick, TICK_MS);
 }
 
+static void log_what_is_awaited(const node *node) {
+    size_t task_count;
+    free(attempts_list(node, &task_count));
+    size_t run_count = 0;
+    const detached_run *run;
+    for (size_t i = 0; (run = detached_runs_at(node->detached, i)); i++) {
+        run_count += run->slot != NULL;
+    }
+    log_info("taking no more tasks, to restart when its work is done (tasks: %zu; detached runs: "
+             "%zu; execs, shells and copies: %zu)",
+             task_count, run_count, node->relayed_call_count);
+}
+
 static void refuse_tasks(restart *restart) {
     node *node = restart->node;
-    log_info("taking no more tasks, to restart when those that run have finished");
+    log_what_is_awaited(node);
     node->is_restarting = true;
     Hydra__V1__Report *report = node_report(node);
     hydra_call_options options = {.timeout_ms = CALL_TIMEOUT_MS};

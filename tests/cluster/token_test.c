@@ -57,6 +57,17 @@ static void a_cut_or_mistyped_token_is_refused_without_being_quoted(void **state
     }
 }
 
+static void a_token_given_as_a_files_name_is_not_quoted(void **state) {
+    (void)state;
+    token token = make_token(1);
+    char text[TOKEN_TEXT_SIZE];
+    assert_true(hy_token_format(&token, text, NULL));
+    hydra_status status;
+    assert_false(hy_token_read(&token, text, &status));
+    assert_contains(status.message, "put it in a file");
+    assert_null(strstr(status.message, "hydra1_"));
+}
+
 static void an_editors_additions_are_ignored(void **state) {
     (void)state;
     token token = make_token(7);
@@ -113,6 +124,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tokens_of_every_length_survive_as_text),
         cmocka_unit_test(a_cut_or_mistyped_token_is_refused_without_being_quoted),
+        cmocka_unit_test(a_token_given_as_a_files_name_is_not_quoted),
         cmocka_unit_test(an_editors_additions_are_ignored),
         cmocka_unit_test(each_source_of_a_token_outranks_the_last),
     };

@@ -146,7 +146,7 @@ def test_nothing_from_after_the_backup_is_taken_for_something_new(site, tmp_path
     new = submit(*held("new"))
     wait_until_gone(attempts)
     assert late_node.wait(DEADLINE_SECONDS) == 1
-    assert "to join again, remove" in late_node.stderr.read()
+    assert "backup restored?); to join again, remove" in late_node.stderr.read()
     (tmp_path / "go").touch()
     for job, name, count in [(before, "before", 2), (new, "new", 1)]:
         hydractl("job", "wait", job)

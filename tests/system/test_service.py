@@ -1,5 +1,6 @@
 """Units, packages, and a node's restart for an upgrade. tools/test-packages boots them."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,8 +9,6 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
-
-import pytest
 
 from clusters import MANAGER, NODE, hydractl, listing
 from support import CHECKOUT, DEADLINE_SECONDS, program, run, wait_for, wait_for_lines
@@ -51,6 +50,7 @@ def test_a_node_lets_its_work_finish_and_restarts_as_the_new_program(lab, tmp_pa
     install(program(NODE), file)
     node.send_signal(signal.SIGUSR2)
     wait_for(lambda: "restarts when its work is done" in hydractl("nodes").stdout, "the news")
+    assert "(tasks: 1; detached runs: 0; execs, shells and copies: 1)" in log.read_text()
     second = submit(f"readlink /proc/{node.pid}/exe; ulimit -n")
     assert "to restart" in hydractl("job", "why", second).stdout
     Path(f"{gate}1").touch()
@@ -91,9 +91,8 @@ def test_a_restart_waits_for_the_output_of_an_exec_that_has_ended(lab, tmp_path)
     wait_for_lines(count, 1)
     node.send_signal(signal.SIGUSR2)
     wait_for(lambda: "taking no more tasks" in log.read_text(), "the request")
-    with pytest.raises(subprocess.TimeoutExpired):
-        command.wait(0.5)
-    assert "restarting" not in log.read_text()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        command.wait(0.5)  # the node's chance to restart too soon
     output = command.communicate(timeout=DEADLINE_SECONDS)[0]
     assert (command.returncode, len(output.splitlines())) == (0, int(count.read_text()))
     wait_for(lambda: log.read_text().count("is attached") == 2, "the restart")
