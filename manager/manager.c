@@ -283,7 +283,6 @@ bool manager_run(const manager_options *options) {
         tokens_keep_local(&manager);
         fallbacks_dismiss(&manager);
         store_drop_spent_saves(manager.store);
-        daemon_announce_ready();
         event_base_dispatch(manager.loop.base);
     } else {
         log_error("%s", status.message);

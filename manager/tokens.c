@@ -76,7 +76,12 @@ static void keep_local(const token *token, const credential *credential, const h
     (void)credential;
     manager *manager = context;
     hydra_status status = *issued;
-    if (!manager->stopping && !(token && write_local(manager, *token, &status))) {
+    if (manager->stopping) {
+        return;
+    }
+    if (token && write_local(manager, *token, &status)) {
+        daemon_announce_ready(); /* only now can hydractl reach it */
+    } else {
         log_error("cannot keep the administrator's token: %s", status.message);
         manager->failed = true;
         manager_stop(manager);
