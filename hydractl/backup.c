@@ -146,8 +146,12 @@ static exit_status run_backup(const invocation *invocation) {
         return report_usage(invocation, "the file's name is empty");
     }
     if (!strcmp(file, STANDARD_OUTPUT_NAME)) {
-        if (isatty(STDOUT_FILENO) || flag_given(invocation, "json")) {
-            return report_usage(invocation, "\"-\" is for a pipe, and does not go with --json");
+        if (flag_given(invocation, "json")) {
+            return report_usage(invocation,
+                                "\"-\" takes standard output, and does not go with --json");
+        }
+        if (isatty(STDOUT_FILENO)) {
+            return report_usage(invocation, "\"-\" is for a pipe, not a terminal");
         }
     } else if (lstat(file, &facts) == 0) {
         if (!S_ISREG(facts.st_mode)) {
@@ -164,9 +168,11 @@ const command backup_command = {
     .name = "backup",
     .summary = "Save the running manager's whole state in a file, as an administrator",
     .usage = "FILE [--replace] [--json]",
-    .description = "Work goes on meanwhile. FILE appears once it is whole, and only you may read\n"
-                   "it: it holds the cluster's key. \"-\" is standard output. To restore it, run\n"
-                   "\"hydra-manager --restore FILE\".",
+    .description =
+        "Work goes on meanwhile. FILE appears once it is whole, and only you may read\n"
+        "it: it holds the cluster's key. \"-\" is standard output. To restore it, stop\n"
+        "the manager, move $HYDRA_HOME/manager aside, run \"hydra-manager --restore FILE\",\n"
+        "start the manager, and repeat each revocation since the backup.",
     .example = "hydractl backup hydra.backup",
     .flags = (const flag[]){{"replace", 0, NULL, "replace FILE if it exists"}, JSON_FLAG, {0}},
     .min_arguments = 1,

@@ -43,6 +43,13 @@ typedef struct command {
 extern const command *const command_table[];
 extern const flag global_flags[];
 
+/* The headings of the help's list, in the table's order. A NULL title ends them. */
+typedef struct command_heading {
+    const char *title;
+    const command *first;
+} command_heading;
+extern const command_heading command_headings[];
+
 typedef struct flag_setting {
     const flag *flag;
     const char *value; /* "" for a flag that takes none */

@@ -204,4 +204,19 @@ const command *const command_table[] = {
     &completion_command,
     NULL,
 };
+
+const command_heading command_headings[] = {
+    {"Setting up a cluster, and its upkeep", &up_command},
+    {"Nodes", &nodes_command},
+    {"Jobs", &map_command},
+    {"Settings and placement", &settings_command},
+    {"Borrowing and reserving", &pool_add_command},
+    {"Virtual machines", &guests_command},
+    {"Accounting", &account_list_command},
+    {"Units and images", &unit_new_command},
+    {"People and credentials", &token_command},
+    {"Calling any server", &discover_command},
+    {"The shell", &completion_command},
+    {0},
+};
 // clang-format on

@@ -65,7 +65,7 @@ static const char *kind_of(placeholder word) {
     }
     bool is_path = mentions(word, "FILE") || mentions(word, "PATH") || mentions(word, "SOURCE") ||
                    mentions(word, "DEST") || mentions(word, ".c");
-    return is_path && !mentions(word, "PROFILE") ? "files" : "words";
+    return is_path ? "files" : "words";
 }
 
 /* Of "ID|last", only "last" stands for itself. */

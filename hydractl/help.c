@@ -42,9 +42,13 @@ static void print_subcommands(FILE *stream, const char *title, const char *paren
 
 void help_print_overview(FILE *stream) {
     fputs("Usage: hydractl COMMAND [FLAGS] [ARGUMENTS]\n\n"
-          "Runs work on a Hydra cluster, and calls any Hydra server.\n\nCommands:\n",
+          "Runs work on a Hydra cluster, and calls any Hydra server.\n",
           stream);
+    const command_heading *heading = command_headings;
     for (const command *const *next = command_table; *next; next++) {
+        if (heading->first == *next) {
+            fprintf(stream, "\n%s:\n", heading++->title);
+        }
         print_summary(stream, *next);
     }
     print_flags(stream, "Global flags", global_flags);

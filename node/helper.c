@@ -19,6 +19,7 @@
 #include "node/monitor/ipmi.h"
 #include "node/ranks/launcher/launcher.h"
 #include "node/sandbox/host.h"
+#include "node/settings/settings.h"
 
 #define MAX_ARGUMENTS 8
 
@@ -165,6 +166,14 @@ helper *helper_start(node *node, const helper_order *order, hydra_status *status
 
 /* ---- In the helper ---- */
 
+/* For "hydractl doctor". */
+static bool check_settings(char **arguments, hydra_status *status) {
+    node_options options = {0};
+    bool ok = settings_read_file(&options, arguments[0], status);
+    settings_free(&options);
+    return ok;
+}
+
 static const struct {
     const char *name;
     helper_task *run;
@@ -182,6 +191,7 @@ static const struct {
     {TEST_DIRECTORY_HELPER, test_directory, 2},
     {OPENCL_HELPER, write_opencl_devices, 0},
     {SANDBOX_TRIAL_HELPER, sandbox_host_try, 1},
+    {"check-settings", check_settings, 1},
     {AMD_HELPER, write_amd_gpus, 1},
 };
 

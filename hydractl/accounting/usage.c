@@ -177,10 +177,9 @@ static exit_status export_table(const invocation *invocation, hydra_channel *cha
 const command export_command = {
     .name = "export",
     .summary = "Print the jobs, the usage or the ledger as CSV",
-    .usage = "TABLE [--user NAME] [--project NAME] [--from TIME] [--until TIME]",
-    .description =
-        "TABLE is jobs, ledger or usage; or pools, images or storage, as \"usage --by\" has.\n"
-        "Text that a spreadsheet would take for a formula gets an apostrophe in front.",
+    .usage = "jobs|ledger|usage|pools|images|storage [FLAGS]",
+    .description = "The last four are the views that \"usage --by\" has.\n"
+                   "Text that a spreadsheet would take for a formula gets an apostrophe in front.",
     .example = "hydractl export jobs --project genomes --from 2027-01-01 > jobs.csv",
     .flags = (const flag[]){FILTER_FLAGS, {0}},
     .min_arguments = 1,

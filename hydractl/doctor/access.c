@@ -33,12 +33,13 @@ static void note_unreachable(examination *examination, const token *token,
                              const hydra_status *status) {
     examination->needs_avahi |= token->advertised && !chosen_address(examination);
     findings_add(&examination->findings, "manager", VERDICT_FAULT,
-                 "start it with \"hydractl up\" or \"hydra-manager\", let its port through any "
-                 "firewall, or say where it is with --manager",
+                 "on its machine, start hydra-manager (or run \"hydractl up\" if that made it) and "
+                 "let its port through any firewall; or say where it is with --manager",
                  "cannot reach cluster %s: %s", token->cluster_id, status->message);
 }
 
 static void note_reachable(examination *examination, const token *token) {
+    examination->spares_avahi = !token->advertised;
     findings_add(&examination->findings, "manager", VERDICT_OK, "", "cluster %s answers",
                  token->cluster_id);
 }

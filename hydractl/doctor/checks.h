@@ -9,7 +9,8 @@ typedef struct examination {
     const invocation *invocation;
     int64_t timeout_ms; /* for each thing that may not answer */
     findings findings;
-    bool needs_avahi; /* a manager that announces itself was not reached */
+    bool needs_avahi;  /* a manager that announces itself was not reached */
+    bool spares_avahi; /* the manager was reached, and does not announce itself */
 } examination;
 
 /* ---- machine.c ---- */

@@ -112,7 +112,8 @@ static void check_nodes(examination *examination, hydra_channel *channel,
     }
     if (list->n_nodes == 0) {
         findings_add(findings, "nodes", VERDICT_WARNING,
-                     "see \"hydractl token --help\" or \"hydractl pool add --help\"",
+                     "run \"hydractl token > node.token\", and on another machine \"hydra-node "
+                     "--token-file node.token\"; or add a pool",
                      "the cluster has none now");
     } else if (cluster->nodes_up > 0) {
         findings_add(findings, "nodes", VERDICT_OK, "", "%d up", cluster->nodes_up);

@@ -19,9 +19,9 @@ const command doctor_command = {
     .name = "doctor",
     .summary = "Check this machine and the cluster, and say how to fix what is wrong",
     .usage = "[--timeout SECONDS] [--json]",
-    .description = "It checks versions, the sandbox, OpenCL, disk space, the way to the manager,\n"
-                   "credentials, the nodes and Avahi. It needs no cluster, and changes nothing.\n"
-                   "It exits with 1 if it finds a fault, but not for a warning.",
+    .description = "It checks versions, node.ini, the sandbox, OpenCL, disk space, the way to the\n"
+                   "manager, credentials, the nodes and Avahi. It needs no cluster, and changes\n"
+                   "nothing. It exits with 1 if it finds a fault, but not for a warning.",
     .example = "hydractl doctor",
     .flags = (const flag[]){{"timeout", 0, "SECONDS", "how long to wait for each answer (20)"},
                             JSON_FLAG,

@@ -14,12 +14,13 @@
 #include "cluster/program/size.h"
 #include "hydractl/doctor/checks.h"
 #include "hydractl/doctor/trial.h"
+#include "hydractl/local/service_unit.h"
 
 #define FULL_BELOW_BYTES (64LL << 20)
 #define LOW_BELOW_BYTES (1LL << 30)
 #define LOOK_INTERVAL_MS 10
 
-/* ---- The node's program, and its sandbox ---- */
+/* ---- The node's program, its settings and its sandbox ---- */
 
 /* Returns whether it runs. */
 static bool check_node_program(examination *examination, const char *program) {
@@ -39,6 +40,20 @@ static bool check_node_program(examination *examination, const char *program) {
                      "hydractl and hydra-node here are " HYDRA_VERSION);
     }
     return said.code == HYDRA_OK;
+}
+
+static void check_settings(examination *examination, const char *program, const char *file) {
+    if (access(file, R_OK) != 0) {
+        return;
+    }
+    const char *arguments[] = {program, "--helper", "check-settings", file, NULL};
+    hydra_status result = trial_run(trial_program, arguments, examination->timeout_ms);
+    if (result.code == HYDRA_OK) {
+        findings_add(&examination->findings, "settings", VERDICT_OK, "", "%s is sound", file);
+    } else {
+        findings_add(&examination->findings, "settings", VERDICT_FAULT,
+                     "mend the file, or a node will not start with it", "%s", result.message);
+    }
 }
 
 static hydra_status try_sandbox(const char *program, int64_t timeout_ms) {
@@ -167,6 +182,11 @@ static void check_disks(findings *findings) {
 void check_machine(examination *examination) {
     path program = hy_program_path("hydra-node");
     if (check_node_program(examination, program.text)) {
+        path settings;
+        if (hy_home_path(&settings, "node.ini", NULL)) {
+            check_settings(examination, program.text, settings.text);
+        }
+        check_settings(examination, program.text, SYSTEM_CONFIGURATION "/node.ini");
         check_sandbox(examination, program.text);
     } else {
         findings_add(&examination->findings, "sandbox", VERDICT_SKIPPED, "",
@@ -202,6 +222,11 @@ void check_avahi(examination *examination) {
     hydra_code code = ask_avahi(examination->timeout_ms);
     if (code == HYDRA_OK) {
         findings_add(&examination->findings, "avahi", VERDICT_OK, "", "avahi-daemon answers");
+        return;
+    }
+    if (examination->spares_avahi) {
+        findings_add(&examination->findings, "avahi", VERDICT_SKIPPED, "",
+                     "this cluster is reached by its address, and does not need it");
         return;
     }
     findings_add(&examination->findings, "avahi",

@@ -72,7 +72,7 @@ static exit_status list_jobs(const invocation *invocation, hydra_channel *channe
 const command job_list_command = {
     .name = "job list",
     .summary = "List the newest jobs: yours, and those of the projects that you own",
-    .usage = "[--active] [--state STATE] [--user NAME] [--project NAME] [FLAGS]",
+    .usage = "[--active] [--state active|succeeded|failed|cancelled] [FLAGS]",
     .description = "An administrator sees everyone's.",
     .example = "hydractl job list --active\nhydractl job list --project genomes --state failed",
     .flags =

@@ -235,10 +235,13 @@ static bool fetch_all(fetch *fetch, hydra_status *status) {
 }
 
 static void summarise(const fetch *fetch, const Hydra__V1__Job *job, const char *directory) {
-    report_note("%s: fetched the files of %" PRId64 " tasks, and had those of %" PRId64
-                "; " INDEX_FILE " lists %" PRId64 " of %" PRId64 " tasks",
-                directory, fetch->fetched_count, fetch->kept_count, fetch->listed_count,
-                job->task_count);
+    char *kept = fetch->kept_count > 0
+                     ? format_text(", and had those of %" PRId64, fetch->kept_count)
+                     : copy_text("");
+    report_note("%s: fetched the files of %" PRId64 " tasks%s; " INDEX_FILE " lists %" PRId64
+                " of %" PRId64 " tasks",
+                directory, fetch->fetched_count, kept, fetch->listed_count, job->task_count);
+    free(kept);
     if (job->spec->n_outputs == 0) {
         report_note("job %" PRId64 " has no --output files: \"job cat\" prints its output",
                     job->id);

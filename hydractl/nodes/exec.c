@@ -1,5 +1,6 @@
 /* hydractl exec: the parallel shell. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cluster/program/memory.h"
 #include "hydractl/manager.h"
@@ -48,6 +49,10 @@ static exit_status execute(const invocation *invocation, Hydra__V1__ExecRequest 
                               : NULL;
     exit_status result = view ? follow(channel, request, view) : report_status(&status);
     hydra_channel_destroy(channel);
+    if (view && result != EXIT_OK && invocation->argument_count == 1 &&
+        strpbrk(invocation->arguments[0], " |;&<>")) {
+        report_note("that word was taken for a program's name; for a shell's text, use --shell");
+    }
     return result;
 }
 

@@ -18,6 +18,9 @@ static void add_state(table *table, const Hydra__V1__Node *node) {
     if (node->problem[0]) {
         table_add_field(table, "Problem", "%s", node->problem);
     }
+    if (node->state == HYDRA__V1__NODE__STATE__UP && node->report && node->report->is_restarting) {
+        table_add_field(table, "Restart", "when its work is done; until then it takes no more");
+    }
     if (node->guest_of_job != 0) {
         table_add_field(table, "Guest of", "job %" PRId64 ", a virtual cluster",
                         node->guest_of_job);

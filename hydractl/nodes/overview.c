@@ -13,7 +13,7 @@ static void print_status(const void *message) {
     table_add_field(&table, "Cluster", "%s", cluster->cluster_id);
     table_add_field(&table, "Manager", "%s, version %s", cluster->address, cluster->version);
     if (cluster->http_address[0]) {
-        table_add_field(&table, "HTTPS", "%s", cluster->http_address);
+        table_add_field(&table, "Portal", "%s", cluster->http_address);
     }
     table_add_field(&table, "Nodes", "%d up, %d down", cluster->nodes_up, cluster->nodes_down);
     for (size_t i = 0; i < cluster->n_drains; i++) {

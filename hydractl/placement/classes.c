@@ -165,8 +165,15 @@ const command class_add_command = {
 static exit_status remove_class(const invocation *invocation, hydra_channel *channel) {
     Hydra__V1__ChangeRulesRequest change = HYDRA__V1__CHANGE_RULES_REQUEST__INIT;
     change.removed_class = invocation->arguments[0];
-    return change.removed_class[0] ? change_classes(invocation, channel, &change)
-                                   : report_usage(invocation, "the name is empty");
+    if (!change.removed_class[0]) {
+        return report_usage(invocation, "the name is empty");
+    }
+    if (flag_given(invocation, "json")) {
+        return change_classes(invocation, channel, &change);
+    }
+    hydra_status status;
+    void *rules = hydra_v1_placement_change_rules(channel, &change, &prompt_call, &status);
+    return confirm_reply(rules, &status, "removed class %s", change.removed_class);
 }
 
 const command class_remove_command = {

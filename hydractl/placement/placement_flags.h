@@ -6,6 +6,7 @@
 #include "hydractl/command.h"
 
 #define PROFILE_NAMES "balanced, power, performance or first-free"
+#define PROFILE_CHOICES "balanced|power|performance|first-free"
 
 // clang-format off
 #define WEIGHT_FLAG                                                                                \
@@ -24,7 +25,7 @@
     {"exclude", 'x', "SET", "not these nodes; it can repeat"},                                     \
     {"project", 0, "NAME", "the project that it is for (your only one)"},                          \
     {"reservation", 0, "ID", "wait for this reservation of yours, and run in it"}, \
-    {"policy", 0, "NAME", PROFILE_NAMES},                                                          \
+    {"policy", 0, PROFILE_CHOICES, "how to rank the nodes"},                                       \
     WEIGHT_FLAG
 
 #define PLACEMENT_FLAGS                                                                            \

@@ -40,8 +40,7 @@ static exit_status show_or_set_policy(const invocation *invocation, hydra_channe
 const command policy_show_command = {
     .name = "policy show",
     .summary = "Show how the nodes rank under the cluster's policy, or under another",
-    .usage = "[PROFILE] [--weight NAME=N] [--json]",
-    .description = "A profile is " PROFILE_NAMES ".",
+    .usage = "[" PROFILE_CHOICES "] [--weight NAME=N] [--json]",
     .example = "hydractl policy show\nhydractl policy show power --weight fan=1",
     .flags = (const flag[]){WEIGHT_FLAG, JSON_FLAG, {0}},
     .max_arguments = 1,
@@ -51,8 +50,8 @@ const command policy_show_command = {
 const command policy_set_command = {
     .name = "policy set",
     .summary = "Choose how nodes are ranked for the jobs that name no policy",
-    .usage = "PROFILE [--weight NAME=N] [--json]",
-    .description = "A profile is " PROFILE_NAMES ". For administrators.",
+    .usage = PROFILE_CHOICES " [--weight NAME=N] [--json]",
+    .description = "For administrators.",
     .example = "hydractl policy set power\nhydractl policy set balanced --weight load=5,memory=4",
     .flags = (const flag[]){WEIGHT_FLAG, JSON_FLAG, {0}},
     .min_arguments = 1,

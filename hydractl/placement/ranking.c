@@ -2,8 +2,10 @@
 #include "hydractl/placement/ranking.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "cluster/program/memory.h"
+#include "cluster/program/name_list.h"
 #include "cluster/program/size.h"
 #include "hydractl/placement/placement_flags.h"
 #include "hydractl/table.h"
@@ -103,11 +105,29 @@ static void print_grades(const Hydra__V1__Ranking *ranking, size_t count, const 
     table_print(&table);
 }
 
+/* Adds one row for all the nodes that have the exclusion, unless an earlier node had it. */
+static void add_exclusion(table *table, const Hydra__V1__Ranking *ranking, size_t index) {
+    const char *exclusion = ranking->nodes[index]->exclusion;
+    for (size_t i = 0; i < index; i++) {
+        if (!strcmp(ranking->nodes[i]->exclusion, exclusion)) {
+            return;
+        }
+    }
+    name_list names = {0};
+    for (size_t i = index; i < ranking->n_nodes; i++) {
+        if (!strcmp(ranking->nodes[i]->exclusion, exclusion)) {
+            name_list_add(&names, ranking->nodes[i]->node);
+        }
+    }
+    char *folded = name_list_fold(&names);
+    table_add_field(table, folded, "%s", exclusion);
+    free(folded);
+}
+
 static void print_exclusions(const Hydra__V1__Ranking *ranking, size_t first) {
     table table = table_with_headings((const char *[]){"NODE", "EXCLUDED BECAUSE IT", NULL});
     for (size_t i = first; i < ranking->n_nodes; i++) {
-        table_add(&table, "%s", ranking->nodes[i]->node);
-        table_add(&table, "%s", ranking->nodes[i]->exclusion);
+        add_exclusion(&table, ranking, i);
     }
     putchar('\n');
     table_print(&table);

@@ -24,7 +24,8 @@ static const char overview[] =
 
 static const char overview_end[] =
     ".SH ENVIRONMENT\n"
-    ".TP\n.B HYDRA_HOME\nThe directory of credentials and of a local cluster's state.\n"
+    ".TP\n.B HYDRA_HOME\nThe directory of credentials and of a local cluster's state,\n"
+    "by default \\(ti/.local/state/hydra.\n"
     ".TP\n.B HYDRA_MANAGER\nThe manager's address, instead of the one that the token leads to.\n"
     ".TP\n.B HYDRA_TOKEN\nA token, instead of the stored one.\n"
     ".SH \"EXIT STATUS\"\n"

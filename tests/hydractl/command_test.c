@@ -50,6 +50,8 @@ static void wrong_usage_is_named(void **state) {
     static const char *const cases[][2] = {
         {"hydractl stat", "unknown command \"stat\""},
         {"hydractl job", "\"job\" needs one of: list, info"},
+        {"hydractl help", "try \"--help\""},
+        {"hydractl cancel 1", "try \"job cancel\""},
         {"hydractl status --jso", "unknown flag --jso"},
         {"hydractl status --json=1", "takes no value"},
         {"hydractl exec -aw", "--nodes needs a value"},

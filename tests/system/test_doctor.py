@@ -51,7 +51,8 @@ def test_it_works_with_no_cluster_and_leaves_nothing(tmp_path, pocl):
 
 def test_it_names_what_is_wrong_with_credentials_and_the_cluster(cluster, spawn, tmp_path):
     found = doctor()
-    for line in ["ok manager", "ok credentials", "ok nodes: 3 up", "ok versions: the manager"]:
+    for line in ["ok manager", "ok credentials", "ok nodes: 3 up", "ok versions: the manager",
+                 "skipped avahi"]:
         assert line in found
 
     user, id = cluster.token_file("user")
@@ -97,6 +98,14 @@ def test_it_names_what_is_wrong_with_credentials_and_the_cluster(cluster, spawn,
         odd = spawn(node + flags, env=elsewhere)
         wait_for(lambda: line in doctor(env=elsewhere), line)
         stop(odd)
+
+
+def test_it_reads_the_nodes_settings(tmp_path):
+    there = {**os.environ, "HYDRA_HOME": str(tmp_path)}
+    (tmp_path / "node.ini").write_text("cpu = 1\n")
+    assert f"fault settings: {tmp_path}/node.ini" in doctor(env=there)
+    (tmp_path / "node.ini").write_text("cpus = 1\n")
+    assert "ok settings" in doctor(env=there)
 
 
 def test_it_tries_the_sandbox_where_namespaces_are_forbidden():

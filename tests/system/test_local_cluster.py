@@ -176,8 +176,9 @@ def test_a_lost_authority_is_not_silently_replaced(cluster):
 
 
 def test_every_command_has_help_with_an_example():
-    overview = hydractl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [line.strip().split("  ")[0] for line in overview.splitlines()]
+    overview = hydractl("--help").stdout.split("Global flags:")[0]
+    assert "\nJobs:\n  map " in overview and "\nThe shell:\n  completion " in overview
+    names = [line.split("  ")[1] for line in overview.splitlines() if line.startswith("  ")]
     assert {"up", "exec", "map", "token revoke"} <= set(names)
     for name in names:
         assert "Example:" in hydractl(*name.split(), "--help").stdout

@@ -62,7 +62,8 @@ def test_every_command_is_offered(commands, prefix):
     ("token --role ", "words", ["node", "user", "admin"]),
     ("exec -a -- ", "programs", []),
     ("exec -a ls --", "files", []),
-    ("policy set ", "words", []),
+    ("policy set ", "words", ["balanced", "power", "performance", "first-free"]),
+    ("job list --state ", "words", ["active", "succeeded", "failed", "cancelled"]),
 ])
 def test_a_word_is_completed_by_its_place(line, kind, words, prefix):
     assert offered(prefix, *line.split(" ")) == (kind, words)
