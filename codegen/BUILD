@@ -79,7 +79,10 @@ hydra_proto_library(
     ],
     copts = ["-fvisibility=hidden"],
     runtime = ["//rpc:headers"],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//rpc/reflection:__pkg__",
+        "//tests/rpc/reflection:__pkg__",
+    ],
 )
 
 hydra_proto_library(
@@ -87,5 +90,5 @@ hydra_proto_library(
     srcs = ["@grpc_proto//:grpc/health/v1/health.proto"],
     copts = ["-fvisibility=hidden"],
     runtime = ["//rpc:headers"],
-    visibility = ["//visibility:public"],
+    visibility = ["//rpc/health:__pkg__"],
 )

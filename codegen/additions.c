@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "codegen/emit.h"
+#include "codegen/packing.h"
 
 #define BYTES_PER_LINE 16
 

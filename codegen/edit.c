@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "codegen/emit.h"
+#include "codegen/packing.h"
 
 /* A float prints with six digits, so there are 900,000 stand-ins from 1e+30 up. */
 #define FIRST_STAND_IN 1e30
@@ -13,9 +14,6 @@
 #define FILE_MESSAGE_NUMBER 4
 #define MESSAGE_FIELD_NUMBER 2
 #define MESSAGE_NESTED_NUMBER 3
-
-#define VARINT_BITS 7
-#define VARINT_CONTINUES 0x80
 
 /* Longer than any number, absent from the request, and unable to overlap itself. */
 static const char *choose_mark(char first_digit, ProtobufCBinaryData request) {
@@ -42,26 +40,6 @@ static void *create(const ProtobufCMessageDescriptor *kind) {
     void *message = allocate(1, kind->sizeof_message);
     protobuf_c_message_init(kind, message);
     return message;
-}
-
-static void set_protobuf_c_options(ProtobufCMessage *options, const ProtobufCMessage *extension) {
-    ProtobufCBinaryData packed = pack(extension);
-    text value = {0};
-    size_t rest = packed.len;
-    for (; rest >= VARINT_CONTINUES; rest >>= VARINT_BITS) {
-        append_part(&value, &(uint8_t){(uint8_t)(rest | VARINT_CONTINUES)}, 1);
-    }
-    append_part(&value, &(uint8_t){(uint8_t)rest}, 1);
-    append_part(&value, packed.data, packed.len);
-
-    options->n_unknown_fields = 1;
-    options->unknown_fields = allocate(1, sizeof *options->unknown_fields);
-    *options->unknown_fields = (ProtobufCMessageUnknownField){
-        .tag = PROTOBUF_C_OPTIONS_NUMBER,
-        .wire_type = PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
-        .len = value.length,
-        .data = (uint8_t *)value.data,
-    };
 }
 
 static const char *spell_real(const char *value) {

@@ -2,10 +2,10 @@
 #include "codegen/embedded_stubs.h"
 
 #include "codegen/emit.h"
+#include "codegen/packing.h"
 #include "codegen/spelling.h"
 #include "codegen/stub_parts.h"
 #include "codegen/stubs.h"
-#include "codegen/unpack.h"
 
 /* The HYDRA_EMBEDDED_VERSION that the templates are written for. */
 #define EMBEDDED_VERSION "1"

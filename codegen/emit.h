@@ -2,8 +2,8 @@
 #ifndef HYDRA_CODEGEN_EMIT_H
 #define HYDRA_CODEGEN_EMIT_H
 
-#include "codegen/memory.h"
 #include "codegen/table.h"
+#include "codegen/text.h"
 
 /*
  * Appends `pattern` with each $name$ replaced by its value in `variables`. A line that uses a

@@ -17,10 +17,10 @@
 #include "codegen/embedded_stubs.h"
 #include "codegen/mend.h"
 #include "codegen/naming.h"
+#include "codegen/packing.h"
 #include "codegen/plugin.h"
 #include "codegen/spelling.h"
 #include "codegen/stubs.h"
-#include "codegen/unpack.h"
 
 #define EXIT_USAGE 2
 #define OUTPUTS_PER_FILE 4

@@ -3,36 +3,17 @@
 
 #include <string.h>
 
+#include "codegen/packing.h"
+
 /* Field numbers in descriptor.proto, of which the paths of source locations are made. */
 #define FILE_SERVICE_NUMBER 6
 #define SERVICE_METHOD_NUMBER 2
-
-#define VARINT_CONTINUES 0x80
 
 typedef struct builder {
     model *model;
     file *file;
     type **end_of_types;
 } builder;
-
-/* protobuf-c leaves extensions among the unknown fields, one for each `option` statement. */
-static void *read_protobuf_c_options(const void *options, const ProtobufCMessageDescriptor *kind) {
-    const ProtobufCMessage *message = options;
-    text merged = {0};
-    for (size_t i = 0; message && i < message->n_unknown_fields; i++) {
-        const ProtobufCMessageUnknownField *unknown = &message->unknown_fields[i];
-        if (unknown->tag == PROTOBUF_C_OPTIONS_NUMBER &&
-            unknown->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
-            size_t prefix_size = 1;
-            while (unknown->data[prefix_size - 1] & VARINT_CONTINUES) {
-                prefix_size++;
-            }
-            append_part(&merged, unknown->data + prefix_size, unknown->len - prefix_size);
-        }
-    }
-    return protobuf_c_message_unpack(kind, &message_allocator, merged.length,
-                                     (const uint8_t *)text_string(&merged));
-}
 
 static const char *qualify(const char *scope, const char *name) {
     return scope && *scope ? format("%s.%s", scope, name) : name;

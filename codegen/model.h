@@ -2,8 +2,8 @@
 #ifndef HYDRA_CODEGEN_MODEL_H
 #define HYDRA_CODEGEN_MODEL_H
 
-#include "codegen/memory.h"
 #include "codegen/table.h"
+#include "codegen/text.h"
 #include "google/protobuf/compiler/plugin.pb-c.h"
 #include "protobuf-c/protobuf-c.pb-c.h"
 
@@ -20,9 +20,6 @@ typedef Google__Protobuf__SourceCodeInfo__Location source_location;
 
 #define FIELD_TYPE(name) GOOGLE__PROTOBUF__FIELD_DESCRIPTOR_PROTO__TYPE__TYPE_##name
 #define FIELD_LABEL(name) GOOGLE__PROTOBUF__FIELD_DESCRIPTOR_PROTO__LABEL__LABEL_##name
-
-/* The extension under which protobuf-c.proto adds its options to files and fields. */
-#define PROTOBUF_C_OPTIONS_NUMBER 1019
 
 typedef struct file file;
 typedef struct type type;

@@ -1,5 +1,4 @@
-/* Each name_* function lists the C names that one declaration needs, and tries to claim them all.
- */
+/* Each name_* function lists the C names that one declaration needs, and tries to claim them. */
 #include "codegen/naming.h"
 
 #include <string.h>

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "codegen/unpack.h"
+#include "codegen/packing.h"
 
 #define PROGRAM "protoc-gen-c"
 

@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "codegen/memory.h"
 #include "codegen/table.h"
+#include "codegen/text.h"
 
 static const char *const everywhere_names[] = {
 #include "codegen/reserved/keywords.inc"

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "codegen/memory.h"
+#include "codegen/text.h"
 
 static bool is_upper(char c) {
     return c >= 'A' && c <= 'Z';
