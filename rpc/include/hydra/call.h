@@ -44,7 +44,7 @@ HYDRA_API void hydra_call_resume(hydra_call *call);
  */
 HYDRA_API void hydra_call_set_compression(hydra_call *call, bool compresses);
 
-/* Whether the message last handed to this end had come compressed. */
+/* Whether the message last handed to this end had come compressed. For the thread that reads. */
 HYDRA_API bool hydra_call_was_compressed(const hydra_call *call);
 
 /* ---- Handlers ---- */
@@ -87,7 +87,7 @@ typedef struct hydra_peer {
     int64_t process_id;      /* of the process that connected to a Unix socket; otherwise 0 */
 } hydra_peer;
 
-/* Lives as long as the call. */
+/* Lives as long as the call. NULL for a client's call. */
 HYDRA_API const hydra_peer *hydra_call_peer(const hydra_call *call);
 
 /*

@@ -6,7 +6,10 @@
 
 HYDRA_BEGIN_DECLARATIONS
 
-/* One advertised server. Anyone on the network can advertise anything, so trust none of it. */
+/*
+ * One advertised server. Anyone on the network can advertise anything, so trust none of it. Later
+ * versions may add fields at the end.
+ */
 typedef struct hydra_instance {
     const char *name;             /* its `.advertise`; several servers may share one */
     const char *id;               /* random, and new each time that the server starts */

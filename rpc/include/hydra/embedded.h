@@ -42,7 +42,7 @@ typedef struct hydra_embedded_client {
     /* Why the last call or the link failed, cut to fit. */
     char message[HYDRA_EMBEDDED_MESSAGE_SIZE];
 
-    /* The rest is private. */
+    /* The rest is private, and may change in any version. */
     uint64_t call_id;
     hydra_code code;
     bool is_broken;
@@ -82,8 +82,7 @@ bool hydra_embedded_is_connected(const hydra_embedded_client *client);
  */
 void hydra_embedded_poll(hydra_embedded_client *client);
 
-/* ---- What generated stubs are made of. A NULL client is one that was busy with another call ----
- */
+/* ---- What generated stubs are made of. A NULL client was busy with another call ---- */
 
 /* Starts a call. With a `request`, that is its only one. Returns NULL if the client is busy. */
 hydra_embedded_client *hydra_embedded_open(hydra_embedded_client *client, const char *method,

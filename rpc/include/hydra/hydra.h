@@ -1,5 +1,4 @@
-/* All of libhydra-rpc's interface but stub.h. Generated headers include what they need themselves.
- */
+/* All of libhydra-rpc's interface but stub.h, which generated headers include. */
 #ifndef HYDRA_HYDRA_H
 #define HYDRA_HYDRA_H
 

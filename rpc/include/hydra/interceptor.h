@@ -10,9 +10,9 @@ HYDRA_BEGIN_DECLARATIONS
 
 /* What one interceptor sees of one call. It is borrowed for the callback. */
 typedef struct hydra_interception {
-    hydra_call *call; /* to ask for its method or peer; never to keep, send on or finish */
-    int64_t elapsed_us;
-    void *state; /* NULL at first. What `start` leaves here, `end` finds */
+    hydra_call *call;   /* to ask for its method, or a handler's peer; never to keep or finish */
+    int64_t elapsed_us; /* since the call began; 0 in `start` */
+    void *state;        /* NULL at first. What `start` leaves here, `end` finds */
     /* For `start` only, to read and add to: what a client will send, or a handler will see. */
     hydra_metadata *metadata;
 } hydra_interception;

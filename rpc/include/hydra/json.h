@@ -15,11 +15,10 @@ HYDRA_BEGIN_DECLARATIONS
 /* NULL options mean the defaults, in brackets. HYDRA_UNLIMITED lifts a limit to its ceiling. */
 typedef struct hydra_json_options {
     /* Writing */
-    bool indent;       /* one value a line; otherwise the text is a single line */
-    bool proto_names;  /* "user_name" instead of "userName". Reading always takes both */
-    bool enum_numbers; /* 2 instead of "RUNNING" */
-    bool
-        write_defaults; /* also zeros, empty strings and empty lists, for fields with no presence */
+    bool indent;         /* one value a line; otherwise the text is a single line */
+    bool proto_names;    /* "user_name" instead of "userName". Reading always takes both */
+    bool enum_numbers;   /* 2 instead of "RUNNING" */
+    bool write_defaults; /* also zeros, "" and [], for fields with no presence */
 
     /* Reading */
     bool ignore_unknown; /* skips fields and enum names that the schema lacks */

@@ -14,7 +14,7 @@ HYDRA_API void hydra_message_free(void *message);
 HYDRA_API void *hydra_message_copy(const ProtobufCMessage *message,
                                    hydra_status *status) HYDRA_MUST_USE;
 
-/* The message's wire form, for free(). NULL on failure. */
+/* The message's wire form, for free(). NULL when out of memory. */
 HYDRA_API uint8_t *hydra_message_encode(const ProtobufCMessage *message, size_t *size_bytes,
                                         hydra_status *status) HYDRA_MUST_USE;
 

@@ -11,6 +11,7 @@
 HYDRA_BEGIN_DECLARATIONS
 
 typedef struct hydra_server hydra_server;
+struct hydra_service;
 struct ProtobufCMessage;
 
 /* The method that `admit` and interceptors see for "GET /metrics". */
@@ -24,12 +25,12 @@ typedef struct hydra_page {
     const char *const *headers; /* further names and values by turns, and then NULL; or NULL */
 } hydra_page;
 
-/* Everything is copied, except `loop`, which must outlive the server. */
+/* NULL options mean the defaults. Everything is copied, except `loop`, which must outlive it. */
 typedef struct hydra_server_options {
     /*
      * "HOST:PORT", "[V6]:PORT", ":PORT" for every interface, or "unix:PATH"; or up to 16 of them
      * with commas between. Port 0 picks a free one. With none, the server answers only over
-     * channels that were given it as their `.server`.
+     * channels that were given it as their `.server`, and over connections that it dials.
      */
     const char *listen;
 
@@ -52,46 +53,54 @@ typedef struct hydra_server_options {
     /* Hides the services' definitions from `hydractl` and other reflection clients. */
     bool no_reflection;
 
+    /* They run around every call, and start before `admit`. */
+    const hydra_interceptor *interceptors;
+    size_t interceptor_count;
+
+    /* ---- Callbacks ---- */
+
+    void *context; /* for all of them, and for `metrics` and `get_page` */
+
     /*
      * Sees each new call before its method is looked up or a message is decoded. To refuse it, fill
      * in `refusal` and return false. It must not block, keep or finish the call.
      */
     bool (*admit)(hydra_call *call, hydra_status *refusal, void *context);
+
+    /*
+     * Sees each decoded request of an admitted call just before its handler does, on the same
+     * thread. It must not block, or keep the call or the request.
+     */
+    void (*inspect)(const hydra_call *call, const struct ProtobufCMessage *request, void *context);
+
     /* Runs once, when a shutdown is complete. */
     void (*stopped)(void *context);
     hydra_log_callback *log;
-    void *context; /* for those three */
 
-    /* They run around every call, and start before `admit`. */
-    const hydra_interceptor *interceptors;
-    size_t interceptor_count;
+    /* ---- The HTTP gateway ---- */
 
     /*
      * TCP addresses, as in `listen`, on which to serve the Connect protocol and /metrics; by HTTPS
      * if there is `tls`. That takes one more thread, even with a `loop`.
      */
     const char *http;
-    /*
-     * Gives the application's own metrics, to follow the server's at /metrics: Prometheus's text,
-     * which the server will free(), or NULL for none. It runs as a handler does, with `context`.
-     */
-    char *(*metrics)(void *context);
-    /*
-     * Answers any other GET, for anyone: `admit` is not asked. `path` is as it was sent, without
-     * its query. Fill in `page`, or return false for 404. It runs on the HTTP thread, with
-     * `context`, and must not block.
-     */
-    bool (*get_page)(const char *path, hydra_page *page, void *context);
     /* Takes the place of `tls` for `http`. */
     hydra_tls *http_tls;
     /* Beside HTTPS, takes plain HTTP from a loopback peer whose Host header is loopback's too. */
     bool http_plain_on_loopback;
 
     /*
-     * Sees each decoded request of an admitted call just before its handler does, on the same
-     * thread and with `context`. It must not block, or keep the call or the request.
+     * Gives the application's own metrics, to follow the server's at /metrics: Prometheus's text,
+     * which the server will free(), or NULL for none. It runs as a handler does.
      */
-    void (*inspect)(const hydra_call *call, const struct ProtobufCMessage *request, void *context);
+    char *(*metrics)(void *context);
+
+    /*
+     * Answers any other GET, for anyone: `admit` is not asked. `path` is as it was sent, without
+     * its query. Fill in `page`, or return false for 404. It runs on the HTTP thread, and must not
+     * block.
+     */
+    bool (*get_page)(const char *path, hydra_page *page, void *context);
 } hydra_server_options;
 
 HYDRA_API hydra_server *hydra_server_create_sized(const hydra_server_options *options,
@@ -129,7 +138,8 @@ HYDRA_API bool hydra_server_start(hydra_server *server, hydra_status *status) HY
 
 /*
  * Starts the server unless it has started, and returns once it has shut down. With a `.loop` it
- * runs that loop meanwhile. A failure to start is logged, and its code returned.
+ * runs that loop meanwhile, and hydra_loop_stop() also makes it return. A failure to start is
+ * logged, and its code returned.
  */
 HYDRA_API hydra_code hydra_server_run(hydra_server *server);
 
@@ -166,9 +176,8 @@ HYDRA_API bool hydra_server_hang_up(hydra_server *server, const char *target);
 
 /*
  * Cancels open calls, waits for blocking handlers to return, and frees the server. A call that a
- * handler still holds stays valid until it is finished. Never call it from
- * one of the server's own handlers or callbacks, and first destroy the
- * channels that have it as their `.server`.
+ * handler still holds stays valid until it is finished. Never call it from one of the server's own
+ * handlers or callbacks, and first destroy the channels that have it as their `.server`.
  */
 HYDRA_API void hydra_server_destroy(hydra_server *server);
 

@@ -59,7 +59,8 @@ static inline HYDRA_MUST_USE hydra_tls *hydra_tls_create(const hydra_tls_options
 
 /*
  * Replaces all settings for later connections, as after a renewal. It refuses to drop the
- * certificate, the authority or the peer's name. A failure changes nothing.
+ * certificate, the authority or the peer's name, and it refuses settings that do not suit a server
+ * that uses it. A failure changes nothing.
  */
 static inline HYDRA_MUST_USE bool hydra_tls_update(hydra_tls *tls, const hydra_tls_options *options,
                                                    hydra_status *status) {
