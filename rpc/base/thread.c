@@ -1,8 +1,7 @@
-/* Starting the library's threads, and telling the time. */
+/* Starting the library's threads. */
 #include "rpc/base/thread.h"
 
 #include <signal.h>
-#include <time.h>
 
 #include "rpc/base/status.h"
 
@@ -20,10 +19,4 @@ bool hy_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), 
     }
     pthread_setname_np(*thread, name);
     return true;
-}
-
-int64_t hy_now_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }

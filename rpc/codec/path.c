@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "rpc/base/bytes.h"
 #include "rpc/base/utf8.h"
 
 #define STEPS_AT_EACH_END 5
@@ -36,7 +37,7 @@ void hy_name_list_add(name_list *list, const char *name) {
     if (list->full) {
         return;
     }
-    excerpt shown = hy_excerpt((slice){(const uint8_t *)name, strlen(name)});
+    excerpt shown = hy_excerpt(hy_slice_of_text(name));
     size_t room = sizeof list->text - list->size;
     list->full = strlen(shown.text) + sizeof ", , " ELLIPSIS > room;
     list->size += (size_t)snprintf(list->text + list->size, room, "%s%s", list->size ? ", " : "",
@@ -56,7 +57,7 @@ static void add_step(path_text *path, const field_path *step) {
     char subscript[EXCERPT_SIZE + sizeof "[\"\"]"] = "";
     if (step->name) {
         add_piece(path, path->size > 0 && path->text[path->size - 1] != '.' ? "." : "");
-        add_piece(path, hy_excerpt((slice){(const uint8_t *)step->name, strlen(step->name)}).text);
+        add_piece(path, hy_excerpt(hy_slice_of_text(step->name)).text);
     }
     if (step->position) {
         snprintf(subscript, sizeof subscript, "[%zu]", step->position - 1);

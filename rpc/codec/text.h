@@ -3,9 +3,8 @@
 #define HYDRA_CODEC_TEXT_H
 
 #include <hydra/status.h>
-#include <string.h>
 
-#include "rpc/base/buffer.h"
+#include "rpc/base/bytes.h"
 
 typedef enum text_state {
     TEXT_GOOD,
@@ -19,10 +18,6 @@ typedef struct text_builder {
     const char *limit_name;
     text_state state;
 } text_builder;
-
-static inline slice hy_slice_of(const char *string) {
-    return (slice){(const uint8_t *)string, strlen(string)};
-}
 
 /* Orders as strcmp() does. */
 int hy_slice_compare(slice left, const char *right);

@@ -1,5 +1,7 @@
-/* Passing over values in protobuf's wire format. */
+/* Passing over values, and finding fields, in protobuf's wire format. */
 #include "rpc/codec/wire.h"
+
+#include "rpc/base/bytes.h"
 
 static inline bool skip_plain_value(wire_reader *reader, wire_type type) {
     uint64_t number;
@@ -47,4 +49,26 @@ size_t hy_wire_count_run(wire_reader reader, uint32_t tag) {
         count++;
     }
     return count;
+}
+
+bool hy_wire_seek(wire_reader *reader, uint32_t number, wire_type type) {
+    for (uint32_t tag; hy_wire_read_tag(reader, &tag);) {
+        if (tag == hy_wire_tag(number, type)) {
+            return true;
+        }
+        if (hy_wire_skip(reader, tag, 0) != WIRE_SKIPPED) {
+            break;
+        }
+    }
+    return false;
+}
+
+bool hy_wire_next_delimited(wire_reader *reader, uint32_t number, slice *value) {
+    return hy_wire_seek(reader, number, WIRE_LENGTH) && hy_wire_read_delimited(reader, value);
+}
+
+slice hy_wire_find_delimited(slice message, uint32_t number) {
+    wire_reader reader = hy_wire_reader(message);
+    slice value;
+    return hy_wire_next_delimited(&reader, number, &value) ? value : hy_slice_of_text("");
 }

@@ -98,4 +98,13 @@ wire_skip_result hy_wire_skip(wire_reader *reader, uint32_t tag, size_t depth_le
 /* How many fields with this tag stand in a row. The reader is just after the first one's tag. */
 size_t hy_wire_count_run(wire_reader reader, uint32_t tag);
 
+/* Moves to just after the next tag of this field. A group ends the search. */
+bool hy_wire_seek(wire_reader *reader, uint32_t number, wire_type type);
+
+/* Reads the next value of a string, bytes or message field. */
+bool hy_wire_next_delimited(wire_reader *reader, uint32_t number, slice *value);
+
+/* The first such value in `message`, or an empty one. */
+slice hy_wire_find_delimited(slice message, uint32_t number);
+
 #endif

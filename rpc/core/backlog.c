@@ -2,7 +2,7 @@
  * Holding requests back while their connection's replies pile up. A stream's sender is told "full",
  * but a lone reply cannot be refused, so its handler has to wait instead.
  */
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/core/call.h"
 
 /* Other connections free the budget without telling us, so we look again this often. */

@@ -1,9 +1,10 @@
 /* Jittered exponential backoff. */
 #include "rpc/core/backoff.h"
 
+#include <stdbool.h>
 #include <sys/random.h>
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 
 #define JITTER_DIVISOR 3
 

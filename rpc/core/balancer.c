@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/core/channel.h"
 
 /* DNS does not announce changes. */

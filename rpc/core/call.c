@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/references.h"
 #include "rpc/base/reuse.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/channel.h"
 
 #define MOST_SPARE_CALLS 512

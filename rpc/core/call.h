@@ -23,20 +23,20 @@ enum call_flags {
     CALL_FINISHING = 1 << 2,   /* a handler's claim to set `result` */
     CALL_LISTENING = 1 << 3,   /* `listener` is set */
     CALL_PAUSED = 1 << 4,
-    CALL_WANTS_ROOM = 1 << 5,    /* cleared by the loop when there is some */
-    CALL_WATCHED = 1 << 6,       /* some thread waits on `changed` */
-    CALL_POSTED = 1 << 7,        /* `nudge` is on its way to the loop */
-    CALL_HAS_CHILDREN = 1 << 20, /* `children` is set up */
-    CALL_LAUNCHING = 1 << 21,    /* the loop must not settle it yet, even if it has ended */
-    CALL_SENDS_HEADERS = 1 << 19,
+    CALL_WANTS_ROOM = 1 << 5,   /* cleared by the loop when there is some */
+    CALL_WATCHED = 1 << 6,      /* some thread waits on `changed` */
+    CALL_POSTED = 1 << 7,       /* `nudge` is on its way to the loop */
+    CALL_HAS_CHILDREN = 1 << 8, /* `children` is set up */
+    CALL_LAUNCHING = 1 << 9,    /* the loop must not settle it yet, even if it has ended */
+    CALL_SENDS_HEADERS = 1 << 10,
 
     /* Set by whoever is first to know how the call ends. */
-    CALL_ENDING = 1 << 8, /* the claim to set `outcome` */
-    CALL_ENDED = 1 << 9,  /* it is set, and unread messages no longer count */
+    CALL_ENDING = 1 << 11, /* the claim to set `outcome` */
+    CALL_ENDED = 1 << 12,  /* it is set, and unread messages no longer count */
 
     /* Set by the loop. */
-    CALL_INPUT_ENDED = 1 << 10, /* no more messages will come; for a client, `result` is set */
-    CALL_SETTLED = 1 << 11,     /* the loop is done with the call */
+    CALL_INPUT_ENDED = 1 << 13, /* no more messages will come; for a client, `result` is set */
+    CALL_SETTLED = 1 << 14,     /* the loop is done with the call */
 };
 
 struct hydra_call {
@@ -233,8 +233,7 @@ void hy_call_clear_arena(hydra_call *call);
 parcel *hy_call_take_parcel(hydra_call *call);
 void hy_call_consume(hydra_call *call, parcel *message);
 
-/* Decodes a held reply for hydra_message_free(). Returns NULL, having ended the call, if it is bad.
- */
+/* Decodes a held reply for hydra_message_free(). If it is bad, ends the call and returns NULL. */
 ProtobufCMessage *hy_call_decode_owned(hydra_call *call, const parcel *held);
 
 /* ---- handler.c: inside the loop ---- */

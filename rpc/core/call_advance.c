@@ -107,8 +107,8 @@ static void conclude_client(hydra_call *call) {
         return;
     }
     if (!hy_call_has(call, CALL_LISTENING)) {
-        settle(call,
-               &call->result); /* the user's thread reads what is left, and picks the outcome */
+        /* The user's thread reads what is left, and picks the outcome. */
+        settle(call, &call->result);
         return;
     }
     if (hy_call_has(call, CALL_INPUT_ENDED) &&

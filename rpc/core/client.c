@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/options.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/call.h"
 #include "rpc/core/channel.h"
 #include "rpc/transport/frame.h"
@@ -260,8 +260,7 @@ void hydra_call_destroy(hydra_call *call) {
     }
     hydra_call_cancel(call);
     if (call->received_headers || call->received_trailers) {
-        /* The loop may be adding to them right now. It will not again, now that the call is over.
-         */
+        /* The loop may be adding to them right now, but will not once the call is over. */
         pthread_mutex_lock(&call->lock);
         pthread_mutex_unlock(&call->lock);
     }

@@ -1,4 +1,4 @@
-/* A connection's life: connecting, greeting, keeping alive and closing. */
+/* A connection's life: connecting, greeting and closing. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/references.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/call.h"
 #include "rpc/core/connection_private.h"
 #include "rpc/transport/socket.h"

@@ -78,8 +78,9 @@ struct connection {
     char address[ADDRESS_TEXT_SIZE];
 };
 
-/* Both return NULL on failure, and run no event before they return. A server dials with no
- * `named`. */
+/* These three return NULL on failure, and run no event before they return. */
+
+/* `named` is NULL when a server dials. */
 connection *hy_connection_dial(hydra_loop *loop, endpoint *endpoint, const socket_address *peer,
                                const address *named, hydra_status *status);
 /* Takes `fd` either way. */

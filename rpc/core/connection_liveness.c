@@ -1,9 +1,8 @@
-/* Finding peers that have fallen silent, and clients that keep a connection by sending a trickle.
- */
+/* Finding peers that have fallen silent, and clients that hold on by sending a trickle. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/core/connection_private.h"
 
 #define LEAST_BYTES_PER_PERIOD 1024

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/backoff.h"
 #include "rpc/discovery/advertiser.h"
 
@@ -13,7 +13,7 @@
 #define STAGGER_US (250 * MICROSECONDS_PER_MS)
 
 /* Long enough for a server that has just started to probe for its name and announce it. */
-#define MDNS_WAIT_SECONDS 4
+#define MDNS_WAIT_US (4 * MICROSECONDS_PER_SECOND)
 
 #define FIRST_BACKOFF_US (INT64_C(100) * MICROSECONDS_PER_MS)
 #define LONGEST_BACKOFF_US (INT64_C(10000) * MICROSECONDS_PER_MS)
@@ -291,8 +291,7 @@ static void start_race(dialer *dialer) {
     race->stagger.expired = on_stagger;
     race->mdns_wait.expired = on_mdns_wait;
     hy_list_init(&race->connections);
-    hy_timer_start(dialer->loop, &race->mdns_wait,
-                   hy_now_us() + MDNS_WAIT_SECONDS * 1000 * MICROSECONDS_PER_MS);
+    hy_timer_start(dialer->loop, &race->mdns_wait, hy_now_us() + MDNS_WAIT_US);
     hy_dialer_look_up(dialer);
 }
 

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/options.h"
 #include "rpc/base/references.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/loop/loop.h"
 #include "rpc/transport/frame.h"
 #include "rpc/transport/tls.h"

@@ -1,6 +1,5 @@
 /* The answering end of a call: admitting it, running its handler, and what the handler may do. */
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/call.h"
 #include "rpc/core/services.h"
 

@@ -2,8 +2,8 @@
 #include "rpc/core/interceptors.h"
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/call.h"
 
 bool hy_interceptors_copy(interceptors *to, const hydra_interceptor *given, size_t count,

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/transport/socket.h"
 
 #define MOST_ACCEPTS_PER_TURN 64

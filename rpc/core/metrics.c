@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/codec/text.h"
 #include "rpc/core/registry.h"
 
 #define CALLS "hydra_server_calls_total"
 #define LATENCY "hydra_server_call_duration_seconds"
 #define UNKNOWN_METHOD "unknown"
-#define MICROSECONDS_PER_SECOND 1000000
 
 /* The labels are spelled out, because printf() writes fractions by the locale. */
 static const struct {

@@ -1,4 +1,4 @@
-/* The threads that run blocking handlers. They start as work needs them. */
+/* Threads for blocking handlers or long conversions. They start as work needs them. */
 #ifndef HYDRA_CORE_POOL_H
 #define HYDRA_CORE_POOL_H
 

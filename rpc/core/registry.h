@@ -14,7 +14,7 @@ typedef struct route {
     hydra_binding binding;
     const void *handlers;
     void *state;
-    tally *tallies; /* by a loop's worker_number */
+    tally *tallies; /* by a connection's worker_number */
 } route;
 
 typedef struct registry {

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/core/backoff.h"
 #include "rpc/core/call.h"
 #include "rpc/core/channel.h"

@@ -8,9 +8,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/options.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/reflection/reflection.h"
 #include "rpc/transport/tls.h"
 
@@ -38,7 +38,7 @@ static bool check_options(const hydra_server_options *options, hydra_status *sta
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "blocking_threads is negative");
     }
     return (!options->advertise || hy_discovery_check_name(options->advertise, status)) &&
-           (!options->tls || hy_tls_check_for_server(options->tls, status));
+           (!options->tls || hy_tls_take_for_server(options->tls, status));
 }
 
 static bool make_endpoint(hydra_server *server, const hydra_server_options *options,

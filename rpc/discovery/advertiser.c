@@ -15,8 +15,8 @@
 #include <sys/random.h>
 
 #include "rpc/base/bytes.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/base/utf8.h"
 #include "rpc/discovery/daemon_link.h"
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/discovery/advertiser.h"
 #include "rpc/discovery/sighting.h"
 

@@ -1,7 +1,7 @@
 /* Keeping a client of avahi-daemon. Its callbacks only start a timer, so nothing is re-entered. */
 #include "rpc/discovery/daemon_link.h"
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 
 #define RETRY_US (500 * MICROSECONDS_PER_MS)
 

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 
 #include "rpc/base/buffer.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/list.h"
 #include "rpc/base/spares.h"
 #include "rpc/base/timer_heap.h"

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 
 #include "rpc/base/block.h"
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/loop/private.h"
 
 #define LARGEST_SPARE_BUFFER_BYTES (1024 * 1024)
 
 /* So few reads gain nothing from spares, and may be only pings and reports. */
-#define QUIET_PERIOD_US (1000 * MICROSECONDS_PER_MS)
+#define QUIET_PERIOD_US MICROSECONDS_PER_SECOND
 #define LEAST_US_PER_QUIET_READ (100 * MICROSECONDS_PER_MS)
 
 void hy_loop_lend_buffer(hydra_loop *loop, buffer *buffer) {

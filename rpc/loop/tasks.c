@@ -6,14 +6,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/loop/private.h"
 
 /* Tasks that keep deferring more tasks must not keep the loop from its sockets. */
 #define DEFERRED_ROUNDS_PER_TURN 4
 
 /* How often a thread that waits for a loop checks that the loop's thread still exists. */
-#define DRIVER_CHECK_NS 10000000
-#define NANOSECONDS_PER_SECOND 1000000000
+#define DRIVER_CHECK_US (10 * MICROSECONDS_PER_MS)
 
 _Thread_local hydra_loop *hy_current_loop;
 
@@ -219,10 +219,7 @@ static bool take_over(hydra_loop *loop) {
 }
 
 static void wait_a_moment(fence *fence) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec += (until.tv_nsec + DRIVER_CHECK_NS) / NANOSECONDS_PER_SECOND;
-    until.tv_nsec = (until.tv_nsec + DRIVER_CHECK_NS) % NANOSECONDS_PER_SECOND;
+    struct timespec until = hy_timespec_of(hy_now_us() + DRIVER_CHECK_US);
     pthread_cond_clockwait(&fence->passed, &fence->loop->lock, CLOCK_MONOTONIC, &until);
 }
 

@@ -5,10 +5,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/loop/private.h"
-
-#define MICROSECONDS_PER_SECOND 1000000
 
 /* The clock is only ever set earlier, so calls with one timeout cost no system call each. */
 static void wake_by(hydra_loop *loop, int64_t at_us) {
@@ -16,10 +14,7 @@ static void wake_by(hydra_loop *loop, int64_t at_us) {
         return;
     }
     loop->clock_set_for_us = at_us;
-    struct itimerspec setting = {
-        .it_value.tv_sec = at_us / MICROSECONDS_PER_SECOND,
-        .it_value.tv_nsec = at_us % MICROSECONDS_PER_SECOND * 1000,
-    };
+    struct itimerspec setting = {.it_value = hy_timespec_of(at_us)};
     timerfd_settime(loop->clock.fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

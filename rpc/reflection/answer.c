@@ -27,7 +27,7 @@ typedef struct answer {
 
 static bool not_found(answer *answer, const char *kind, const char *name) {
     return hydra_status_set(&answer->status, HYDRA_NOT_FOUND, "the server has no %s \"%s\"", kind,
-                            hy_excerpt(hy_slice_of(name)).text);
+                            hy_excerpt(hy_slice_of_text(name)).text);
 }
 
 static bool gather_files(answer *answer, const hydra_call *call) {

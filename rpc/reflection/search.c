@@ -59,30 +59,6 @@ static const scope file_scope = {{
     {FILE_EXTENSION, &leaf_scope},
 }};
 
-/* Moves to just after the next tag of this field. */
-static bool seek(wire_reader *reader, uint32_t number, wire_type type) {
-    uint32_t tag;
-    while (hy_wire_read_tag(reader, &tag)) {
-        if (tag == hy_wire_tag(number, type)) {
-            return true;
-        }
-        if (hy_wire_skip(reader, tag, 0) != WIRE_SKIPPED) {
-            break;
-        }
-    }
-    return false;
-}
-
-static bool next_child(wire_reader *reader, uint32_t number, slice *child) {
-    return seek(reader, number, WIRE_LENGTH) && hy_wire_read_delimited(reader, child);
-}
-
-static slice string_in(slice definition, uint32_t number) {
-    wire_reader reader = hy_wire_reader(definition);
-    slice text;
-    return next_child(&reader, number, &text) ? text : hy_slice_of("");
-}
-
 /* What follows `prefix` in a dotted name: "" if that is all of it, or NULL if it is no prefix. */
 static const char *after_prefix(const char *name, slice prefix) {
     if (strnlen(name, prefix.size) < prefix.size || memcmp(name, prefix.data, prefix.size) != 0) {
@@ -99,8 +75,8 @@ static bool scope_defines(const scope *scope, slice definition, const char *name
     for (size_t i = 0; scope->children[i].number != 0; i++) {
         wire_reader reader = hy_wire_reader(definition);
         slice child;
-        while (next_child(&reader, scope->children[i].number, &child)) {
-            const char *rest = after_prefix(name, string_in(child, ANY_NAME));
+        while (hy_wire_next_delimited(&reader, scope->children[i].number, &child)) {
+            const char *rest = after_prefix(name, hy_wire_find_delimited(child, ANY_NAME));
             if (rest && (!*rest || scope_defines(scope->children[i].scope, child, rest))) {
                 return true;
             }
@@ -111,18 +87,19 @@ static bool scope_defines(const scope *scope, slice definition, const char *name
 
 bool hy_file_defines(const hydra_proto_file *file, const char *symbol) {
     slice definition = {file->descriptor, file->descriptor_size};
-    slice package = string_in(definition, FILE_PACKAGE);
+    slice package = hy_wire_find_delimited(definition, FILE_PACKAGE);
     const char *name = package.size ? after_prefix(symbol, package) : symbol;
     return name && scope_defines(&file_scope, definition, name);
 }
 
 static bool add_if_extends(slice field, const char *type, buffer *numbers) {
-    slice extendee = string_in(field, FIELD_EXTENDEE); /* a dot and a full name */
+    slice extendee = hy_wire_find_delimited(field, FIELD_EXTENDEE); /* a dot and a full name */
     wire_reader reader = hy_wire_reader(field);
     uint64_t number;
     if (extendee.size == 0 ||
         hy_slice_compare((slice){extendee.data + 1, extendee.size - 1}, type) ||
-        !seek(&reader, FIELD_NUMBER, WIRE_VARINT) || !hy_wire_read_varint(&reader, &number)) {
+        !hy_wire_seek(&reader, FIELD_NUMBER, WIRE_VARINT) ||
+        !hy_wire_read_varint(&reader, &number)) {
         return true;
     }
     return hy_buffer_append(numbers, &(int32_t){(int32_t)number}, sizeof(int32_t));
@@ -131,13 +108,13 @@ static bool add_if_extends(slice field, const char *type, buffer *numbers) {
 static bool list_extensions(slice definition, bool is_file, const char *type, buffer *numbers) {
     slice child;
     wire_reader reader = hy_wire_reader(definition);
-    while (next_child(&reader, is_file ? FILE_EXTENSION : MESSAGE_EXTENSION, &child)) {
+    while (hy_wire_next_delimited(&reader, is_file ? FILE_EXTENSION : MESSAGE_EXTENSION, &child)) {
         if (!add_if_extends(child, type, numbers)) {
             return false;
         }
     }
     reader = hy_wire_reader(definition);
-    while (next_child(&reader, is_file ? FILE_MESSAGE : MESSAGE_NESTED, &child)) {
+    while (hy_wire_next_delimited(&reader, is_file ? FILE_MESSAGE : MESSAGE_NESTED, &child)) {
         if (!list_extensions(child, false, type, numbers)) {
             return false;
         }

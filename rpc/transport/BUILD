@@ -11,6 +11,7 @@ cc_library(
         "grpc*.c",
         "session*.c",
     ]) + [
+        "budget.c",
         "framed.h",
         "grpc.h",
         "gzip.c",
@@ -18,6 +19,7 @@ cc_library(
         "session_private.h",
     ],
     hdrs = [
+        "budget.h",
         "frame.h",
         "grpc_headers.h",
         "gzip.h",

@@ -1,7 +1,7 @@
 /* Sending: turning streams' messages into frames, and choosing whose turn it is. */
 #include "rpc/base/bytes.h"
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
 #include "rpc/transport/framed.h"
 
 /* Large messages take turns in groups of this size, since the peer must buffer each that begins. */

@@ -1,6 +1,6 @@
 /* gRPC: receiving requests, replies and statuses from nghttp2's callbacks. */
 #include "rpc/base/bytes.h"
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/transport/grpc.h"
 
 #define HTTP_OK 200

@@ -1,6 +1,6 @@
 /* gRPC: sending requests, replies and statuses. nghttp2 pulls messages as its windows allow. */
 #include "rpc/base/bytes.h"
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/transport/grpc.h"
 
 #define CONTENT_TYPE "application/grpc"

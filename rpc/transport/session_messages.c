@@ -6,7 +6,7 @@
  * unread stream holds at most one message and one window.
  */
 #include "rpc/base/bytes.h"
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/transport/session_private.h"
 
 /* Credit is returned in pieces of at least this fraction of the window, to save frames. */
@@ -18,7 +18,7 @@
 /* While room is short, a peer that holds some must send this much of its messages in this time. */
 #define LEAST_PROGRESS_BYTES (256 * 1024)
 #define STALL_LIMIT_SECONDS 30
-#define STALL_LIMIT_US (STALL_LIMIT_SECONDS * 1000 * (int64_t)MICROSECONDS_PER_MS)
+#define STALL_LIMIT_US (STALL_LIMIT_SECONDS * (int64_t)MICROSECONDS_PER_SECOND)
 
 static size_t missing_bytes(const stream *stream) {
     return stream->partial_total_bytes - stream->partial->size;

@@ -23,8 +23,8 @@ typedef struct tls_link {
 
 hydra_tls *hy_tls_retain(hydra_tls *tls);
 
-/* Whether a server can use these settings. If not, says why. */
-bool hy_tls_check_for_server(hydra_tls *tls, hydra_status *status);
+/* Fails unless a server can use these settings. From then on, updates must suit one too. */
+bool hy_tls_take_for_server(hydra_tls *tls, hydra_status *status);
 
 /* `dialled_name` is what a client expects unless its settings name the peer; NULL for a server. */
 tls_link *hy_tls_link_create(hydra_tls *tls, const char *dialled_name, bool dials_grpc,

@@ -14,8 +14,9 @@
 
 struct hydra_tls {
     atomic_int references;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* for the rest */
     tls_settings *settings;
+    bool has_served; /* so an update must suit a server too */
 };
 
 /* A PEM item, as the options give it. */
@@ -251,6 +252,17 @@ static bool check_no_weaker(const tls_settings *old, const tls_settings *new,
                                         dropped);
 }
 
+static bool check_for_server(const tls_settings *settings, hydra_status *status) {
+    if (!SSL_CTX_get0_certificate(settings->context)) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "a server's TLS options need a certificate and a key");
+    }
+    bool checks_clients = settings->peer_name || settings->optional_client_certificate;
+    return !checks_clients || settings->has_authority ||
+           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                            "a server needs an authority to check its clients' certificates");
+}
+
 bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size_t options_size,
                             hydra_status *status) {
     hydra_tls_options options;
@@ -264,7 +276,8 @@ bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size
     settings->references = 1;
     bool is_good = fill_settings(settings, &options, status);
     pthread_mutex_lock(&tls->lock);
-    is_good = is_good && check_no_weaker(tls->settings, settings, status);
+    is_good = is_good && check_no_weaker(tls->settings, settings, status) &&
+              (!tls->has_served || check_for_server(settings, status));
     tls_settings *unused = is_good ? tls->settings : settings;
     tls->settings = is_good ? settings : tls->settings;
     pthread_mutex_unlock(&tls->lock);
@@ -311,17 +324,10 @@ tls_settings *hy_tls_current_settings(hydra_tls *tls) {
     return settings;
 }
 
-bool hy_tls_check_for_server(hydra_tls *tls, hydra_status *status) {
-    tls_settings *settings = hy_tls_current_settings(tls);
-    bool has_certificate = SSL_CTX_get0_certificate(settings->context) != NULL;
-    bool checks_clients = settings->peer_name || settings->optional_client_certificate;
-    bool lacks_authority = checks_clients && !settings->has_authority;
-    hy_tls_settings_release(settings);
-    if (!has_certificate) {
-        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                                "a server's TLS options need a certificate and a key");
-    }
-    return !lacks_authority ||
-           hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
-                            "a server needs an authority to check its clients' certificates");
+bool hy_tls_take_for_server(hydra_tls *tls, hydra_status *status) {
+    pthread_mutex_lock(&tls->lock);
+    bool suits = check_for_server(tls->settings, status);
+    tls->has_served |= suits;
+    pthread_mutex_unlock(&tls->lock);
+    return suits;
 }

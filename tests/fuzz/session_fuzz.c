@@ -8,10 +8,9 @@
  */
 #include <stdlib.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/transport/frame.h"
 #include "tests/fuzz/end.h"
-
-#define MICROSECONDS_PER_SECOND 1000000
 
 /* These keep one input quick. A conversation that is cut short is not checked for being stuck. */
 #define MOST_STEPS 256

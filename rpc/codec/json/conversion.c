@@ -1,6 +1,7 @@
 /* The public JSON functions, and what reading and writing share. */
 #include "rpc/codec/json/conversion.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "rpc/base/options.h"
@@ -56,11 +57,28 @@ const message_type *hy_json_resolve_any(conversion *conversion, slice url, const
     return type;
 }
 
-static size_t limit_from(int64_t option, size_t standard, size_t ceiling) {
-    if (option == 0) {
-        return standard;
+static bool read_limit(const char *name, int64_t given, size_t standard, size_t ceiling,
+                       size_t *limit, hydra_status *status) {
+    if (given < HYDRA_UNLIMITED) {
+        return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
+                                "%s is %" PRId64
+                                "; give a positive number, 0 for the default, or HYDRA_UNLIMITED",
+                                name, given);
     }
-    return option < 0 || (uint64_t)option > ceiling ? ceiling : (size_t)option;
+    bool is_lifted = given == HYDRA_UNLIMITED || (uint64_t)given > ceiling;
+    *limit = given == 0 ? standard : is_lifted ? ceiling : (size_t)given;
+    return true;
+}
+
+static bool read_limits(conversion *conversion, hydra_status *status) {
+    const hydra_json_options *given = &conversion->options;
+    decode_limits *limits = &conversion->limits;
+    return read_limit("max_json_bytes", given->max_json_bytes, DEFAULT_MAX_JSON_BYTES,
+                      LARGEST_SIZE_LIMIT, &conversion->max_json_bytes, status) &&
+           read_limit("max_decoded_bytes", given->max_decoded_bytes, DEFAULT_MAX_DECODED_BYTES,
+                      LARGEST_SIZE_LIMIT, &limits->max_decoded_bytes, status) &&
+           read_limit("max_nesting", given->max_nesting, DEFAULT_MAX_NESTING, LARGEST_MAX_NESTING,
+                      &limits->max_nesting, status);
 }
 
 /* Returns the named type, or NULL. Reset the conversion's arena either way. */
@@ -69,22 +87,16 @@ static const message_type *start(conversion *conversion, const hydra_schema *sch
                                  size_t options_size, hydra_status *status) {
     hydra_json_options *ours = &conversion->options;
     hy_arena_init(&conversion->arena, NULL, 0);
-    if (!hy_options_read(ours, sizeof *ours, options, options_size, status)) {
+    if (!hy_options_read(ours, sizeof *ours, options, options_size, status) ||
+        !read_limits(conversion, status)) {
         return NULL;
     }
     conversion->schema = schema;
-    conversion->max_json_bytes =
-        limit_from(ours->max_json_bytes, DEFAULT_MAX_JSON_BYTES, LARGEST_SIZE_LIMIT);
-    conversion->limits = (decode_limits){
-        .max_nesting = limit_from(ours->max_nesting, DEFAULT_MAX_NESTING, LARGEST_MAX_NESTING),
-        .max_decoded_bytes =
-            limit_from(ours->max_decoded_bytes, DEFAULT_MAX_DECODED_BYTES, LARGEST_SIZE_LIMIT),
-    };
     conversion->decoder = hy_decoder_start(&conversion->limits, &conversion->arena, status);
     const symbol *found = hy_schema_find_loosely(schema, type_name);
     if (!found || !found->type) {
         hydra_status_set(status, HYDRA_NOT_FOUND, "the schema has no message type \"%s\"",
-                         hy_excerpt(hy_slice_of(type_name)).text);
+                         hy_excerpt(hy_slice_of_text(type_name)).text);
         return NULL;
     }
     return found->type;
@@ -106,6 +118,10 @@ char *hydra_json_from_bytes_sized(const hydra_schema *schema, const char *type, 
 char *hydra_json_from_message_sized(const hydra_schema *schema, const ProtobufCMessage *message,
                                     const hydra_json_options *options, size_t options_size,
                                     hydra_status *status) {
+    if (!message) {
+        hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "the message to write as JSON is NULL");
+        return NULL;
+    }
     size_t size_bytes;
     uint8_t *data = hydra_message_encode(message, &size_bytes, status);
     if (!data) {

@@ -121,7 +121,7 @@ static bool oneof_is_taken(conversion *conversion, const ProtobufCMessage *messa
         index++;
     }
     return hy_json_fail(conversion, path, "cannot be set beside \"%s\", which is in the same oneof",
-                        hy_excerpt(hy_slice_of(type->json_names[index])).text);
+                        hy_excerpt(hy_slice_of_text(type->json_names[index])).text);
 }
 
 /* For most fields null means "not set". For these it is a value. */

@@ -81,7 +81,7 @@ void hy_write_string(writer *writer, slice text) {
 static slice format_integral(ProtobufCType type, const void *value, char text[INTEGER_TEXT_SIZE]) {
     switch (type) {
     case PROTOBUF_C_TYPE_BOOL:
-        return hy_slice_of(hy_load_32(value) ? "true" : "false");
+        return hy_slice_of_text(hy_load_32(value) ? "true" : "false");
     case PROTOBUF_C_TYPE_UINT32:
     case PROTOBUF_C_TYPE_FIXED32:
     case PROTOBUF_C_TYPE_UINT64:
@@ -96,7 +96,7 @@ static slice format_integral(ProtobufCType type, const void *value, char text[IN
     default:
         snprintf(text, INTEGER_TEXT_SIZE, "%" PRId32, (int32_t)hy_load_32(value));
     }
-    return hy_slice_of(text);
+    return hy_slice_of_text(text);
 }
 
 static void write_integral(writer *writer, ProtobufCType type, const void *value) {
@@ -127,7 +127,7 @@ static void write_enum(writer *writer, const ProtobufCFieldDescriptor *field, in
     const enum_proto *enumeration = hy_field_enum(field);
     for (size_t i = 0; i < enumeration->n_value && !writer->conversion->options.enum_numbers; i++) {
         if (enumeration->value[i]->number == number) {
-            hy_write_string(writer, hy_slice_of(enumeration->value[i]->name));
+            hy_write_string(writer, hy_slice_of_text(enumeration->value[i]->name));
             return;
         }
     }
@@ -241,7 +241,7 @@ bool hy_write_members(writer *writer, const ProtobufCMessage *message, const fie
         }
         const char *name =
             writer->conversion->options.proto_names ? field->name : type->json_names[i];
-        hy_write_key(writer, hy_slice_of(name));
+        hy_write_key(writer, hy_slice_of_text(name));
         if (!hy_write_field(writer, message, field, &(field_path){.parent = path, .name = name})) {
             return false;
         }

@@ -93,13 +93,13 @@ static bool write_any_content(writer *writer, slice url, slice bytes, const fiel
     if (!content) {
         return false;
     }
-    hy_write_key(writer, hy_slice_of(ANY_TYPE_KEY));
+    hy_write_key(writer, hy_slice_of_text(ANY_TYPE_KEY));
     hy_write_string(writer, url);
     bool written;
     if (type->well_known == WELL_KNOWN_NONE) {
         written = hy_write_members(writer, content, path);
     } else {
-        hy_write_key(writer, hy_slice_of(ANY_VALUE_KEY));
+        hy_write_key(writer, hy_slice_of_text(ANY_VALUE_KEY));
         written =
             hy_write_message(writer, content, &(field_path){.parent = path, .name = ANY_VALUE_KEY});
     }

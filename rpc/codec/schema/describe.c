@@ -102,7 +102,7 @@ static const message_proto *map_entry_of(const describer *describer, const field
     if (field->type != PROTO_TYPE(MESSAGE) || field->label != PROTO_LABEL(REPEATED)) {
         return NULL;
     }
-    const symbol *type = hy_schema_find(describer->schema, hy_slice_of(field->type_name + 1));
+    const symbol *type = hy_schema_find(describer->schema, hy_slice_of_text(field->type_name + 1));
     return hy_message_is_map_entry(type->proto.message) ? type->proto.message : NULL;
 }
 
@@ -139,7 +139,7 @@ static void write_default(describer *describer, const field_proto *field) {
     }
     const char *quote = field->type == PROTO_TYPE(BYTES) ? "\"" : ""; /* these come escaped */
     hy_text_add(&describer->text, quote);
-    write_untrusted(describer, hy_slice_of(field->default_value));
+    write_untrusted(describer, hy_slice_of_text(field->default_value));
     hy_text_add(&describer->text, quote);
 }
 
@@ -251,7 +251,7 @@ static void write_message_ranges(describer *describer, const message_proto *mess
 static void write_child(describer *describer, const symbol *parent, const char *name) {
     char full_name[MAX_NAME_BYTES + 1];
     snprintf(full_name, sizeof full_name, "%s.%s", parent->name, name);
-    write_symbol(describer, hy_schema_find(describer->schema, hy_slice_of(full_name)));
+    write_symbol(describer, hy_schema_find(describer->schema, hy_slice_of_text(full_name)));
 }
 
 static void write_message(describer *describer, const symbol *target) {
@@ -327,7 +327,7 @@ char *hydra_schema_describe(const hydra_schema *schema, const char *symbol, hydr
     const struct symbol *target = hy_schema_find_loosely(schema, symbol);
     if (!target) {
         hydra_status_set(status, HYDRA_NOT_FOUND, "the schema has no symbol \"%s\"",
-                         hy_excerpt(hy_slice_of(symbol)).text);
+                         hy_excerpt(hy_slice_of_text(symbol)).text);
         return NULL;
     }
     describer describer = {
@@ -336,7 +336,7 @@ char *hydra_schema_describe(const hydra_schema *schema, const char *symbol, hydr
         .text = {.max_bytes = MAX_DESCRIPTION_BYTES, .limit_name = "the limit of a description"},
     };
     hy_text_format(&describer.text, "// %s, from ", target->name);
-    write_untrusted(&describer, hy_slice_of(target->file->name));
+    write_untrusted(&describer, hy_slice_of_text(target->file->name));
     hy_text_add(&describer.text, "\n");
     write_symbol(&describer, target);
     return hy_text_finish(&describer.text, status);

@@ -168,7 +168,7 @@ const symbol *hy_schema_find_loosely(const hydra_schema *schema, const char *nam
     if (slash) {
         *slash = '.';
     }
-    return hy_schema_find(schema, hy_slice_of(dotted));
+    return hy_schema_find(schema, hy_slice_of_text(dotted));
 }
 
 const message_type *hy_schema_find_type(const hydra_schema *schema, slice name) {

@@ -29,7 +29,7 @@ char *hy_schema_join(schema_builder *builder, const char *first, const char *sec
 bool hy_schema_invalid(schema_builder *builder, const char *name, const char *reason) {
     return hydra_status_set(builder->status, HYDRA_INVALID_ARGUMENT,
                             "the definition of %s is invalid: %s",
-                            hy_excerpt(hy_slice_of(name)).text, reason);
+                            hy_excerpt(hy_slice_of_text(name)).text, reason);
 }
 
 /* ---- Listing ---- */
@@ -50,7 +50,7 @@ static const symbol *add_symbol(schema_builder *builder, symbol place, const cha
         strlen(scope) + strlen(name) >= MAX_NAME_BYTES) {
         hydra_status_set(builder->status, HYDRA_RESOURCE_EXHAUSTED,
                          "%s: a schema may have at most %d symbols, with names of at most %d bytes",
-                         hy_excerpt(hy_slice_of(place.file->name)).text, MAX_SYMBOLS,
+                         hy_excerpt(hy_slice_of_text(place.file->name)).text, MAX_SYMBOLS,
                          MAX_NAME_BYTES);
         return NULL;
     }
@@ -193,7 +193,7 @@ symbol *hy_schema_resolve(schema_builder *builder, const symbol *user, const cha
         hy_schema_invalid(builder, user->name, "it refers to a type without its full name");
         return NULL;
     }
-    slice name = hy_slice_of(reference + 1);
+    slice name = hy_slice_of_text(reference + 1);
     symbol *found = hy_schema_find(builder->schema, name);
     if (!found || found->kind != kind) {
         hydra_status_set(builder->status, HYDRA_NOT_FOUND,

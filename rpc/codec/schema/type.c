@@ -48,7 +48,7 @@ static const char *fault_in_field(const member *member) {
     if (!field->has_type || field->type < PROTO_TYPE(DOUBLE) || field->type > PROTO_TYPE(SINT64)) {
         return "a field's type is unknown";
     }
-    if (field->json_name && !hy_utf8_is_valid(hy_slice_of(field->json_name))) {
+    if (field->json_name && !hy_utf8_is_valid(hy_slice_of_text(field->json_name))) {
         return "a field's JSON name is not UTF-8";
     }
     if (field->label < PROTO_LABEL(OPTIONAL) || field->label > PROTO_LABEL(REPEATED)) {

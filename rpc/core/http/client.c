@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rpc/base/thread.h"
+#include "rpc/base/clock.h"
 #include "rpc/core/http/private.h"
 
 /* A request must be whole, or longer by this much, after each slow_input_timeout_ms. */
@@ -22,7 +22,6 @@
 #define PROMPT_INPUT_BYTES ((size_t)64 * 1024)
 #define GATHERED_BYTES_PER_US 512
 
-#define MICROSECONDS_PER_SECOND 1000000
 #define KEEPALIVE_PROBES 4
 #define LONGEST_TCP_KEEPALIVE_SECONDS 32767
 
@@ -258,6 +257,7 @@ static struct bufferevent *create(gateway *gateway, struct event_base *base, boo
     hy_task_init(&client->step, on_step);
     hy_list_append(&gateway->clients, &client->link);
     gateway->client_count++;
+    gateway->is_failing = false;
     hy_gateway_review(gateway);
     schedule(client);
     return client->socket;

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "rpc/base/clock.h"
 #include "rpc/base/status.h"
-#include "rpc/base/thread.h"
-#include "rpc/core/call.h"
 #include "rpc/core/http/private.h"
 
 /* Room for the request line and HTTP's own headers, beyond max_metadata_bytes. */
@@ -23,48 +22,6 @@
 
 /* evhttp keeps a listener's context for itself. */
 static _Thread_local gateway *this_gateway;
-
-static char *write_metrics(const hydra_server *server, hydra_status *status) {
-    char *own = hydra_server_metrics(server, status);
-    char *more = own && server->metrics ? server->metrics(server->context) : NULL;
-    if (!more) {
-        return own;
-    }
-    char *both = malloc(strlen(own) + strlen(more) + 1);
-    if (both) {
-        stpcpy(stpcpy(both, own), more);
-    } else {
-        hy_status_out_of_memory(status);
-    }
-    free(own);
-    free(more);
-    return both;
-}
-
-static void get_metrics(hydra_call *call, const ProtobufCMessage *request, const void *handlers,
-                        void *server) {
-    (void)request;
-    (void)handlers;
-    hydra_status status;
-    char *text = write_metrics(server, &status);
-    if (!text) {
-        hydra_call_fail(call, status.code, "%s", status.message);
-        return;
-    }
-    hydra_raw_message reply = HYDRA_RAW_MESSAGE_INIT;
-    reply.data = (const uint8_t *)text;
-    reply.size_bytes = strlen(text);
-    hydra_stub_reply(call, &reply.base);
-    free(text);
-}
-
-static bool serve_metrics(hydra_server *server, hydra_status *status) {
-    static const hydra_method method = {HYDRA_METRICS_METHOD, &hydra_raw_message_descriptor,
-                                        &hydra_raw_message_descriptor, HYDRA_IDEMPOTENT};
-    return hy_registry_add_unlisted(server->endpoint->registry,
-                                    &(hydra_binding){&method, get_metrics, false}, server) ||
-           hy_status_out_of_memory(status);
-}
 
 static struct evhttp_bound_socket *bound_at(const gateway *gateway, size_t index) {
     struct evhttp_bound_socket **all = (struct evhttp_bound_socket **)gateway->bound.data;
@@ -97,8 +54,11 @@ static void on_rested(timer *rest) {
 static void on_accept_error(struct evconnlistener *listener, void *http) {
     (void)listener;
     (void)http;
-    hy_log(this_gateway->rules, HYDRA_LOG_WARNING, "cannot accept HTTP connections: %s",
-           hy_error_text(errno));
+    if (!this_gateway->is_failing) {
+        hy_log(this_gateway->rules, HYDRA_LOG_WARNING, "cannot accept HTTP connections: %s%s",
+               hy_error_text(errno), errno == EMFILE ? " (raise `ulimit -n`)" : "");
+    }
+    this_gateway->is_failing = true;
     hy_timer_start(this_gateway->loop, &this_gateway->rest, hy_now_us() + REST_US);
     hy_gateway_review(this_gateway);
 }
@@ -266,9 +226,9 @@ gateway *hy_gateway_create(hydra_server *server, const hydra_server_options *opt
     hy_task_init(&gateway->draining, on_drain);
     hy_task_init(&gateway->aborting, on_abort);
     hy_task_init(&gateway->stopping, on_stop);
-    if ((gateway->tls && !hy_tls_check_for_server(gateway->tls, status)) ||
+    if ((gateway->tls && !hy_tls_take_for_server(gateway->tls, status)) ||
         !take_limits(gateway, server->endpoint, status) ||
-        !bind_addresses(gateway, options->http, status) || !serve_metrics(server, status)) {
+        !bind_addresses(gateway, options->http, status) || !hy_http_serve_metrics(server, status)) {
         hy_gateway_destroy(gateway);
         return NULL;
     }

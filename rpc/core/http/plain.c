@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "rpc/core/http/private.h"
+#include "rpc/transport/frame.h"
 
-#define TLS_HANDSHAKE_RECORD 22
 #define HTTP_FORBIDDEN 403
 #define V4_OFFSET_IN_V6 12
 

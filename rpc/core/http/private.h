@@ -43,6 +43,7 @@ struct gateway {
     struct evhttp *http;
     buffer bound; /* of struct evhttp_bound_socket * */
     timer rest;
+    bool is_failing; /* no connection has been accepted since a failure was logged */
 
     /* For plain HTTP beside HTTPS: see plain.c. */
     struct evhttp *side_http;
@@ -155,6 +156,9 @@ typedef struct exchange {
 
 /* gateway.c: a client has come or gone. */
 void hy_gateway_review(gateway *gateway);
+
+/* metrics_method.c */
+bool hy_http_serve_metrics(hydra_server *server, hydra_status *status);
 
 /* client.c: the first three are evhttp's callbacks, whose context is the gateway. */
 struct bufferevent *hy_http_client_create(struct event_base *base, void *context);

@@ -75,39 +75,20 @@ static slice value_of(const hydra_metadata_entry *entry) {
     return (slice){(const uint8_t *)entry->value, entry->size_bytes};
 }
 
-/* Steps to the next string, bytes or message field that has this number. */
-static bool next_field(wire_reader *reader, uint32_t number, slice *value) {
-    for (uint32_t tag; hy_wire_read_tag(reader, &tag);) {
-        if (tag == hy_wire_tag(number, WIRE_LENGTH)) {
-            return hy_wire_read_delimited(reader, value);
-        }
-        if (hy_wire_skip(reader, tag, 0) != WIRE_SKIPPED) {
-            break;
-        }
-    }
-    return false;
-}
-
-static slice field_of(slice message, uint32_t number) {
-    wire_reader reader = hy_wire_reader(message);
-    slice value;
-    return next_field(&reader, number, &value) ? value : hy_slice_of_text("");
-}
-
 static void add_details(text_builder *text, const hydra_metadata *trailers) {
     slice encoded;
     encoded.data =
         (const uint8_t *)hydra_metadata_get(trailers, HYDRA_STATUS_DETAILS_KEY, &encoded.size);
     wire_reader reader = hy_wire_reader(encoded);
     size_t count = 0;
-    for (slice any; next_field(&reader, STATUS_DETAILS_FIELD, &any); count++) {
-        slice type = field_of(any, ANY_TYPE_FIELD);
+    for (slice any; hy_wire_next_delimited(&reader, STATUS_DETAILS_FIELD, &any); count++) {
+        slice type = hy_wire_find_delimited(any, ANY_TYPE_FIELD);
         const uint8_t *slash = memrchr(type.data, '/', type.size);
         hy_slice_take(&type, slash ? (size_t)(slash - type.data) + 1 : 0);
         hy_text_add(text, count ? ",{\"type\":" : ",\"details\":[{\"type\":");
         add_quoted(text, type);
         hy_text_add(text, ",\"value\":\"");
-        add_unpadded_base64(text, field_of(any, ANY_VALUE_FIELD));
+        add_unpadded_base64(text, hy_wire_find_delimited(any, ANY_VALUE_FIELD));
         hy_text_add(text, "\"}");
     }
     hy_text_add(text, count ? "]" : "");

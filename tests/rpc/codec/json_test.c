@@ -285,6 +285,14 @@ static void limits_are_named(void **state) {
     assert_failure(&status, HYDRA_RESOURCE_EXHAUSTED, "would be longer than 10 bytes");
 }
 
+static void bad_arguments_are_named(void **state) {
+    hydra_status status;
+    free(rewrite(*state, "codec.Item", "{}", &(hydra_json_options){.max_nesting = -2}, &status));
+    assert_failure(&status, HYDRA_INVALID_ARGUMENT, "max_nesting is -2");
+    assert_null(hydra_json_from_message(*state, NULL, NULL, &status));
+    assert_failure(&status, HYDRA_INVALID_ARGUMENT, "is NULL");
+}
+
 static void a_template_shows_every_field_and_reads_back(void **state) {
     char *template = hydra_json_template(*state, "codec.Everything", NULL);
     assert_contains(template, "\"items\": [\n    {\n      \"name\": \"\",\n      \"size\": 0\n");
@@ -332,6 +340,7 @@ int main(void) {
         cmocka_unit_test(generated_messages_convert_both_ways),
         cmocka_unit_test(an_any_can_come_from_another_schema),
         cmocka_unit_test(limits_are_named),
+        cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(a_template_shows_every_field_and_reads_back),
         cmocka_unit_test(damaged_text_is_refused_or_survives_a_round_trip),
     };

@@ -1,5 +1,6 @@
 /* Calls that fail after some or all of their reply has come. */
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -71,6 +72,7 @@ static void take_call(void) {
     if (peer < 0) {
         await_input(listening);
         require((peer = accept(listening, NULL, NULL)) >= 0);
+        setsockopt(peer, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
         put_frame(SETTINGS, 0, LITERAL(""));
         take(PREFACE_BYTES);
     }

@@ -15,16 +15,19 @@ void start_gateway(hydra_server_options options) {
     start_rig(&options, NULL);
 }
 
-int dial(void) {
+int dial_on(int fd) {
     long port = strtol(strchr(hydra_server_http_address(server), ':') + 1, NULL, 10);
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
     struct timeval patience = {.tv_sec = DEADLINE_SECONDS};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     require(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
     return fd;
+}
+
+int dial(void) {
+    return dial_on(socket(AF_INET, SOCK_STREAM, 0));
 }
 
 bool put(int fd, slice bytes) {

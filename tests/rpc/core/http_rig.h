@@ -23,6 +23,7 @@ extern size_t answer_bytes;
 
 void start_gateway(hydra_server_options options);
 int dial(void);
+int dial_on(int fd);
 bool put(int fd, slice bytes);
 
 /* Sends a request for a method of Probe's, and returns `fd`. */

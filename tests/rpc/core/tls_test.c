@@ -157,6 +157,19 @@ static void an_update_cannot_drop_the_checks_on_clients(void **state) {
     hydra_tls_destroy(tls);
 }
 
+static void an_update_cannot_give_a_server_a_name_that_it_would_never_check(void **state) {
+    (void)state;
+    hydra_tls *tls = make_tls(&server_identity, NO_OPTIONS);
+    start_rig(&(hydra_server_options){.tls = tls}, NULL);
+    hydra_tls_options update = {.certificate_pem = server_identity.certificate,
+                                .key_pem = server_identity.key,
+                                .peer_name = "node7"};
+    hydra_status status;
+    assert_false(hydra_tls_update(tls, &update, &status));
+    assert_status(status, HYDRA_INVALID_ARGUMENT, "needs an authority");
+    hydra_tls_destroy(tls);
+}
+
 static void a_mismatch_with_plaintext_is_explained_both_ways(void **state) {
     (void)state;
     serve_as(&server_identity, NO_OPTIONS);
@@ -219,6 +232,7 @@ int main(void) {
         rig_test(a_server_may_demand_one_name_or_no_certificate),
         rig_test(an_expired_certificate_is_refused_until_it_is_renewed),
         rig_test(an_update_cannot_drop_the_checks_on_clients),
+        rig_test(an_update_cannot_give_a_server_a_name_that_it_would_never_check),
         rig_test(a_mismatch_with_plaintext_is_explained_both_ways),
         rig_test(one_file_may_hold_both_key_and_certificate),
         rig_test(bad_options_are_named),

@@ -6,6 +6,7 @@
 #include <hydra/json.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "tests/rpc/core/certificates.h"
@@ -26,6 +27,7 @@ typedef struct variant {
 static identity authority;
 static identity server_identity;
 static const variant *current;
+static atomic_int http_warning_count;
 
 /* Returns whether all went well. It must clean up either way. */
 typedef bool scenario(void);
@@ -40,7 +42,13 @@ static bool accept_failure(const hydra_status *status) {
 
 /* ---- Scenarios ---- */
 
-static bool start_server(void) {
+static void count_http_warning(hydra_log_level level, const char *line, void *context) {
+    (void)context;
+    http_warning_count += level == HYDRA_LOG_WARNING && strstr(line, "cannot accept HTTP");
+}
+
+/* Starting the gateway is slow, so only the scenarios that are about it have one. */
+static bool start_server(bool has_gateway) {
     hydra_status status = {0};
     /* Without an authority, each try would read all the system's. */
     hydra_tls_options own = {.certificate_pem = server_identity.certificate,
@@ -48,8 +56,11 @@ static bool start_server(void) {
                              .optional_client_certificate = true,
                              .key_pem = server_identity.key};
     hydra_tls *tls = current->has_tls ? hydra_tls_create(&own, &status) : NULL;
-    hydra_server_options options = {
-        .listen = "127.0.0.1:0", .http = "127.0.0.1:0", .workers = 1, .tls = tls};
+    hydra_server_options options = {.listen = "127.0.0.1:0",
+                                    .http = has_gateway ? "127.0.0.1:0" : NULL,
+                                    .workers = 1,
+                                    .tls = tls,
+                                    .log = count_http_warning};
     server = tls || !current->has_tls ? hydra_server_create(&options, &status) : NULL;
     hydra_tls_destroy(tls);
     if (server) {
@@ -163,7 +174,7 @@ static void recover(void) {
 }
 
 static bool serve_and_call(void) {
-    return start_server() && open_own_channel(&(hydra_channel_options){.max_attempts = 1}) &&
+    return start_server(false) && open_own_channel(&(hydra_channel_options){.max_attempts = 1}) &&
            make_calls() && read_metrics();
 }
 
@@ -180,7 +191,7 @@ static bool use_gateway(void) {
 }
 
 static bool serve_over_http(void) {
-    return start_server() && use_gateway();
+    return start_server(true) && use_gateway();
 }
 
 static bool convert_json(void) {
@@ -280,7 +291,7 @@ static void starting_survives_each_missing_descriptor(void **state) {
     for (int count = 0; !ok; count++) {
         require(count < MOST_DESCRIPTORS);
         struct rlimit before = leave_descriptors(count);
-        ok = start_server() && open_own_channel(&(hydra_channel_options){0});
+        ok = start_server(true) && open_own_channel(&(hydra_channel_options){0});
         setrlimit(RLIMIT_NOFILE, &before);
         assert_true(count > 0 || !ok);
         if (ok) {
@@ -302,15 +313,19 @@ static double wall_seconds(void) {
 }
 
 /* A slow machine only makes it rest more. */
-static void a_server_that_cannot_accept_rests_between_tries(void **state) {
+static void a_server_that_cannot_accept_warns_once_and_rests(void **state) {
     current = *state;
-    require(start_server() && open_own_channel(&(hydra_channel_options){0}));
+    require(start_server(true) && open_own_channel(&(hydra_channel_options){0}));
+    int http_fd = socket(AF_INET, SOCK_STREAM, 0);
+    http_warning_count = 0;
     struct rlimit before = leave_descriptors(1);
     ending ending = {0};
     long first_count = scarcity_count_accepts();
     require(probe_probe_echo_async(channel, &(Probe__Blob)PROBE__BLOB__INIT, NULL, record_ending,
                                    &ending, NULL));
     wait_until(scarcity_count_accepts() > first_count + 1);
+    dial_on(http_fd);
+    wait_until(http_warning_count > 0);
     double wall_start = wall_seconds();
     double cpu_start = cpu_seconds();
     first_count = scarcity_count_accepts();
@@ -319,7 +334,9 @@ static void a_server_that_cannot_accept_rests_between_tries(void **state) {
     double cpu = cpu_seconds() - cpu_start;
     double tries = (double)(scarcity_count_accepts() - first_count);
     setrlimit(RLIMIT_NOFILE, &before);
+    close(http_fd);
     assert_true(tries / wall < 100 && cpu < wall / 2);
+    assert_int_equal(http_warning_count, 1);
     wait_until(ending.count == 1);
     assert_status(ending.status, HYDRA_OK, "");
 }
@@ -347,7 +364,7 @@ int main(void) {
         over(calls_survive_memory_that_stays_short, grpc),
         over(the_gateway_survives_each_failed_allocation, framed),
         over(starting_survives_each_missing_descriptor, framed_tls),
-        over(a_server_that_cannot_accept_rests_between_tries, framed),
+        over(a_server_that_cannot_accept_warns_once_and_rests, framed),
     };
     return cmocka_run_group_tests(tests, make_identities, NULL);
 }

@@ -186,18 +186,23 @@ static void a_sender_that_ignores_its_credit_is_cut_off(void **state) {
     side_destroy(server);
 }
 
+static void receive_each(side *receiver, const slice *pieces, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        hy_session_receive(&receiver->session, pieces[i]);
+    }
+}
+
 static void a_claim_over_a_limit_ends_only_its_call(void **state) {
     (void)state;
     side *server = side_create(false, &(session_settings){4096, 40, 4096, 4, 1});
-    hy_session_receive(
-        &server->session,
-        BYTES(GREETING OPEN_1 "\0\0\0\x0f\2\0" ID(
-            "\3") "\0\3a/B"
-                  "\0\0\0\x0f\4\x10" ID("\1") "\xff\0\0\0x"
-                                              "\0\0\0\x1a\2\4" ID(
-                                                  "\5") "\0\3a/B\0\0\0\7k\0\0\0\0\0\0"
-                                                        "\0\0\0\x15\2\4" ID(
-                                                            "\7") "\0\3a/B\0\0\0\2k\0"));
+    const slice input[] = {
+        BYTES(GREETING OPEN_1),
+        BYTES("\0\0\0\x0f\2\0" ID("\3") "\0\3a/B"),
+        BYTES("\0\0\0\x0f\4\x10" ID("\1") "\xff\0\0\0x"),
+        BYTES("\0\0\0\x1a\2\4" ID("\5") "\0\3a/B\0\0\0\7k\0\0\0\0\0\0"),
+        BYTES("\0\0\0\x15\2\4" ID("\7") "\0\3a/B\0\0\0\2k\0"),
+    };
+    receive_each(server, input, COUNT(input));
     const char *expected[] = {"max_streams", "max_message_bytes", "max_metadata_bytes",
                               "malformed"};
     const buffer *output = &server->session.output;
@@ -211,13 +216,13 @@ static void a_claim_over_a_limit_ends_only_its_call(void **state) {
 static void what_a_later_version_adds_is_skipped(void **state) {
     (void)state;
     side *server = side_create(false, NULL);
-    hy_session_receive(
-        &server->session,
-        BYTES("\x89HYDRA\0\2"
-              "\0\0\0\x10\1\0" ID("\0") "\x7f\x7f\0\0\0\1"
-                                        "\0\0\0\x0d\x63\xff" ID("\x63") "new"
-                                                                        "\0\0\0\x10\2\x81" ID(
-                                                                            "\1") "\0\3a/Bx"));
+    const slice input[] = {
+        BYTES("\x89HYDRA\0\2"),
+        BYTES("\0\0\0\x10\1\0" ID("\0") "\x7f\x7f\0\0\0\1"),
+        BYTES("\0\0\0\x0d\x63\xff" ID("\x63") "new"),
+        BYTES("\0\0\0\x10\2\x81" ID("\1") "\0\3a/Bx"),
+    };
+    receive_each(server, input, COUNT(input));
     assert_int_equal(server->session.state, SESSION_OPEN);
     assert_memory_equal(server->session.output.data, PREFACE, PREFACE_BYTES);
     assert_int_equal(server->streams[0].message_count, 1);
