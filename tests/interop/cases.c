@@ -13,6 +13,7 @@
 #define CONCURRENT_CALLS 1000
 #define ROUNDS 4
 #define COMPRESSED_ROUNDS 2
+#define DAY_MS INT64_C(86400000)
 
 static const int32_t request_sizes[ROUNDS] = {27182, 8, 1828, 45904};
 static const int32_t response_sizes[ROUNDS] = {31415, 9, 2653, 58979};
@@ -354,6 +355,14 @@ static void timeout_on_sleeping_server(void) {
     empty_unary();
 }
 
+/* Hydra's own, so that the recorded conversations have a timeout in them. */
+static void distant_deadline(void) {
+    hydra_call_options options = {.timeout_ms = DAY_MS};
+    empty *response = TEST(empty_call)(channel, &nothing, &options, &status);
+    expect(response != NULL);
+    hydra_message_free(response);
+}
+
 #define CASE(name)                                                                                 \
     { #name, name }
 
@@ -380,6 +389,7 @@ static const struct {
     CASE(cancel_after_begin),
     CASE(cancel_after_first_response),
     CASE(timeout_on_sleeping_server),
+    CASE(distant_deadline),
 };
 
 bool run_case(const char *name, hydra_channel *given_channel, bool probes) {

@@ -11,6 +11,7 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2
 
 import c_interface
+import generated_interface
 from support import CHECKOUT, program, run
 
 RECORDS = CHECKOUT / "tests/compatibility"
@@ -52,6 +53,7 @@ def describe_field(field, message):
 
 def type_facts(scope, messages, enums, file):
     for enum in enums:
+        yield f"enum {scope}.{enum.name}", f"in {file}"
         for constant in enum.value:
             yield f"value {scope}.{enum.name}.{constant.name}", str(constant.number)
     for message in messages:
@@ -80,7 +82,8 @@ def proto_facts(prefix):
     return found
 
 
-KINDS = {"c": c_interface.facts, "proto": proto_facts, "commands": command_facts}
+KINDS = {"c": c_interface.facts, "generated": generated_interface.facts, "proto": proto_facts,
+         "commands": command_facts}
 
 
 def breaks(recorded, current):

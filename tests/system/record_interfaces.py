@@ -30,19 +30,25 @@ def refuse_breaks(current, address):
 
 
 def record(prefix, allows_breaks):
+    def is_due(path):
+        """What a release sent and built stays, or today's build would be compared with itself."""
+        return allows_breaks or not path.exists()
+
     version = run([prefix / "bin/hydractl", "--version"]).stdout.split()[1]
     release = interfaces.RECORDS / version
     current = {kind: find(prefix) for kind, find in interfaces.KINDS.items()}
     with interop.serving("hydra") as server:
         if not allows_breaks:
             refuse_breaks(current, server.address)
-        conversations = {case: wire.record(case, server.address) for case in wire.CASES}
+        conversations = {path: wire.record(case, server.address) for case in wire.CASES
+                         if is_due(path := release / "wire" / f"{case}.gz")}
     (release / "wire").mkdir(parents=True, exist_ok=True)
-    for case, pieces in conversations.items():
-        wire.save(release / "wire" / f"{case}.gz", pieces)
+    for path, pieces in conversations.items():
+        wire.save(path, pieces)
     for kind, facts in current.items():
         interfaces.write_facts(release, kind, facts)
-    interfaces.record_program(release, prefix)
+    if is_due(release / "program.tar.gz"):
+        interfaces.record_program(release, prefix)
     print(f"recorded {release}")
 
 

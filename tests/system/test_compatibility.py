@@ -11,6 +11,7 @@ import pytest
 
 import c_interface
 import framed
+import generated_interface
 import interfaces
 import interop
 import wire
@@ -124,22 +125,29 @@ def names(found):
 def test_the_guard_tells_a_header_break_from_an_addition(prefix, tmp_path):
     headers = shutil.copytree(prefix / "include", tmp_path / "include") / "hydra"
     recorded = c_interface.header_facts(headers.parent)
-    edit(headers / "limits.h", (r"(?=\} hydra_limits)", "int64_t more;\n"))
+    edit(headers / "limits.h", (r"(?=\} hydra_limits)", "    int64_t more;\n"))
     edit(headers / "loop.h", ("(?=HYDRA_END_DECL)", "HYDRA_API void hydra_loop_more(void);\n"))
     edit(headers / "stub.h", (r"(?=\} hydra_event_type)", "HYDRA_EVENT_MORE,\n"))
+    edit(headers / "embedded.h", ("uint32_t credit;", "uint64_t private_credit;"))
     assert interfaces.breaks(recorded, c_interface.header_facts(headers.parent)) == []
 
     edit(headers / "limits.h", ("int64_t max_nesting", "uint64_t max_nesting"))
     edit(headers / "loop.h", (r"int hydra_loop_fd", "long hydra_loop_fd"),
          (r"HYDRA_API void hydra_loop_run.*", ""))
     edit(headers / "stub.h", ("(?=HYDRA_EVENT_DONE,)", "HYDRA_EVENT_EARLY,"),
-         (r"(?=\} hydra_service;)", "void *more;\n"))
+         (r"(?=\} hydra_service;)", "    void *more;\n"))
     edit(headers / "server.h", ("bool no_reflection;", "bool no_reflection, in_padding;"))
     edit(headers / "base.h", (r"HYDRA_OFF \(-1\)", "HYDRA_OFF (-2)"))
+    edit(headers / "embedded.h", ("void hydra_embedded_poll", "bool hydra_embedded_poll"))
+    edit(headers / "hydra.h", ("#include <hydra/json.h>", ""))
+    edit(headers / "interceptor.h", ("#define HYDRA_MOST_INTERCEPTORS 8", ""))
+    edit(headers / "tls.h", ("(?=HYDRA_END_DECL)", "#define HYDRA_MOST_INTERCEPTORS 8\n"))
     assert names(interfaces.breaks(recorded, c_interface.header_facts(headers.parent))) == {
         "member hydra_limits.max_nesting", "type of hydra_loop_fd", "type of hydra_loop_run",
         "header hydra/loop.h declares hydra_loop_run", "constant HYDRA_EVENT_DONE",
-        "size of hydra_service", "member hydra_server_options.in_padding", "macro HYDRA_OFF"}
+        "size of hydra_service", "member hydra_server_options.in_padding", "macro HYDRA_OFF",
+        "type of hydra_embedded_poll", "header hydra/hydra.h includes hydra/json.h",
+        "header hydra/interceptor.h declares HYDRA_MOST_INTERCEPTORS"}
 
 
 def test_the_guard_tells_a_lost_symbol_from_a_new_one(tmp_path):
@@ -152,6 +160,15 @@ def test_the_guard_tells_a_lost_symbol_from_a_new_one(tmp_path):
     assert interfaces.breaks(recorded, exports("void f(void) {} int a[1], b;")) == []
     assert names(interfaces.breaks(recorded, exports("int a[2];"))) == {
         "lib.so.0 exports f", "lib.so.0 exports a"}
+
+
+def test_the_guard_notices_a_changed_stub(prefix, monkeypatch):
+    recorded = generated_interface.facts(prefix)
+    proto = generated_interface.PROTOS["kept.proto"].replace("rpc Load(stream ", "rpc Load(")
+    monkeypatch.setitem(generated_interface.PROTOS, "kept.proto", proto.replace("optional ", ""))
+    assert names(interfaces.breaks(recorded, generated_interface.facts(prefix))) >= {
+        "type of kept_http_shop_load_write", "embedded type of kept_http_shop_load_write",
+        "member kept_http_shop_handlers.load", "type of kept__item__has_count"}
 
 
 def test_the_guard_tells_a_proto_break_from_an_addition(tmp_path):
@@ -168,6 +185,11 @@ def test_the_guard_tells_a_proto_break_from_an_addition(tmp_path):
          ("int32 d = 4;", "oneof o { int32 d = 4; }"), ("Y = 1", "Y = 3"), (r"F\(", "F(stream "))
     assert names(interfaces.breaks(recorded, interfaces.proto_facts(tmp_path))) == {
         "field p.M.a", "field p.M.b", "field p.M.c", "field p.M.d", "value p.E.Y", "method p.S/F"}
+    recorded = interfaces.proto_facts(tmp_path)
+    edit(path, (r"enum E \{.*?\}", ""))
+    path.with_name("b.proto").write_text(
+        'syntax = "proto3"; package p; enum E { X = 0; Z = 2; Y = 3; }')
+    assert names(interfaces.breaks(recorded, interfaces.proto_facts(tmp_path))) == {"enum p.E"}
 
 
 def test_the_guard_tells_a_lost_flag_from_a_new_one(prefix):
@@ -177,6 +199,15 @@ def test_the_guard_tells_a_lost_flag_from_a_new_one(prefix):
     changed = {"hydractl map -k": "--kill", "hydra-node --cpus": "switch",
                "hydractl down with 1 arguments": "accepted"}
     assert names(interfaces.breaks(current | changed, current)) == set(changed)
+
+
+def test_the_guard_notices_a_timeout_in_another_unit():
+    pieces = wire.load(interfaces.releases()[0] / "wire/distant_deadline.gz")
+    in_milliseconds = (24 * 3600 * 1000).to_bytes(8, "big")
+    with pytest.raises(AssertionError, match="expected .*'open'"):
+        wire.play_to_client("distant_deadline", [
+            (sender, re.sub(rb"(?s)(?<=EmptyCall).{8}", lambda _: in_milliseconds, piece))
+            for sender, piece in pieces])
 
 
 def test_the_guard_tells_a_wire_break_from_an_addition(server):

@@ -20,12 +20,13 @@ CASES = ["empty_unary", "large_unary", "client_compressed_unary", "server_compre
          "client_streaming", "client_compressed_streaming", "server_streaming",
          "server_compressed_streaming", "ping_pong", "empty_stream", "custom_metadata",
          "status_code_and_message", "special_status_message", "unimplemented_method",
-         "unimplemented_service", "cancel_after_first_response"]
+         "unimplemented_service", "cancel_after_first_response", "distant_deadline"]
 DIALER, LISTENER = b"D", b"L"
 COMPRESSED = 0x40
 DEFAULT_WINDOW = 262144
 HEAD = struct.Struct(">IBBQ")
 UNIMPLEMENTED = 12
+HOUR_US = 3_600_000_000
 
 
 def take(reader, size):
@@ -83,13 +84,14 @@ class Transcript:
         said, metadata = self.said[call], b""
         if kind == framed.OPEN:
             method, body = split(body, 2)
-            body = body[8:] if flags & framed.TIMEOUT else body
+            timeout, body = (body[:8], body[8:]) if flags & framed.TIMEOUT else (b"", body)
+            hours = round(int.from_bytes(timeout, "big") / HOUR_US) if timeout else None
         elif kind == framed.STATUS:
             code, text, body = framed.split_status(body)
         if flags & framed.METADATA:
             metadata, body = split(body, 4)
         if kind == framed.OPEN:
-            said.append(("open", method, bool(flags & framed.TIMEOUT), metadata))
+            said.append(("open", method, hours, metadata))
         elif kind == framed.HEADERS and metadata:
             said.append(("headers", metadata))
         if flags & (framed.MESSAGE | framed.FIRST | framed.CHUNK):
