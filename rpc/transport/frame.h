@@ -12,6 +12,7 @@
 #define PROTOCOL_VERSION 1
 
 /* The first bytes of what may come instead of a preface. */
+#define HTTP1_ANSWER_START "HTTP/1."
 #define HTTP2_PREFACE_START "PRI * HT"
 #define TLS_ALERT_RECORD 0x15
 #define TLS_HANDSHAKE_RECORD 0x16

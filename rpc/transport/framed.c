@@ -83,15 +83,49 @@ static void greet(session *session) {
     hy_framed_emit(session, &(frame){.type = FRAME_SETTINGS, .rest = {pairs, sizeof pairs}});
 }
 
-static void refuse_stranger(session *session, uint8_t first_byte) {
-    bool is_tls = first_byte == TLS_HANDSHAKE_RECORD || first_byte == TLS_ALERT_RECORD;
+/* An HTTP/1 request starts with a method in capitals, and a space. */
+static bool is_http_request(const uint8_t *preface) {
+    size_t length = 0;
+    while (length < PREFACE_BYTES - 1 && preface[length] >= 'A' && preface[length] <= 'Z') {
+        length++;
+    }
+    return length > 0 && preface[length] == ' ';
+}
+
+/* curl or a browser would not understand a go-away. */
+static void refuse_http_request(session *session) {
+    static const hydra_status status = {HYDRA_UNAVAILABLE, "the peer sent HTTP/1 to the RPC port"};
+    static const char answer[] =
+        "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+        "This port speaks Hydra's protocol and gRPC. Use the server's HTTP port, if it has one.\n";
+    hy_session_announce_output(session);
+    if (hy_buffer_append(&session->output, answer, sizeof answer - 1)) {
+        hy_session_abandon(session, &status);
+    } else {
+        hy_session_out_of_memory(session);
+    }
+}
+
+static const char *explain_stranger(const session *session, const uint8_t *preface) {
+    if (preface[0] == TLS_HANDSHAKE_RECORD || preface[0] == TLS_ALERT_RECORD) {
+        return "one end uses TLS and the other does not";
+    }
+    if (!session->is_dialer) {
+        return "the peer does not speak Hydra's framed protocol, nor gRPC";
+    }
+    if (!memcmp(preface, HTTP1_ANSWER_START, strlen(HTTP1_ANSWER_START))) {
+        return "this is an HTTP port; use the server's RPC port (for a gRPC server, write grpc://)";
+    }
+    return "the peer does not speak Hydra's framed protocol (for a gRPC server, write grpc://)";
+}
+
+static void refuse_stranger(session *session, const uint8_t *preface) {
+    if (!session->is_dialer && is_http_request(preface)) {
+        refuse_http_request(session);
+        return;
+    }
     hydra_status status;
-    hydra_status_set(
-        &status, HYDRA_UNAVAILABLE, "%s",
-        is_tls ? "one end uses TLS and the other does not"
-        : session->is_dialer
-            ? "the peer does not speak Hydra's framed protocol (for a gRPC server, write grpc://)"
-            : "the peer does not speak Hydra's framed protocol, nor gRPC");
+    hydra_status_set(&status, HYDRA_UNAVAILABLE, "%s", explain_stranger(session, preface));
     hy_session_fail(session, &status);
 }
 
@@ -102,7 +136,7 @@ void hy_framed_on_preface(session *session, const uint8_t *preface) {
         return;
     }
     if (memcmp(preface, PREFACE_MAGIC, PREFACE_MAGIC_BYTES) != 0) {
-        refuse_stranger(session, preface[0]);
+        refuse_stranger(session, preface);
         return;
     }
     /* A dialer names the newest version it knows, and the listener the one that both will use. */

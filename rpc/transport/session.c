@@ -188,7 +188,7 @@ void hy_session_drain_when_idle(session *session) {
     hy_session_announce_output(session);
 }
 
-static void close_everything(session *session, const hydra_status *status) {
+void hy_session_abandon(session *session, const hydra_status *status) {
     session->state = SESSION_FAILED;
     session->failure = malloc(sizeof *session->failure);
     if (session->failure) {
@@ -207,13 +207,13 @@ void hy_session_on_goaway(session *session, hydra_code code, uint64_t last_id, s
     }
     hydra_status status;
     hy_status_set_untrusted(&status, code == HYDRA_OK ? HYDRA_UNAVAILABLE : code, reason);
-    close_everything(session, &status);
+    hy_session_abandon(session, &status);
 }
 
 void hy_session_fail(session *session, const hydra_status *status) {
     if (session->state != SESSION_FAILED) {
         session->protocol->go_away(session, status);
-        close_everything(session, status);
+        hy_session_abandon(session, status);
     }
 }
 

@@ -254,6 +254,9 @@ void hy_session_drain_when_idle(session *session);
 /* Tells the peer why, closes every stream with that status and ignores further input. */
 void hy_session_fail(session *session, const hydra_status *status);
 
+/* The same without telling the peer. The session must not have failed yet. */
+void hy_session_abandon(session *session, const hydra_status *status);
+
 /* Whether nothing is left to do but to send `output` and close. */
 static inline bool hy_session_is_over(const session *session) {
     return session->state >= SESSION_DRAINING && hy_list_is_empty(&session->streams);

@@ -7,6 +7,7 @@
 #include <event2/bufferevent.h>
 
 #include "rpc/core/http/private.h"
+#include "rpc/transport/frame.h"
 
 /* evhttp makes three allocations for a header. */
 #define HEADER_OVERHEAD_BYTES 128
@@ -25,6 +26,13 @@ static bool starts_with_line_end(struct evbuffer *input) {
     char start[2] = {0};
     evbuffer_copyout(input, start, sizeof start);
     return start[0] == '\n' || (start[0] == '\r' && start[1] == '\n');
+}
+
+/* Such a client has the wrong port, and may never send the line end that evhttp waits for. */
+static bool starts_with_framed_preface(struct evbuffer *input) {
+    char start[PREFACE_MAGIC_BYTES] = {0};
+    evbuffer_copyout(input, start, sizeof start);
+    return !memcmp(start, PREFACE_MAGIC, sizeof start);
 }
 
 static void note_taken(http_client *client, size_t taken_bytes) {
@@ -51,8 +59,11 @@ void hy_http_head_watch(http_client *client, size_t taken_bytes) {
     if (taken_bytes > 0 && client->connection) {
         note_taken(client, taken_bytes);
     }
-    client->head.is_at_line_end =
-        !client->head.is_whole && starts_with_line_end(bufferevent_get_input(client->socket));
+    struct evbuffer *input = bufferevent_get_input(client->socket);
+    client->head.is_at_line_end = !client->head.is_whole && starts_with_line_end(input);
+    if (client->head.line_count == 0 && client->connection && starts_with_framed_preface(input)) {
+        limit_text(client, 0);
+    }
 }
 
 size_t hy_http_head_cost(const http_client *client) {

@@ -43,6 +43,16 @@ static void errors_have_connects_codes(void **state) {
     assert_answer_has("Allow: POST");
 }
 
+static void a_channel_to_the_http_port_is_told_so(void **state) {
+    (void)state;
+    start_gateway((hydra_server_options){0});
+    hydra_channel *astray = open_channel_to(hydra_server_http_address(server),
+                                            &(hydra_channel_options){.max_attempts = 1});
+    hydra_status status = echo(astray, 10);
+    hydra_channel_destroy(astray);
+    assert_status(status, HYDRA_UNAVAILABLE, "this is an HTTP port");
+}
+
 static void status_details_are_listed(void **state) {
     (void)state;
     start_gateway((hydra_server_options){0});
@@ -316,6 +326,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(unary_calls_carry_json_binary_and_metadata),
         rig_test(errors_have_connects_codes),
+        rig_test(a_channel_to_the_http_port_is_told_so),
         rig_test(status_details_are_listed),
         rig_test(a_stream_ends_with_its_status),
         rig_test(a_streams_head_goes_when_its_handler_sends_headers),

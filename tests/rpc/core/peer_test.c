@@ -181,7 +181,9 @@ static void bad_frames_get_a_status_and_leave_other_connections_working(void **s
     ASSERT_ANSWER(GREETING "\x7f\xff\xff\xff",
                   "a frame of 2147483647 bytes is over the frame limit");
     ASSERT_ANSWER(GREETING "\0\0\0\3abc", "malformed frame");
-    ASSERT_ANSWER("GET / HTTP/1.1\r\n\r\n", "does not speak Hydra's framed protocol");
+    ASSERT_ANSWER("SSH-2.0-other\r\n", "does not speak Hydra's framed protocol");
+    ASSERT_ANSWER("GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 400 Bad Request\r\n");
+    ASSERT_ANSWER("OPTIONS * HTTP/1.1\r\n\r\n", "Use the server's HTTP port");
     assert_echoes(channel);
     probe_probe_park_reply((probe_probe_park_call *)call, probe.last_parked_request);
     wait_until(bystander.count == 1);

@@ -136,7 +136,7 @@ static void each_violation_fails_the_session_and_says_why(void **state) {
         hydra_code code;
         const char *text;
     } cases[] = {
-        {BYTES("GET / HTTP/1.1\r\n"), HYDRA_UNAVAILABLE, "does not speak"},
+        {BYTES("SSH-2.0-other\r\n"), HYDRA_UNAVAILABLE, "does not speak"},
         {BYTES("\x16\3\1\0\x50\1\0\0"), HYDRA_UNAVAILABLE, "TLS"},
         {BYTES("\x89HYDRA\0\0"), HYDRA_INTERNAL, "version 0"},
         {BYTES(PREFACE OPEN_1), HYDRA_INTERNAL, "first frame must be SETTINGS"},
