@@ -112,32 +112,25 @@ static bool is_plural_of(const command *command, const char *word) {
            !strcmp(command->name + length, " list");
 }
 
-/* What is meant by a word that other programs have as a command, or NULL. */
-static const char *guess_meaning(const command *const *table, const char *word) {
-    static const char *const guesses[][2] = {
-        {"help", "--help"}, {"version", "--version"}, {"restore", "hydra-manager --restore FILE"}};
-    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
-        if (!strcmp(word, guesses[i][0])) {
-            return guesses[i][1];
-        }
-    }
-    for (; *table; table++) {
-        if (is_plural_of(*table, word) || match_name(*table, "job", word) > 0) {
-            return (*table)->name;
-        }
-    }
-    return NULL;
+static bool suggest(const char *meant, hydra_status *status) {
+    return hydra_status_set(status, status->code, "%s: try \"%s\"", status->message, meant);
 }
 
 /* A word that only starts commands, such as "job", is answered with the words that may follow. */
 static bool refuse_name(const command *const *table, const char *word, hydra_status *status) {
     const char *separator = NULL;
     hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "unknown command \"%s\"", word);
-    const char *guess = guess_meaning(table, word);
-    if (guess) {
-        return hydra_status_set(status, status->code, "%s: try \"%s\"", status->message, guess);
+    static const char *const guesses[][2] = {
+        {"help", "--help"}, {"version", "--version"}, {"restore", "hydra-manager --restore FILE"}};
+    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+        if (!strcmp(word, guesses[i][0])) {
+            return suggest(guesses[i][1], status);
+        }
     }
     for (; *table; table++) {
+        if (is_plural_of(*table, word) || match_name(*table, "job", word) > 0) {
+            return suggest((*table)->name, status);
+        }
         const char *space = strchr((*table)->name, ' ');
         if (!space || match_name(*table, word, space + 1) == 0) {
             continue;
