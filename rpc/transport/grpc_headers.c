@@ -246,6 +246,10 @@ static char *begin_field(grpc_fields *fields, slice name, size_t value_size) {
     return (char *)hy_put_bytes(text, name.data, name.size);
 }
 
+static nghttp2_nv *last_field(const grpc_fields *fields) {
+    return (nghttp2_nv *)(fields->list.data + fields->list.size) - 1;
+}
+
 static void add_field(grpc_fields *fields, slice name, slice value) {
     char *out = begin_field(fields, name, value.size);
     if (out) {
@@ -272,6 +276,10 @@ void hy_grpc_fields_add_timeout(grpc_fields *fields, int64_t timeout_us) {
             char text[sizeof "-9223372036854775808H"];
             snprintf(text, sizeof text, "%" PRId64 "%c", number, timeout_units[i].letter);
             hy_grpc_fields_add(fields, "grpc-timeout", text);
+            if (!fields->is_out_of_memory) {
+                /* It differs from call to call, so it would only churn HPACK's table. */
+                last_field(fields)->flags = NGHTTP2_NV_FLAG_NO_INDEX;
+            }
             return;
         }
     }
@@ -302,7 +310,7 @@ static void add_binary(grpc_fields *fields, slice name, slice value) {
         hy_base64_write(value, out);
         size_t padding = (3 - value.size % 3) % 3;
         fields->text.size -= padding;
-        ((nghttp2_nv *)(fields->list.data + fields->list.size))[-1].valuelen -= padding;
+        last_field(fields)->valuelen -= padding;
     }
 }
 
