@@ -14,8 +14,9 @@ cc_library(
     srcs = [name + ".c"],
     deps = [":support"],
 ) for name in [
-    "flow_test",
+    "answer_test",
     "archive_test",
+    "flow_test",
     "nodeset_test",
     "placeholders_test",
     "program_test",

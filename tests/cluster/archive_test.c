@@ -255,6 +255,7 @@ static void every_cut_and_every_changed_byte_is_noticed(void **state) {
     int fd = pack_to_file(hy_fill_with_inputs, &list, NULL);
     uint8_t whole[1024];
     ssize_t size = read(fd, whole, sizeof whole);
+    assert_in_range(size, 1, sizeof whole - 1);
     for (ssize_t at = 0; at < size; at++) {
         path into = scratch_directory();
         assert_int_equal(ftruncate(fd, at), 0);

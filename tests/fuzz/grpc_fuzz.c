@@ -192,8 +192,7 @@ static void fuzz_gzip(slice bytes) {
     require(budget.used_bytes == 0);
 }
 
-#define SEED(literal)                                                                              \
-    fuzz_add_seed((slice){0}, (slice){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define SEED(literal) fuzz_add_seed((slice){0}, BYTES(literal))
 
 void fuzz_make_seeds(void) {
     SEED("\2\0\0\0\0\3abc\1\0\0\0\0\0\0\0\0\1x");

@@ -15,6 +15,7 @@
     "devices_test": [],
     "draft_test": [],
     "guest_test": [],
+    "image_test": [],
     "line_test": [],
     "pmi_test": [],
     "probes_test": [],

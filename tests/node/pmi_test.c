@@ -65,12 +65,6 @@ static const char *ask(int rank, const char *text) {
     return seen.replies[rank];
 }
 
-static void assert_aborted(int rank, const char *words) {
-    if (!strstr(seen.aborts[rank], words)) {
-        fail_msg("\"%s\" lacks \"%s\"", seen.aborts[rank], words);
-    }
-}
-
 static void a_line_is_split_at_spaces_and_first_equals_signs(void **state) {
     (void)state;
     const char line[] = "cmd=put  key=a value=b=c empty= ";
@@ -173,7 +167,7 @@ static void what_cannot_be_served_aborts_the_rank_once(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         start(2);
         ask(1, cases[i][0]);
-        assert_aborted(1, cases[i][1]);
+        assert_contains(seen.aborts[1], cases[i][1]);
         assert_string_equal(ask(1, INIT), "");
     }
     free(long_line);
@@ -185,7 +179,7 @@ static void abort_gives_its_code(void **state) {
     (void)state;
     start(2);
     ask(0, BARRIER "cmd=abort exitcode=-3\n");
-    assert_aborted(0, "code -3");
+    assert_contains(seen.aborts[0], "code -3");
     assert_int_equal(seen.abort_code, -3);
 }
 
@@ -194,19 +188,19 @@ static void an_exit_that_leaves_others_waiting_is_an_abort(void **state) {
     start(2);
     ask(0, INIT);
     pmi_note_exit(seen.pmi, 0);
-    assert_aborted(0, "without calling MPI_Finalize");
+    assert_contains(seen.aborts[0], "without calling MPI_Finalize");
 
     start(2);
     assert_string_equal(ask(0, INIT "cmd=finalize\n"), "cmd=finalize_ack\n");
     pmi_note_exit(seen.pmi, 0);
     assert_string_equal(seen.aborts[0], "");
     ask(1, BARRIER);
-    assert_aborted(0, "wait for it in MPI_Init");
+    assert_contains(seen.aborts[0], "wait for it in MPI_Init");
 
     start(2);
     ask(1, BARRIER);
     pmi_note_exit(seen.pmi, 0);
-    assert_aborted(0, "wait for it in MPI_Init");
+    assert_contains(seen.aborts[0], "wait for it in MPI_Init");
 }
 
 static size_t count_accepted(int value_bytes) {

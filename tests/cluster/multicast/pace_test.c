@@ -142,7 +142,7 @@ static void each_block_is_sent_once(void **state) {
     assert_int_equal(network->widest_window, LARGEST_WINDOW);
 }
 
-static void receivers_that_are_all_slow_lose_nothing(void **state) {
+static void a_slow_majority_loses_nothing(void **state) {
     network *network = *state;
     FOR_EACH(each, network) {
         each->read_per_ms = 3;
@@ -243,7 +243,7 @@ static void an_impossible_report_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         NETWORK_TEST(each_block_is_sent_once),
-        NETWORK_TEST(receivers_that_are_all_slow_lose_nothing),
+        NETWORK_TEST(a_slow_majority_loses_nothing),
         NETWORK_TEST(random_loss_is_not_taken_for_congestion),
         NETWORK_TEST(a_short_queue_on_the_way_narrows_the_window),
         NETWORK_TEST(a_much_slower_receiver_is_left_behind),

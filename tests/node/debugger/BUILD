@@ -38,7 +38,7 @@ cc_test(
 
 [cc_test(
     name = name,
-    size = "small",
+    size = "medium",
     srcs = [
         name + ".c",
         "rig.c",

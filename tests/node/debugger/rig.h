@@ -35,8 +35,7 @@ extern rig_state rig;
 /* Each rank is given `word`, and then its number. */
 void rig_launch(bool is_debugged, int rank_count, const char *program, const char *word);
 
-/* Launches them debugged, and waits for them to stop. This and those below give the first report.
- */
+/* Launches them debugged, and awaits their stop. This and those below give the first report. */
 report rig_debug(int rank_count, const char *program, const char *word);
 
 /* Fails if any process is left. */

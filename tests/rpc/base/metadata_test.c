@@ -44,12 +44,16 @@ static void refuses_what_a_header_could_not_carry(void **state) {
 static void a_value_may_come_from_the_same_list(void **state) {
     (void)state;
     hydra_metadata *list = hydra_metadata_create();
-    hydra_metadata_add(list, "first", "a value that is copied again and again");
+    const char *value = "a value that is copied again and again";
+    hydra_metadata_add(list, "first", value);
     for (int i = 0; i < 100; i++) {
         hydra_metadata_add(list, "copy", hydra_metadata_get(list, "first", NULL));
     }
-    assert_string_equal(hydra_metadata_get(list, "copy", NULL),
-                        "a value that is copied again and again");
+    size_t count = 0;
+    for (hydra_metadata_entry entry = {0}; hydra_metadata_next(list, &entry); count++) {
+        assert_string_equal(entry.value, value);
+    }
+    assert_int_equal(count, 101);
     hydra_metadata_destroy(list);
 }
 

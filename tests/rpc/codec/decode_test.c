@@ -12,6 +12,7 @@
 #define ITEMS_BY_NAME "\xca\x02"
 #define CHOSEN_NUMBER "\x98\x03"
 #define CHOSEN_ITEM "\xaa\x03"
+#define CHILD_FIELD 18
 #define NAMES_BY_ID_FIELD 42
 
 static void *decode(const ProtobufCMessageDescriptor *type, slice bytes) {
@@ -29,14 +30,6 @@ static void assert_refused(const ProtobufCMessageDescriptor *type, slice bytes, 
     hydra_status status;
     assert_null(hydra_message_decode(type, bytes.data, bytes.size, &status));
     assert_failure(&status, code, part);
-}
-
-static void assert_encodes_as(const ProtobufCMessage *message, slice expected) {
-    size_t size_bytes;
-    uint8_t *data = hydra_message_encode(message, &size_bytes, NULL);
-    assert_int_equal(size_bytes, expected.size);
-    assert_memory_equal(data, expected.data, size_bytes);
-    free(data);
 }
 
 static void strings_must_be_utf8_with_no_nul(void **state) {
@@ -91,6 +84,18 @@ static void malformed_data_is_refused_with_its_place(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_refused(EVERYTHING, cases[i].bytes, HYDRA_INVALID_ARGUMENT, cases[i].message);
     }
+}
+
+/* An Everything with `depth` children inside each other. */
+static buffer nested_children(size_t depth) {
+    buffer inner = {0};
+    for (size_t i = 0; i < depth; i++) {
+        buffer outer = {0};
+        put_delimited(&outer, CHILD_FIELD, inner.data, inner.size);
+        hy_buffer_free(&inner);
+        inner = outer;
+    }
+    return inner;
 }
 
 static void nesting_stops_at_the_limit(void **state) {

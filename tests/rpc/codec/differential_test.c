@@ -78,18 +78,9 @@ static void put_fields(buffer *out, const ProtobufCMessageDescriptor *type, int 
     }
 }
 
-static void assert_encodes_as(const ProtobufCMessage *message, const uint8_t *expected,
-                              size_t expected_bytes) {
-    size_t size_bytes;
-    uint8_t *data = hydra_message_encode(message, &size_bytes, NULL);
-    assert_int_equal(size_bytes, expected_bytes);
-    assert_memory_equal(data, expected, size_bytes);
-    free(data);
-}
-
 static void assert_both_encoders_give(const ProtobufCMessage *message, const uint8_t *expected,
                                       size_t expected_bytes) {
-    assert_encodes_as(message, expected, expected_bytes);
+    assert_encodes_as(message, (slice){expected, expected_bytes});
     assert_int_equal(protobuf_c_message_get_packed_size(message), expected_bytes);
     uint8_t *packed = malloc(expected_bytes + 1);
     protobuf_c_message_pack(message, packed);
@@ -137,7 +128,7 @@ static void damaged_data_is_refused_or_survives_a_round_trip(void **state) {
         size_t size_bytes;
         uint8_t *expected = hydra_message_encode(message, &size_bytes, NULL);
         ProtobufCMessage *copy = hydra_message_copy(message, NULL);
-        assert_encodes_as(copy, expected, size_bytes);
+        assert_encodes_as(copy, (slice){expected, size_bytes});
         free(expected);
         hydra_message_free(copy);
         hydra_message_free(message);

@@ -1,8 +1,6 @@
 /* What the codec's tests share. */
 #include "tests/rpc/codec/support.h"
 
-#define CHILD_FIELD 18
-
 int create_schema(void **state) {
     const hydra_proto_file *files[] = {&tests_rpc_codec_everything_proto,
                                        &tests_rpc_codec_legacy_proto};
@@ -24,6 +22,14 @@ void assert_contains(const char *text, const char *part) {
 void assert_failure(const hydra_status *status, hydra_code code, const char *part) {
     assert_contains(status->message, part);
     assert_int_equal(status->code, code);
+}
+
+void assert_encodes_as(const ProtobufCMessage *message, slice expected) {
+    size_t size_bytes;
+    uint8_t *data = hydra_message_encode(message, &size_bytes, NULL);
+    assert_int_equal(size_bytes, expected.size);
+    assert_memory_equal(data, expected.data, size_bytes);
+    free(data);
 }
 
 uint64_t random_below(uint64_t bound) {
@@ -52,15 +58,4 @@ void put_delimited(buffer *out, uint32_t field_number, const void *data, size_t 
     put_varint(out, hy_wire_tag(field_number, WIRE_LENGTH));
     put_varint(out, size_bytes);
     assert_true(hy_buffer_append(out, data, size_bytes));
-}
-
-buffer nested_children(size_t depth) {
-    buffer inner = {0};
-    for (size_t i = 0; i < depth; i++) {
-        buffer outer = {0};
-        put_delimited(&outer, CHILD_FIELD, inner.data, inner.size);
-        hy_buffer_free(&inner);
-        inner = outer;
-    }
-    return inner;
 }

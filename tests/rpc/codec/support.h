@@ -31,6 +31,7 @@ int destroy_schema(void **state);
 
 void assert_contains(const char *text, const char *part);
 void assert_failure(const hydra_status *status, hydra_code code, const char *part);
+void assert_encodes_as(const ProtobufCMessage *message, slice expected);
 
 /* A number below `bound` from a seeded sequence, the same in every run. */
 uint64_t random_below(uint64_t bound);
@@ -40,8 +41,5 @@ void damage(uint8_t *data, size_t size_bytes);
 
 void put_varint(buffer *out, uint64_t number);
 void put_delimited(buffer *out, uint32_t field_number, const void *data, size_t size_bytes);
-
-/* An Everything with `depth` children inside each other. */
-buffer nested_children(size_t depth);
 
 #endif

@@ -3,6 +3,9 @@
 
 #include "samples/greeter/greeter.hydra.h"
 
+/* Shorter than the limit on a handshake, which test_discovery.py relies on. */
+#define TIMEOUT_MS 6000
+
 static void print_log(hydra_log_level level, const char *message, void *context) {
     (void)level;
     (void)context;
@@ -20,7 +23,7 @@ int main(int argc, char **argv) {
     Helloworld__HelloRequest request = HELLOWORLD__HELLO_REQUEST__INIT;
     request.name = "again";
     for (char line[16]; fgets(line, sizeof line, stdin);) {
-        hydra_call_options options = {.timeout_ms = 6000};
+        hydra_call_options options = {.timeout_ms = TIMEOUT_MS};
         Helloworld__HelloReply *reply =
             helloworld_greeter_say_hello(channel, &request, &options, &status);
         printf("%s %s\n", hydra_code_name(status.code), reply ? reply->message : status.message);

@@ -1,5 +1,4 @@
-/* Prints "device PLACE NAME" for each of its task's devices. PLACE is where its platform lists it.
- */
+/* Prints "device PLACE NAME" for each of its task's devices. PLACE counts within a platform. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <hydra/device.h>

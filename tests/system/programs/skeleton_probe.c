@@ -1,7 +1,8 @@
 /*
  * A run that tests steer. Each line of standard input is an item, and each result is printed as
  * "INDEX TEXT". A line of only "wait" waits for the results so far, and then prints "waited";
- * "poll" prints how many are left after a moment. The result of "again" puts one more item.
+ * "poll" prints how many are left after a moment; "cancel" cancels the run. The result of "again"
+ * puts one more item.
  *
  *   skeleton_probe client [OPTION[=VALUE]]... -- COMMAND...
  *   skeleton_probe worker STAGES [reduce]
