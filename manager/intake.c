@@ -18,7 +18,7 @@ struct intake {
     manager *manager;
     int64_t owner;
     path directory; /* its drafts, each named by its digest; empty until there is one */
-    name_list digests;
+    file_names digests;
 
     int fd; /* the last draft, until it has been checked; else -1 */
     hasher hasher;

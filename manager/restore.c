@@ -21,7 +21,7 @@ typedef struct restoration {
     int64_t copied_ms;
 } restoration;
 
-static bool list_directory(const char *directory, name_list *names, hydra_status *status) {
+static bool list_directory(const char *directory, file_names *names, hydra_status *status) {
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool ok = (fd >= 0 && hy_names_read(names, fd)) || hy_file_error(status, "read", directory);
     if (fd >= 0) {
@@ -35,7 +35,7 @@ static bool is_state(const char *name) {
 }
 
 static bool check_unused(const char *directory, hydra_status *status) {
-    name_list names = {0};
+    file_names names = {0};
     bool ok = list_directory(directory, &names, status);
     for (size_t i = 0; ok && i < names.count; i++) {
         ok = !is_state(names.names[i]) ||
@@ -100,7 +100,7 @@ static bool move(const restoration *restoration, const char *name, hydra_status 
 
 /* No manager starts with a database and no authority, so those go first and last. */
 static bool move_all(const restoration *restoration, hydra_status *status) {
-    name_list names = {0};
+    file_names names = {0};
     bool ok = sync_file_system(restoration->draft.text, status) &&
               move(restoration, STORE_DATABASE_FILE, status) &&
               list_directory(restoration->draft.text, &names, status);

@@ -46,7 +46,7 @@ static bool hold(snapshot *snapshot, const char *source, const char *name, bool 
 static bool hold_archives(snapshot *snapshot, const char *source, hydra_status *status) {
     char *directory = format_text("%s/" ARCHIVES_DIRECTORY, source);
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    name_list leaves = {0};
+    file_names leaves = {0};
     bool ok = (fd < 0 ? errno == ENOENT : hy_names_read(&leaves, fd)) ||
               hy_file_error(status, "read", directory);
     for (size_t i = 0; ok && i < leaves.count; i++) {
@@ -63,7 +63,7 @@ static bool hold_archives(snapshot *snapshot, const char *source, hydra_status *
 }
 
 static bool take_once(snapshot *snapshot, const char *source, hydra_status *status) {
-    name_list needed = {0};
+    file_names needed = {0};
     bool ok = hy_directory_create(snapshot->directory.text, status) &&
               store_copy(source, snapshot->directory.text, &needed, status) &&
               hy_names_add(&snapshot->files, STORE_DATABASE_FILE, status) &&

@@ -6,8 +6,8 @@
 
 typedef struct snapshot {
     path directory;
-    name_list files;   /* relative to `directory` */
-    name_list missing; /* what the database needs and the disk has lost */
+    file_names files;   /* relative to `directory` */
+    file_names missing; /* what the database needs and the disk has lost */
 } snapshot;
 
 /* `scratch` is an empty directory, which the caller removes. Free the snapshot even if it fails. */

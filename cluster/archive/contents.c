@@ -37,7 +37,7 @@ static bool enter_only_directory(unit_source *unit, hydra_status *status) {
     if (top < 0) {
         return hy_file_error(status, "read", unit->scratch.text);
     }
-    name_list found = {0};
+    file_names found = {0};
     struct stat only;
     bool ok = hy_names_read(&found, top) || hy_file_error(status, "read", unit->scratch.text);
     if (ok && found.count == 1 && fstatat(top, found.names[0], &only, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -104,7 +104,7 @@ static bool is_same_file(const char *first, const char *second) {
 }
 
 /* `names` are those of the inputs before it. */
-static bool check_unique(const input_list *list, const name_list *names, const char *name,
+static bool check_unique(const input_list *list, const file_names *names, const char *name,
                          hydra_status *status) {
     const char *path = list->inputs[names->count].path;
     for (size_t i = 0; i < names->count; i++) {
@@ -120,7 +120,7 @@ static bool check_unique(const input_list *list, const name_list *names, const c
 
 bool hy_fill_with_inputs(packer *packer, const void *context, hydra_status *status) {
     const input_list *list = context;
-    name_list names = {0};
+    file_names names = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < list->count; i++) {
         path name;

@@ -7,7 +7,7 @@
 typedef struct unit_source {
     path directory;
     path scratch; /* holds the directory if the unit is an archive, and is otherwise empty */
-    name_list ignored;
+    file_names ignored;
 } unit_source;
 
 /* Close it whatever the result. */

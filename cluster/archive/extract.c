@@ -30,7 +30,7 @@ typedef struct extraction {
     archive_tally tally;
 
     /* Directories that can get their modes only once they are filled: a name, then the mode. */
-    name_list read_only;
+    file_names read_only;
     size_t read_only_bytes;
 } extraction;
 

@@ -7,7 +7,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static bool add_rule(name_list *rules, char *line, hydra_status *status) {
+static bool add_rule(file_names *rules, char *line, hydra_status *status) {
     size_t length = strlen(line);
     while (length > 0 && strchr(" \t", line[length - 1]) &&
            (length == 1 || line[length - 2] != '\\')) {
@@ -16,7 +16,7 @@ static bool add_rule(name_list *rules, char *line, hydra_status *status) {
     return length == 0 || line[0] == '#' || hy_names_add(rules, line, status);
 }
 
-static bool add_rules(name_list *rules, char *text, const char *file, hydra_status *status) {
+static bool add_rules(file_names *rules, char *text, const char *file, hydra_status *status) {
     if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2)) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "%s is UTF-16: save it as UTF-8",
                                 file);
@@ -32,7 +32,7 @@ static bool add_rules(name_list *rules, char *text, const char *file, hydra_stat
     return true;
 }
 
-bool hy_ignore_read(name_list *rules, const char *directory, hydra_status *status) {
+bool hy_ignore_read(file_names *rules, const char *directory, hydra_status *status) {
     path file;
     if (!hy_path_format(&file, status, "%s/.hydraignore", directory)) {
         return false;
@@ -99,7 +99,7 @@ static bool rule_matches(const char *rule, const char *name, bool is_directory) 
     return first_components_match(rule, slash ? slash + 1 : name);
 }
 
-bool hy_ignore_matches(const name_list *rules, const char *name, bool is_directory) {
+bool hy_ignore_matches(const file_names *rules, const char *name, bool is_directory) {
     for (size_t i = rules->count; i-- > 0;) {
         bool keeps = rules->names[i][0] == '!';
         if (rule_matches(rules->names[i] + keeps, name, is_directory)) {

@@ -5,9 +5,9 @@
 #include "cluster/archive/tree.h"
 
 /* Free `rules` whatever the result. The directory need not have a .hydraignore. */
-bool hy_ignore_read(name_list *rules, const char *directory, hydra_status *status);
+bool hy_ignore_read(file_names *rules, const char *directory, hydra_status *status);
 
 /* `name` is relative to the unit. */
-bool hy_ignore_matches(const name_list *rules, const char *name, bool is_directory);
+bool hy_ignore_matches(const file_names *rules, const char *name, bool is_directory);
 
 #endif

@@ -35,7 +35,7 @@ typedef struct pack_item {
     const char *path;
     const char *name; /* in the archive; empty to put a directory's contents at the top */
     bool follows_link;
-    const name_list *ignored;   /* may be NULL */
+    const file_names *ignored;  /* may be NULL */
     const char *skipped_prefix; /* of directories within it that are left out; may be NULL */
     /* If set, an entry that cannot be sent is left out, and the first cause is kept here. */
     hydra_status *first_omission;

@@ -15,7 +15,7 @@ bool hy_out_of_memory(hydra_status *status) {
 
 /* ---- Lists of names ---- */
 
-bool hy_names_add(name_list *list, const char *name, hydra_status *status) {
+bool hy_names_add(file_names *list, const char *name, hydra_status *status) {
     bool is_full = (list->count & (list->count - 1)) == 0;
     if (is_full) {
         char **names = reallocarray(list->names, list->count ? 2 * list->count : 1, sizeof *names);
@@ -46,25 +46,25 @@ static int compare_names(const void *first, const void *second) {
     return rank(*a) - rank(*b);
 }
 
-void hy_names_sort(name_list *list) {
+void hy_names_sort(file_names *list) {
     if (list->count > 1) {
         qsort(list->names, list->count, sizeof *list->names, compare_names);
     }
 }
 
-void hy_names_free(name_list *list) {
+void hy_names_free(file_names *list) {
     for (size_t i = 0; i < list->count; i++) {
         free(list->names[i]);
     }
     free(list->names);
-    *list = (name_list){0};
+    *list = (file_names){0};
 }
 
 int hy_directory_open(int parent, const char *leaf) {
     return openat(parent, leaf, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-bool hy_names_read(name_list *list, int directory) {
+bool hy_names_read(file_names *list, int directory) {
     int fd = hy_directory_open(directory, ".");
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream) {
@@ -125,7 +125,7 @@ static bool visit_children(walk *walk, const tree_entry *entry) {
     if (directory < 0) {
         return hy_file_error(walk->status, "read", entry->shown);
     }
-    name_list children = {0};
+    file_names children = {0};
     bool ok =
         hy_names_read(&children, directory) || hy_file_error(walk->status, "read", entry->shown);
     walk->depth++;

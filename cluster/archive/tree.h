@@ -10,19 +10,19 @@
 #define PERMISSION_BITS (S_IRWXU | S_IRWXG | S_IRWXO)
 
 /* A growing list of strings, which it owns. A zeroed one is empty. */
-typedef struct name_list {
+typedef struct file_names {
     char **names;
     size_t count;
-} name_list;
+} file_names;
 
-bool hy_names_add(name_list *list, const char *name, hydra_status *status);
+bool hy_names_add(file_names *list, const char *name, hydra_status *status);
 
 /* By bytes, except that what lies under a directory comes straight after it. */
-void hy_names_sort(name_list *list);
-void hy_names_free(name_list *list);
+void hy_names_sort(file_names *list);
+void hy_names_free(file_names *list);
 
 /* Adds and sorts the names in an open directory. On failure it sets `errno`. */
-bool hy_names_read(name_list *list, int directory);
+bool hy_names_read(file_names *list, int directory);
 
 /* Opens a directory that is not a link. Returns -1 and sets `errno` if it cannot. */
 int hy_directory_open(int parent, const char *leaf);

@@ -8,7 +8,7 @@
 #include "hydra/v1/skeleton.pb-c.h"
 
 typedef struct stage_list {
-    hydra_stage stages[HYDRA_MOST_STAGES];
+    hydra_stage stages[HYDRA_MAX_STAGES];
     size_t count;
     void *context;
 } stage_list;

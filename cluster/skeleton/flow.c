@@ -13,7 +13,7 @@ void hy_flow_init(flow *flow) {
 }
 
 void hy_flow_free(flow *flow) {
-    for (size_t i = 0; i < HYDRA_MOST_STAGES; i++) {
+    for (size_t i = 0; i < HYDRA_MAX_STAGES; i++) {
         hy_queue_free(&flow->stages[i].waiting);
     }
     hy_queue_free(&flow->results);
@@ -37,7 +37,7 @@ bool hy_flow_is_full(const flow *flow) {
 
 size_t hy_flow_waiting_count(const flow *flow) {
     size_t count = 0;
-    for (size_t i = 0; i < HYDRA_MOST_STAGES; i++) {
+    for (size_t i = 0; i < HYDRA_MAX_STAGES; i++) {
         count += flow->stages[i].waiting.count;
     }
     return count;
@@ -61,7 +61,7 @@ item *hy_flow_take_result(flow *flow) {
 bool hy_flow_meet(flow *flow, const Hydra__V1__Introduction *introduction, hydra_status *status) {
     size_t count = introduction->n_stages;
     bool is_first = flow->stage_count == 0;
-    bool agrees = is_first ? count >= 1 && count <= HYDRA_MOST_STAGES : count == flow->stage_count;
+    bool agrees = is_first ? count >= 1 && count <= HYDRA_MAX_STAGES : count == flow->stage_count;
     for (size_t i = 0; agrees && i < count; i++) {
         const Hydra__V1__Introduction__Stage *told = introduction->stages[i];
         flow_stage *stage = &flow->stages[i];

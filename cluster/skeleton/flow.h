@@ -46,7 +46,7 @@ typedef struct workload {
     batch batches[BATCHES_PER_WORKER]; /* a ring */
     size_t oldest;
     size_t batch_count;
-    pace paces[HYDRA_MOST_STAGES];
+    pace paces[HYDRA_MAX_STAGES];
     int64_t spared_until_us; /* it leaves the last items to faster workers until then */
 } workload;
 
@@ -65,7 +65,7 @@ typedef struct flow {
     int64_t overdue_ms; /* as in hydra_run_options */
     bool is_closing;    /* no more items are expected. Adding one clears it */
 
-    flow_stage stages[HYDRA_MOST_STAGES];
+    flow_stage stages[HYDRA_MAX_STAGES];
     size_t stage_count; /* 0 until a worker has told */
     item_queue results;
     int64_t added_count;

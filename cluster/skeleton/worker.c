@@ -31,9 +31,9 @@ static bool check_stage(const hydra_stage *stage, bool is_last, hydra_status *st
 
 static bool read_stages(stage_list *list, const void *stages, size_t count, size_t stage_size,
                         hydra_status *status) {
-    if (!stages || count < 1 || count > HYDRA_MOST_STAGES) {
+    if (!stages || count < 1 || count > HYDRA_MAX_STAGES) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT, "a worker needs 1 to %d stages",
-                                HYDRA_MOST_STAGES);
+                                HYDRA_MAX_STAGES);
     }
     list->count = count;
     for (size_t i = 0; i < count; i++) {
@@ -48,8 +48,8 @@ static bool read_stages(stage_list *list, const void *stages, size_t count, size
 }
 
 static void introduce(const stage_list *list, hydra_v1_items_exchange_items_stream *stream) {
-    Hydra__V1__Introduction__Stage stages[HYDRA_MOST_STAGES];
-    Hydra__V1__Introduction__Stage *pointers[HYDRA_MOST_STAGES];
+    Hydra__V1__Introduction__Stage stages[HYDRA_MAX_STAGES];
+    Hydra__V1__Introduction__Stage *pointers[HYDRA_MAX_STAGES];
     for (size_t i = 0; i < list->count; i++) {
         int64_t most = list->stages[i].max_workers;
         pointers[i] = &stages[i];

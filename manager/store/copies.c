@@ -77,7 +77,7 @@ static connection *open_in(const char *directory, hydra_status *status) {
     return connection_open(file.text, status);
 }
 
-bool store_copy(const char *directory, const char *destination, name_list *needed,
+bool store_copy(const char *directory, const char *destination, file_names *needed,
                 hydra_status *status) {
     char *file = format_text("%s/" STORE_DATABASE_FILE, destination);
     connection *original = open_in(directory, status);

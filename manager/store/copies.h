@@ -11,7 +11,7 @@
  * Copies the database in `directory`, as it is at one moment, to the directory `destination`, and
  * checks the copy. Adds the files that its rows need to `needed`, relative to `directory`.
  */
-bool store_copy(const char *directory, const char *destination, name_list *needed,
+bool store_copy(const char *directory, const char *destination, file_names *needed,
                 hydra_status *status);
 
 /* Checks the copy in `directory`, makes it a store that can be opened, and says when it was made.

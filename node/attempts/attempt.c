@@ -181,7 +181,7 @@ static bool start_in_sandbox(attempt *attempt, const Hydra__V1__Assignment *assi
         }
         confinement.worker_socket = text_as_bytes(workers_file(attempt->worker_socket));
     }
-    name_list device_files = {0};
+    file_names device_files = {0};
     claim_add_files(attempt->claim, &device_files);
     confinement.device_files = device_files.names;
     confinement.n_device_files = device_files.count;

@@ -151,7 +151,7 @@ void claim_variables(const device_claim *claim, bool is_sandboxed,
     }
 }
 
-void claim_add_files(const device_claim *claim, name_list *files) {
+void claim_add_files(const device_claim *claim, file_names *files) {
     for (size_t i = 0; claim && i < claim->devices->offered.count; i++) {
         if (claim->held & bit_of(i)) {
             device_files_add(files, &claim->devices->offered.items[i],

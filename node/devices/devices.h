@@ -79,6 +79,6 @@ void claim_variables(const device_claim *claim, bool is_sandboxed,
                      char *pairs[DEVICE_VARIABLE_COUNT]);
 
 /* Adds what a sandbox needs of /dev for the claim's devices. The claim may be NULL. */
-void claim_add_files(const device_claim *claim, name_list *files);
+void claim_add_files(const device_claim *claim, file_names *files);
 
 #endif

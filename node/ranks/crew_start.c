@@ -138,7 +138,7 @@ bool crew_start(crew *crew, hydra_status *status) {
     if (!grants) {
         return start_launcher(crew, NULL, status);
     }
-    name_list device_files = {0};
+    file_names device_files = {0};
     for (size_t i = 0; i < crew->count; i++) {
         claim_add_files(crew->members[i].attempt->claim, &device_files);
     }

@@ -12,7 +12,7 @@
 #define MINOR_LABEL "Device Minor:"
 
 /* Takes the name. */
-static void add(name_list *files, char *name) {
+static void add(file_names *files, char *name) {
     bool is_new = true;
     for (size_t i = 0; i < files->count; i++) {
         is_new &= strcmp(files->names[i], name) != 0;
@@ -38,7 +38,7 @@ static char *find(const device *device, const char *root, const char *directory,
     return match;
 }
 
-static void add_nvidia_files(name_list *files, const device *device, const char *root) {
+static void add_nvidia_files(file_names *files, const device *device, const char *root) {
     char *directory = find(device, root, "/proc/driver/nvidia/gpus", "");
     char *information = directory ? kernel_file_read(directory, "/information") : NULL;
     const char *label = information ? strstr(information, MINOR_LABEL) : NULL;
@@ -52,7 +52,7 @@ static void add_nvidia_files(name_list *files, const device *device, const char 
     free(directory);
 }
 
-static void add_kernel_file(name_list *files, const device *device, const char *root,
+static void add_kernel_file(file_names *files, const device *device, const char *root,
                             const char *pattern, const char *directory) {
     char *found = find(device, root, "/sys/bus/pci/devices", pattern);
     if (found) {
@@ -61,7 +61,7 @@ static void add_kernel_file(name_list *files, const device *device, const char *
     free(found);
 }
 
-void device_files_add(name_list *files, const device *device, const char *root) {
+void device_files_add(file_names *files, const device *device, const char *root) {
     if (!device->address.is_known) {
         return;
     }

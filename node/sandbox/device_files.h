@@ -6,6 +6,6 @@
 #include "node/devices/list.h"
 
 /* Adds those that the list lacks, whether or not they exist. `root` goes before /proc and /sys. */
-void device_files_add(name_list *files, const device *device, const char *root);
+void device_files_add(file_names *files, const device *device, const char *root);
 
 #endif

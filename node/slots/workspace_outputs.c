@@ -17,7 +17,7 @@
 
 typedef struct search {
     int root;
-    name_list found;
+    file_names found;
     hydra_status *status;  /* for the step in hand */
     hydra_status *problem; /* the first step that failed */
 } search;
@@ -59,7 +59,7 @@ static bool follow(search *search, int directory, const char *prefix, const char
 /* A name matches itself too, since a placeholder's value may look like a pattern. */
 static bool follow_matches(search *search, int directory, const char *prefix, const char *wanted,
                            const char *rest) {
-    name_list leaves = {0};
+    file_names leaves = {0};
     bool ok = hy_names_read(&leaves, directory) ||
               hy_file_error(search->status, "read", prefix[0] ? prefix : "the task's directory");
     for (size_t i = 0; ok && i < leaves.count; i++) {

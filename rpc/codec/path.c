@@ -33,7 +33,7 @@ excerpt hy_excerpt(slice text) {
     return result;
 }
 
-void hy_name_list_add(name_list *list, const char *name) {
+void hy_suggestions_add(suggestions *list, const char *name) {
     if (list->full) {
         return;
     }

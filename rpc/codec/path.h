@@ -28,15 +28,15 @@ typedef struct excerpt {
 /* The start of untrusted text, fit for a message: control codes and broken UTF-8 become '?'. */
 excerpt hy_excerpt(slice text);
 
-#define NAME_LIST_SIZE 200
+#define SUGGESTIONS_SIZE 200
 
 /* The names that would have been right, with commas between, for as long as they fit. */
-typedef struct name_list {
-    char text[NAME_LIST_SIZE];
+typedef struct suggestions {
+    char text[SUGGESTIONS_SIZE];
     size_t size;
     bool full;
-} name_list;
+} suggestions;
 
-void hy_name_list_add(name_list *list, const char *name);
+void hy_suggestions_add(suggestions *list, const char *name);
 
 #endif

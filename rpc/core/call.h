@@ -110,7 +110,7 @@ struct hydra_call {
     /* From here on, nothing is cleared when a call is reused. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    void *interceptor_states[HYDRA_MOST_INTERCEPTORS];
+    void *interceptor_states[HYDRA_MAX_INTERCEPTORS];
     alignas(max_align_t) uint8_t callbacks[HYDRA_LISTENER_CALLBACKS_SIZE];
     alignas(max_align_t) uint8_t arena_storage[CALL_ARENA_BYTES];
     uint8_t small_request[SMALL_REQUEST_BYTES];

@@ -8,10 +8,10 @@
 
 bool hy_interceptors_copy(interceptors *to, const hydra_interceptor *given, size_t count,
                           hydra_status *status) {
-    if (count > HYDRA_MOST_INTERCEPTORS) {
+    if (count > HYDRA_MAX_INTERCEPTORS) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,
                                 "interceptor_count is %zu, but may be at most %d", count,
-                                HYDRA_MOST_INTERCEPTORS);
+                                HYDRA_MAX_INTERCEPTORS);
     }
     if ((given != NULL) != (count > 0)) {
         return hydra_status_set(status, HYDRA_INVALID_ARGUMENT,

@@ -6,7 +6,7 @@
 
 typedef struct interceptors {
     size_t count;
-    hydra_interceptor items[HYDRA_MOST_INTERCEPTORS];
+    hydra_interceptor items[HYDRA_MAX_INTERCEPTORS];
 } interceptors;
 
 bool hy_interceptors_copy(interceptors *to, const hydra_interceptor *given, size_t count,

@@ -156,7 +156,7 @@ static void ignore_rules_are_those_of_git(void **state) {
     put_file(&unit, ".hydraignore",
              "\xef\xbb\xbf*.o\r\n# note\r\n\r\n!keep.o  \r\nbuild/\n/top\ndocs/**/draft\n!\n/\n"
              "cache/**\n\\#odd");
-    name_list rules = {0};
+    file_names rules = {0};
     assert_true(hy_ignore_read(&rules, unit.text, NULL));
     const char *ignored[] = {"a.o",  "x/y/a.o",  "top",  "docs/draft", "docs/a/b/draft",
                              ".git", "sub/.git", "#odd", "cache/a/b"};

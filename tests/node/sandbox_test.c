@@ -5,7 +5,7 @@
 #include "node/sandbox/places.h"
 #include "tests/node/fake_tree.h"
 
-static void assert_files(name_list *files, const char *expected) {
+static void assert_files(file_names *files, const char *expected) {
     char joined[256] = "";
     for (size_t i = 0; i < files->count; i++) {
         size_t length = strlen(joined);
@@ -27,7 +27,7 @@ static void an_nvidia_gpu_brings_its_own_minor_number(void **state) {
     put(&root, "proc/driver/nvidia/gpus/0000:3b:00.0/information", "IRQ: 9\nDevice Minor: \t 7\n");
     device given[] = {device_on_bus(VENDOR_NVIDIA, 0, 0x3b),
                       device_on_bus(VENDOR_NVIDIA, PCI_ANY_DOMAIN, 1)};
-    name_list files = {0};
+    file_names files = {0};
     device_files_add(&files, &given[0], root.text);
     device_files_add(&files, &given[1], root.text);
     assert_files(&files,
@@ -41,7 +41,7 @@ static void other_gpus_bring_their_render_nodes(void **state) {
     put(&root, "sys/bus/pci/devices/0001:c0:00.0/drm/renderD130/dev", "");
     device amd = device_on_bus(VENDOR_AMD, 1, 0xc0);
     device ambiguous = device_on_bus(0, PCI_ANY_DOMAIN, 0xc0);
-    name_list files = {0};
+    file_names files = {0};
     device_files_add(&files, &ambiguous, root.text);
     device_files_add(&files, &(device){0}, root.text);
     device_files_add(&files, &amd, root.text);

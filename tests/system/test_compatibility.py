@@ -140,14 +140,14 @@ def test_the_guard_tells_a_header_break_from_an_addition(prefix, tmp_path):
     edit(headers / "base.h", (r"HYDRA_OFF \(-1\)", "HYDRA_OFF (-2)"))
     edit(headers / "embedded.h", ("void hydra_embedded_poll", "bool hydra_embedded_poll"))
     edit(headers / "hydra.h", ("#include <hydra/json.h>", ""))
-    edit(headers / "interceptor.h", ("#define HYDRA_MOST_INTERCEPTORS 8", ""))
-    edit(headers / "tls.h", ("(?=HYDRA_END_DECL)", "#define HYDRA_MOST_INTERCEPTORS 8\n"))
+    edit(headers / "interceptor.h", ("#define HYDRA_MAX_INTERCEPTORS 8", ""))
+    edit(headers / "tls.h", ("(?=HYDRA_END_DECL)", "#define HYDRA_MAX_INTERCEPTORS 8\n"))
     assert names(interfaces.breaks(recorded, c_interface.header_facts(headers.parent))) == {
         "member hydra_limits.max_nesting", "type of hydra_loop_fd", "type of hydra_loop_run",
         "header hydra/loop.h declares hydra_loop_run", "constant HYDRA_EVENT_DONE",
         "size of hydra_service", "member hydra_server_options.in_padding", "macro HYDRA_OFF",
         "type of hydra_embedded_poll", "header hydra/hydra.h includes hydra/json.h",
-        "header hydra/interceptor.h declares HYDRA_MOST_INTERCEPTORS"}
+        "header hydra/interceptor.h declares HYDRA_MAX_INTERCEPTORS"}
 
 
 def test_the_guard_tells_a_lost_symbol_from_a_new_one(tmp_path):

@@ -15,7 +15,7 @@
 
 HYDRA_BEGIN_DECLARATIONS
 
-#define HYDRA_MOST_STAGES 16
+#define HYDRA_MAX_STAGES 16
 
 /* What a handler answers. It is valid until the handler returns, for one thread at a time. */
 typedef struct hydra_item hydra_item;

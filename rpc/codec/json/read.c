@@ -104,9 +104,9 @@ bool hy_read_field(scanner *scanner, ProtobufCMessage *message,
 
 static bool unknown_field(conversion *conversion, const message_type *type, slice key,
                           const field_path *path) {
-    name_list names = {"", 0, false};
+    suggestions names = {"", 0, false};
     for (unsigned i = 0; i < type->descriptor.n_fields; i++) {
-        hy_name_list_add(&names, type->json_names[i]);
+        hy_suggestions_add(&names, type->json_names[i]);
     }
     return hy_json_fail(conversion, path, "%s has no field \"%s\"; it has %s",
                         type->descriptor.name, hy_excerpt(key).text,

@@ -119,9 +119,9 @@ static const enum_value_proto *find_enum_value(const ProtobufCFieldDescriptor *f
 static bool unknown_enum_value(conversion *conversion, const ProtobufCFieldDescriptor *field,
                                slice name, const field_path *path) {
     const enum_proto *enumeration = hy_field_enum(field);
-    name_list names = {"", 0, false};
+    suggestions names = {"", 0, false};
     for (size_t i = 0; i < enumeration->n_value; i++) {
-        hy_name_list_add(&names, enumeration->value[i]->name);
+        hy_suggestions_add(&names, enumeration->value[i]->name);
     }
     return hy_json_fail(conversion, path, "\"%s\" is not a value of %s; it has %s",
                         hy_excerpt(name).text, enumeration->name, names.text);

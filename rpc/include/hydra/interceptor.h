@@ -6,7 +6,7 @@
 
 HYDRA_BEGIN_DECLARATIONS
 
-#define HYDRA_MOST_INTERCEPTORS 8
+#define HYDRA_MAX_INTERCEPTORS 8
 
 /* What one interceptor sees of one call. It is borrowed for the callback. */
 typedef struct hydra_interception {
