@@ -168,8 +168,9 @@ helper *helper_start(node *node, const helper_order *order, hydra_status *status
 
 /* For "hydractl doctor". */
 static bool check_settings(char **arguments, hydra_status *status) {
-    node_options options = {0};
-    bool ok = settings_read_file(&options, arguments[0], status);
+    node_options options = settings_defaults();
+    bool ok =
+        settings_read_file(&options, arguments[0], status) && settings_complete(&options, status);
     settings_free(&options);
     return ok;
 }

@@ -2,9 +2,11 @@
 #include "node/join.h"
 
 #include <hydra/discovery.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "cluster/connect.h"
 #include "cluster/program/clock.h"
@@ -142,28 +144,46 @@ static bool read_token(const node_options *options, token *token, hydra_status *
     return ok || hydra_status_set(status, status->code, "HYDRA_TOKEN: %s", status->message);
 }
 
-/* A pipe gives its token once, and is still there after a restart. */
-static bool token_is_gone(const node_options *options, const hydra_status *failure) {
+/* Opening one waits for a writer. A pipe from the shell, such as /dev/fd/63, does not. */
+static bool is_named_pipe(const char *file) {
     struct stat facts;
-    return failure->code == HYDRA_NOT_FOUND ||
-           (options->token_file && stat(options->token_file, &facts) == 0 &&
-            S_ISFIFO(facts.st_mode));
+    struct statfs system;
+    return stat(file, &facts) == 0 && S_ISFIFO(facts.st_mode) && statfs(file, &system) == 0 &&
+           system.f_type != PIPEFS_MAGIC;
 }
 
-static bool check_same_cluster(const node *node, const token *token, hydra_status *status) {
-    const identity *identity = &node->identity;
+static bool is_stream(const char *file) {
+    struct stat facts;
+    return file && stat(file, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode);
+}
+
+/* A node that has joined does without one that is gone, or that a pipe has already given. */
+static bool find_token(const node_options *options, const char *directory, token *token,
+                       bool *is_found, hydra_status *status) {
+    bool has_joined = identity_has_joined(directory);
+    *is_found = false;
+    if (has_joined && options->token_file && is_named_pipe(options->token_file)) {
+        return true;
+    }
+    *is_found = read_token(options, token, status);
+    return *is_found ||
+           (has_joined && (status->code == HYDRA_NOT_FOUND || is_stream(options->token_file)));
+}
+
+static bool check_same_cluster(const char *name, const identity *identity, const token *token,
+                               hydra_status *status) {
     return hy_digest_equal(&token->authority_fingerprint,
                            &identity->cluster.authority_fingerprint) ||
            hydra_status_set(status, HYDRA_FAILED_PRECONDITION,
                             "the token is for cluster %s, but %s belongs to cluster %s: to move "
                             "it, remove %s",
-                            token->cluster_id, node->options->name, identity->cluster.cluster_id,
+                            token->cluster_id, name, identity->cluster.cluster_id,
                             identity->directory.text);
 }
 
 static bool use_token(node *node, const char *directory, token *token, hydra_status *status) {
-    bool has_token = read_token(node->options, token, status);
-    if (!has_token && !(token_is_gone(node->options, status) && identity_has_joined(directory))) {
+    bool has_token;
+    if (!find_token(node->options, directory, token, &has_token, status)) {
         return false;
     }
     if (!directory_claim(directory, status) || !state_format_check(directory, status) ||
@@ -174,17 +194,49 @@ static bool use_token(node *node, const char *directory, token *token, hydra_sta
     if (!node->identity.certificate_pem) {
         return join(node, token, status);
     }
-    return !has_token || check_same_cluster(node, token, status);
+    return !has_token || check_same_cluster(node->options->name, &node->identity, token, status);
 }
 
+static bool check_token(const node_options *options, const char *directory, token *token,
+                        hydra_status *status) {
+    bool has_token = false;
+    if (!is_stream(options->token_file) &&
+        !find_token(options, directory, token, &has_token, status)) {
+        return false;
+    }
+    if (!has_token || !identity_has_joined(directory)) {
+        return true;
+    }
+    identity identity;
+    bool ok = identity_load(&identity, directory, status) &&
+              check_same_cluster(options->name, &identity, token, status);
+    identity_free(&identity);
+    return ok;
+}
+
+/* ---- The interface ---- */
+
 /* Each name has its own directory, so machines that share a home directory can all be nodes. */
-bool join_or_resume(node *node, hydra_status *status) {
+static bool locate_directory(const node_options *options, path *directory, hydra_status *status) {
     path nodes;
+    return hy_home_path(&nodes, NODES_DIRECTORY, status) &&
+           hy_path_format(directory, status, "%s/%s", nodes.text, options->name);
+}
+
+bool join_or_resume(node *node, hydra_status *status) {
     path directory;
     token token = {0};
-    bool ok = hy_home_path(&nodes, NODES_DIRECTORY, status) &&
-              hy_path_format(&directory, status, "%s/%s", nodes.text, node->options->name) &&
+    bool ok = locate_directory(node->options, &directory, status) &&
               use_token(node, directory.text, &token, status);
+    explicit_bzero(&token, sizeof token);
+    return ok;
+}
+
+bool join_check(const node_options *options, hydra_status *status) {
+    path directory;
+    token token = {0};
+    bool ok = locate_directory(options, &directory, status) &&
+              check_token(options, directory.text, &token, status);
     explicit_bzero(&token, sizeof token);
     return ok;
 }

@@ -10,4 +10,7 @@
  */
 bool join_or_resume(node *node, hydra_status *status);
 
+/* Whether it has an identity, or a token to get one with. It changes nothing, and reads no pipe. */
+bool join_check(const node_options *options, hydra_status *status);
+
 #endif

@@ -10,6 +10,7 @@
 #include "cluster/program/text.h"
 #include "node/borrowed.h"
 #include "node/helper.h"
+#include "node/join.h"
 #include "node/node.h"
 #include "node/restart.h"
 #include "node/slots/supervisor.h"
@@ -195,7 +196,9 @@ int main(int argc, char **argv) {
         token = given.grant ? borrowed_node_begin(given.start_log) : temporary_node_begin();
     }
     hydra_status status;
-    bool is_settled = settle_options(&options, &given, &status);
+    options.token = token;
+    bool is_settled = settle_options(&options, &given, &status) &&
+                      (!given.only_checks || join_check(&options, &status));
     free(given.settings);
     if (!is_settled || given.only_checks) {
         settings_free(&options);
@@ -205,7 +208,6 @@ int main(int argc, char **argv) {
         }
         return EXIT_SUCCESS;
     }
-    options.token = token;
     options.start_log = given.start_log;
     options.is_temporary = given.is_temporary;
 

@@ -123,6 +123,26 @@ def test_a_node_that_could_not_start_again_carries_on(lab, tmp_path):
     assert row[heading.index("VERSION"):].startswith(version)
 
 
+def test_a_restart_needs_no_second_token_but_is_refused_with_a_bad_one(lab, tmp_path):
+    settings, pipe, log = tmp_path / "node.ini", tmp_path / "pipe", tmp_path / "log"
+    os.mkfifo(pipe)
+    settings.write_text("name = n\ntoken-file = pipe\n")
+    with log.open("w") as output:
+        node = lab.spawn([program(NODE), "--config", settings], stderr=output)
+    pipe.write_text(lab.token.read_text())
+    lab.wait_for_state("n", "UP")
+    (tmp_path / "empty").touch()
+    for text, refusal in [("name = other", "other has not joined"),
+                          ("name = n\ntoken-file = empty", f"{tmp_path}/empty")]:
+        settings.write_text(text)
+        node.send_signal(signal.SIGUSR2)
+        wait_for(lambda: refusal in log.read_text(), "the refusal")
+    assert log.read_text().count("not restarting") == 2
+    settings.write_text("name = n\ntoken-file = pipe\n")
+    node.send_signal(signal.SIGUSR2)
+    wait_for(lambda: log.read_text().count("is attached") == 2, "the restart")
+
+
 def test_daemons_tell_systemd_when_they_are_ready_and_tasks_cannot(spawn, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         name = f"hydra-test-{os.getpid()}"
