@@ -84,6 +84,7 @@ static void check_token(examination *examination, const token *token) {
     Hydra__V1__ClusterStatus *cluster = ask(examination, channel, &status);
     if (cluster) {
         note_reachable(examination, token);
+        examination->spares_avahi = !cluster->advertises; /* admin.token never says that it does */
         findings_add(findings, "credentials", VERDICT_OK, "", "the manager accepts yours");
         check_cluster(examination, channel, cluster);
     } else if (is_refusal(&status)) {

@@ -23,8 +23,9 @@ typedef struct guess {
 } guess;
 
 bool refuse_login(hydra_status *status) {
-    return hydra_status_set(status, HYDRA_UNAUTHENTICATED,
-                            "the login failed: check the name and password, or get a new link");
+    return hydra_status_set(
+        status, HYDRA_UNAUTHENTICATED,
+        "the login failed: check the name and password; a login link works only once");
 }
 
 void network_of(const char *address, char network[NETWORK_SIZE]) {

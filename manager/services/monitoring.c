@@ -64,6 +64,7 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     reply.version = HYDRA_VERSION;
     reply.address = address;
     reply.http_address = http_address;
+    reply.advertises = manager->advertises;
     for (size_t i = 0; i < manager->node_count; i++) {
         const node *node = manager->nodes[i];
         if (node->channel && node_is_member(node)) {

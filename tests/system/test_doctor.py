@@ -104,6 +104,8 @@ def test_it_reads_the_nodes_settings(tmp_path):
     there = {**os.environ, "HYDRA_HOME": str(tmp_path)}
     (tmp_path / "node.ini").write_text("cpu = 1\n")
     assert f"fault settings: {tmp_path}/node.ini" in doctor(env=there)
+    (tmp_path / "node.ini").write_text("lower-threshold = 3\nupper-threshold = 2\n")
+    assert "needs an upper-threshold that is higher" in doctor(env=there)
     (tmp_path / "node.ini").write_text("cpus = 1\n")
     assert "ok settings" in doctor(env=there)
 
@@ -166,5 +168,7 @@ def test_avahi_is_a_fault_only_when_the_manager_must_be_found_by_it(add_machine)
     desk.host.stop_avahi()
     found = examine()
     assert "warning avahi: avahi-daemon is not running" in found and "ok manager" in found
+    head.host.stop_avahi()
+    assert "warning avahi" in doctor(runner=head.host.run, env=head.environment)
     stop(head.daemon)
     assert "fault avahi" in examine("--timeout", "2")

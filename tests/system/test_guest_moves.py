@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -179,18 +180,21 @@ def test_cancelling_a_job_frees_its_saved_guest(hosts, gate, spawn, tmp_path):
     assert listing("guests")["guests"] == []
 
 
-def test_a_guest_outlives_its_allocation_and_keeps_its_time_limit(slurm, image, gate):
+def test_a_guest_outlives_its_allocation_and_keeps_its_time_limit(slurm, image, gate, tmp_path):
     slurm.hydractl("image", "add", "small", image)
     add_pool(slurm, "--cpus", 1, "--time-limit", "15s")
     job = slurm.hydractl("submit", "--vm", "small", "--time-limit", "16s", "--max-node-losses", 9,
                          "--shell", gate.script).stdout.strip()
+    follower = Follower(partial(slurm.head.host.popen, env=slurm.head.environment), tmp_path, job)
     wait_for(lambda: slurm.listing("job", "info", job)["state"] == "FAILED", "the job's end", 240)
     reply = slurm.hydractl("call", "manager", "hydra.v1.Computation/ListResults", "-d",
                            json.dumps({"jobId": job})).stdout
     outcome = json.loads(reply)["results"][0]["outcome"]
     assert outcome["kind"] == "TIMED_OUT" and outcome["moveCount"] >= 1
     assert int(outcome["wallMs"]) >= 16_000 and len(allocations(slurm)) >= 2
-    # On a busy machine its time may run out before it has begun to count.
-    unbroken_count(slurm.hydractl("job", "cat", job, expect=None).stdout)
+    follower.process.wait(DEADLINE_SECONDS)
+    output = slurm.hydractl("job", "cat", job, expect=None).stdout
+    assert output == follower.file.read_text()
+    unbroken_count(output)  # which on a busy machine may not have begun
     wait_until_released(slurm)
     assert list(slurm.scratch.iterdir()) == []
