@@ -11,7 +11,6 @@
 #include "cluster/program/text.h"
 #include "hydractl/report.h"
 
-#define CELL_SIZE 256
 #define COLUMN_GAP 2
 
 table table_with_headings(const char *const *headings) {
@@ -24,12 +23,16 @@ table table_with_headings(const char *const *headings) {
 }
 
 HYDRA_PRINTF(2, 0) static void add_cell(table *table, const char *format, va_list arguments) {
-    char text[CELL_SIZE];
-    vsnprintf(text, sizeof text, format, arguments);
-    char safe[CELL_SIZE];
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    if (length < 0) {
+        out_of_memory();
+    }
+    size_t safe_size = ((size_t)length + 2) * strlen("\\xNN");
     table->cells = grow(table->cells, table->cell_count, sizeof *table->cells);
     table->cells[table->cell_count++] =
-        copy_text(text[0] ? escape_text(text, safe, sizeof safe) : "-");
+        escape_text(length > 0 ? text : "-", allocate(safe_size, 1), safe_size);
+    free(text);
 }
 
 void table_add(table *table, const char *format, ...) {
@@ -73,17 +76,27 @@ void table_print(table *table) {
     table_write(table, stdout);
 }
 
+/* A cell is valid UTF-8. */
+static size_t count_characters(const char *cell) {
+    size_t count = 0;
+    for (; *cell; cell++) {
+        count += (*cell & 0xc0) != 0x80;
+    }
+    return count;
+}
+
 void table_write(table *table, FILE *stream) {
     size_t *widths = allocate(table->column_count, sizeof *widths);
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t *width = &widths[i % table->column_count];
-        size_t length = strlen(table->cells[i]);
+        size_t length = count_characters(table->cells[i]);
         *width = length > *width ? length : *width;
     }
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t column = i % table->column_count;
         if (column + 1 < table->column_count) {
-            fprintf(stream, "%-*s", (int)widths[column] + COLUMN_GAP, table->cells[i]);
+            size_t gap = widths[column] - count_characters(table->cells[i]) + COLUMN_GAP;
+            fprintf(stream, "%s%*s", table->cells[i], (int)gap, "");
         } else {
             fprintf(stream, "%s\n", table->cells[i]);
         }

@@ -165,10 +165,22 @@ static exit_status start_from_sources(const invocation *given) {
     return result;
 }
 
+/* The first that was given of those that describe a new job, or NULL. */
+static const char *find_job_flag(const invocation *given) {
+    for (const flag *each = given->command->flags; each->name; each++) {
+        if (strcmp(each->name, "attach") != 0 && flag_given(given, each->name)) {
+            return each->name;
+        }
+    }
+    return NULL;
+}
+
 static exit_status run_debug(const invocation *given) {
     if (flag_given(given, "attach")) {
-        if (given->argument_count > 0 || flag_given(given, "mpi") || flag_given(given, "source")) {
-            return report_usage(given, "--attach takes no program, --mpi or --source");
+        const char *job_flag = find_job_flag(given);
+        if (job_flag || given->argument_count > 0) {
+            return report_usage(given, "--attach joins a run as it is, so it takes no %s%s",
+                                job_flag ? "--" : "", job_flag ? job_flag : "program");
         }
         invocation named = *given;
         named.arguments = (char *[]){flag_or_empty(given, "attach"), NULL};

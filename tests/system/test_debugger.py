@@ -232,6 +232,7 @@ def test_mistakes_are_explained(cluster, tmp_path):
     assert "leave out mpiexec" in hydractl("submit", "--mpi", 2, "mpiexec", "x", expect=2).stderr
     assert "must be built" in hydractl("debug", "--mpi", 2, "ring.c", expect=2).stderr
     assert "--mpi" in hydractl("debug", "--", "./program", expect=2).stderr
+    assert "no --cpus" in hydractl("debug", "--attach", 1, "--cpus", 2, expect=2).stderr
     hydractl("submit", "--wait", "--", "true")
     assert "not submitted with --mpi" in hydractl("job", "stacks", expect=1).stderr
 

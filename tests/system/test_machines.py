@@ -89,6 +89,8 @@ def test_the_ini_file_overrides_the_machine_and_flags_override_it(cluster, spawn
         assert int(node["report"]["memory"]["totalBytes"]) == 3 << 29
     result = hydractl("exec", "-w", "node[01,007]", "--shell", "echo $HYDRA_NODE")
     assert sorted(result.stdout.splitlines()) == ["node007: node007", "node01: node01"]
+    hydractl("drain", "--reason", "lined up", "node01", "node2")
+    assert row("node01").index("lined up") == row("node2").index("lined up")
 
 
 @pytest.mark.parametrize("text, complaint", [

@@ -140,6 +140,14 @@ def test_a_change_is_made_whole_or_not_at_all_and_survives_a_kill(cluster):
     assert "FULL NAME" in hydractl("user", "list").stdout
 
 
+def test_a_table_shows_a_long_cell_whole(cluster):
+    members = [letter * 60 for letter in "abcde"]
+    for name in members:
+        hydractl("user", "add", name)
+    hydractl("group", "add", "all", "--add", ",".join(members))
+    assert ",".join(members) in hydractl("group", "list").stdout
+
+
 @pytest.mark.parametrize("change, reason", [("--no-admin", "no longer an administrator"),
                                             ("--disable", "disabled")])
 def test_losing_rights_ends_open_calls(person, spawn, tmp_path, change, reason):
