@@ -48,6 +48,7 @@ def start_hosts(network, directory, *node_flags):
     head.start_manager()
     token = head.issue_token()
     for node in nodes:
+        node.host.run("mount -t sysfs sysfs /sys".split())  # where UCX looks for eth0
         node.environment.update(UCX_TLS="tcp,self", UCX_NET_DEVICES="eth0")
         node.start(NODE, "--token-file", token, "--cpus", "2", *node_flags)
     head.wait_for_nodes(len(nodes))
