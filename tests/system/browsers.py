@@ -19,6 +19,11 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-dev-shm-usage", "--lang=en-US", "--window-size=1280,900",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
+# Without these it starts new processes for each visit.
+FLAGS += ["--in-process-gpu", "--disable-software-rasterizer", "--disable-extensions",
+          "--disable-site-isolation-trials", "--disable-features=BackForwardCache,RenderDocument,"
+          "ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess"]
+
 # Chromium also logs each call that the manager refuses, or is not there to answer.
 FAILED_CALL = re.compile(r"/hydra\.v1\.|net::ERR_")
 
