@@ -5,7 +5,8 @@ import re
 import shutil
 
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import (ElementNotInteractableException,
+                                        StaleElementReferenceException)
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
@@ -35,6 +36,13 @@ FIND = """
     const found = [...scope.querySelectorAll(selector)].filter(matches)
         .map((each) => each.control ?? each).filter((each) => each.checkVisibility());
     return found.find((each) => each.closest("main")) ?? found[0];
+"""
+
+SELECT_ALL = """
+    const [control] = arguments;
+    control.focus();
+    control.select();
+    return control.type;
 """
 
 
@@ -98,7 +106,7 @@ class Browser:
             try:
                 found = self.driver.execute_script(FIND, selector, text)
                 return found and (action(found) or True)
-            except StaleElementReferenceException:
+            except (StaleElementReferenceException, ElementNotInteractableException):
                 return False
 
         wait_for(attempt, f"the control {text!r}")
@@ -114,10 +122,13 @@ class Browser:
         self.use("button:not([aria-busy]), a, summary, label", text, press)
 
     def fill(self, label, text):
+        """It pastes, since each key costs Chromium a frame. `text` may end with Keys.ENTER."""
         def retype(control):
-            if control.get_attribute("type") != "file":
-                control.clear()
-            control.send_keys(str(text))
+            if self.driver.execute_script(SELECT_ALL, control) == "file":
+                return control.send_keys(str(text))
+            self.driver.execute_cdp_cmd("Input.insertText", {"text": str(text).rstrip(Keys.ENTER)})
+            if str(text).endswith(Keys.ENTER):
+                control.send_keys(Keys.ENTER)
 
         self.use("label, input, textarea", label, retype)
 

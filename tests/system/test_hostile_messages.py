@@ -133,16 +133,11 @@ def test_a_string_cut_inside_a_character_is_refused(server):
     assert ": name: " in answer.text and "UTF-8" in answer.text
 
 
-@pytest.mark.parametrize("names", FLOODS, ids="+".join)
-def test_16_mib_of_two_byte_fields_is_refused_or_counted(server, names):
-    check_flood(server, names)
-
-
 def test_a_flood_that_fits_the_limits_is_served(server):
     assert check_flood(server, ("numbers",)).code == OK
 
 
-def test_every_flood_in_turn_leaves_the_server_well(server):
+def test_each_16_mib_flood_in_turn_is_refused_or_counted(server):
     for names in FLOODS:
         check_flood(server, names)
 
