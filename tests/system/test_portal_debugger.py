@@ -51,7 +51,10 @@ def test_a_program_is_uploaded_stopped_read_stepped_and_run_to_its_end(browser):
     browser.wait_for(f"Ranks 0-3: at a breakpoint in main at ring.c:{line}")
     assert len(set(colours(browser))) == 1
 
-    wait_for_text(browser, ".variables", "share\t1")
+    # The page turns to the first rank that it sees stop, which may be any.
+    wait_for(lambda: any(f"Rank {rank}" in text_of(browser, "h3")
+                         and f"share\t{share}\n" in text_of(browser, ".variables")
+                         for rank, share in enumerate([1, 4, 9, 16])), "a rank's variables")
     browser.click("share")
     browser.wait_for("0\t1\n1\t4\n2\t9\n3\t16")
 
