@@ -10,7 +10,7 @@
 /* HTTP/2's name in ALPN, after its length. The framed protocol has none. */
 #define ALPN_HTTP2 "\2h2"
 
-/* One version of a hydra_tls's settings. It never changes, and links keep theirs alive. */
+/* One version of a hydra_tls's settings. Links keep theirs alive. */
 typedef struct tls_settings {
     atomic_int references;
     SSL_CTX *context;

@@ -16,7 +16,8 @@ struct hydra_tls {
     atomic_int references;
     pthread_mutex_t lock; /* for the rest */
     tls_settings *settings;
-    bool has_served; /* so an update must suit a server too */
+    bool has_served;  /* so an update must suit a server too */
+    bool has_dialled; /* so an update must suit a channel too */
 };
 
 /* A PEM item, as the options give it. */
@@ -177,12 +178,16 @@ static bool load_authorities(tls_settings *settings, const hydra_tls_options *op
                    ? refuse(authority, "authority_fingerprint is given as well", status)
                    : load_certificates(settings->context, authority, trust_certificate, status);
     }
-    if (options->authority_fingerprint) {
-        return pin_authority(settings, options->authority_fingerprint, status);
+    return !options->authority_fingerprint ||
+           pin_authority(settings, options->authority_fingerprint, status);
+}
+
+/* Reading the system's authorities is slow, and a server never looks at them. */
+static void prepare_for_channel(const tls_settings *settings) {
+    if (!settings->has_authority) {
+        SSL_CTX_set_default_verify_paths(settings->context);
+        ERR_clear_error();
     }
-    SSL_CTX_set_default_verify_paths(settings->context);
-    ERR_clear_error();
-    return true;
 }
 
 /* gRPC's clients insist on this. The first bytes are what settles the protocol. */
@@ -278,6 +283,9 @@ bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size
     pthread_mutex_lock(&tls->lock);
     is_good = is_good && check_no_weaker(tls->settings, settings, status) &&
               (!tls->has_served || check_for_server(settings, status));
+    if (is_good && tls->has_dialled) {
+        prepare_for_channel(settings);
+    }
     tls_settings *unused = is_good ? tls->settings : settings;
     tls->settings = is_good ? settings : tls->settings;
     pthread_mutex_unlock(&tls->lock);
@@ -330,4 +338,16 @@ bool hy_tls_take_for_server(hydra_tls *tls, hydra_status *status) {
     tls->has_served |= suits;
     pthread_mutex_unlock(&tls->lock);
     return suits;
+}
+
+hydra_tls *hy_tls_retain_for_channel(hydra_tls *tls) {
+    if (tls) {
+        pthread_mutex_lock(&tls->lock);
+        if (!tls->has_dialled) {
+            prepare_for_channel(tls->settings);
+        }
+        tls->has_dialled = true;
+        pthread_mutex_unlock(&tls->lock);
+    }
+    return hy_tls_retain(tls);
 }

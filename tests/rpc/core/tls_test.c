@@ -194,6 +194,31 @@ static void one_file_may_hold_both_key_and_certificate(void **state) {
     assert_call(NULL, TRUSTING_ONLY, HYDRA_OK, "");
 }
 
+static void only_a_channel_without_an_authority_trusts_the_systems(void **state) {
+    (void)state;
+    char path[] = "/tmp/hydra-test-XXXXXX";
+    int file = mkstemp(path);
+    dprintf(file, "%s", authority.certificate);
+    close(file);
+    setenv("SSL_CERT_FILE", path, 1);
+
+    serve_as(&server_identity, NO_OPTIONS);
+    assert_call(NULL, NO_OPTIONS, HYDRA_OK, "");
+    assert_call(NULL, (hydra_tls_options){.authority_pem = other_authority.certificate},
+                HYDRA_UNAVAILABLE, "not trusted");
+
+    hydra_tls *tls = make_tls(NULL, (hydra_tls_options){.peer_name = "other.example"});
+    hydra_channel_destroy(channel);
+    channel = open_channel(&(hydra_channel_options){.tls = tls});
+    assert_true(hydra_tls_update(tls, &(hydra_tls_options){.peer_name = "server.example"}, NULL));
+    hydra_tls_destroy(tls);
+    hydra_status status = echo(channel, 10);
+    assert_status(status, HYDRA_OK, "");
+
+    unsetenv("SSL_CERT_FILE");
+    unlink(path);
+}
+
 static void bad_options_are_named(void **state) {
     (void)state;
     const struct {
@@ -235,6 +260,7 @@ int main(void) {
         rig_test(an_update_cannot_give_a_server_a_name_that_it_would_never_check),
         rig_test(a_mismatch_with_plaintext_is_explained_both_ways),
         rig_test(one_file_may_hold_both_key_and_certificate),
+        rig_test(only_a_channel_without_an_authority_trusts_the_systems),
         rig_test(bad_options_are_named),
     };
     return cmocka_run_group_tests(tests, make_identities, NULL);
