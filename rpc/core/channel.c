@@ -204,7 +204,9 @@ static bool configure(hydra_channel *channel, const hydra_channel_options *optio
     if (!(channel->endpoint = endpoint)) {
         return false;
     }
-    endpoint->tls = hy_tls_retain_for_channel(options->tls);
+    if ((endpoint->tls = hy_tls_retain(options->tls))) {
+        hy_tls_take_for_channel(endpoint->tls);
+    }
     endpoint->log = options->log;
     endpoint->log_context = options->context;
     if (!hy_interceptors_copy(&endpoint->client_interceptors, options->interceptors,

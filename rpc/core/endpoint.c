@@ -110,9 +110,11 @@ endpoint *hy_endpoint_create(const hydra_limits *given, size_t limits_size, hydr
 
 bool hy_endpoint_prepare_for(endpoint *endpoint, address_scheme scheme, hydra_status *status) {
     endpoint->has_plain_grpc |= scheme == SCHEME_GRPC;
-    if (scheme == SCHEME_GRPC_TLS && !endpoint->tls &&
-        !(endpoint->tls = hydra_tls_create(&(hydra_tls_options){0}, status))) {
-        return false;
+    if (scheme == SCHEME_GRPC_TLS && !endpoint->tls) {
+        if (!(endpoint->tls = hydra_tls_create(&(hydra_tls_options){0}, status))) {
+            return false;
+        }
+        hy_tls_take_for_channel(endpoint->tls);
     }
     return !(endpoint->has_plain_grpc && endpoint->tls) ||
            hydra_status_set(status, HYDRA_INVALID_ARGUMENT,

@@ -23,8 +23,8 @@ typedef struct tls_link {
 
 hydra_tls *hy_tls_retain(hydra_tls *tls);
 
-/* Also makes it trust the system's authorities, if it has none of its own. */
-hydra_tls *hy_tls_retain_for_channel(hydra_tls *tls);
+/* Makes it trust the system's authorities, if it has none of its own. */
+void hy_tls_take_for_channel(hydra_tls *tls);
 
 /* Fails unless a server can use these settings. From then on, updates must suit one too. */
 bool hy_tls_take_for_server(hydra_tls *tls, hydra_status *status);

@@ -17,6 +17,7 @@ typedef struct tls_settings {
     char *peer_name;
     char pinned_authority[FINGERPRINT_TEXT_SIZE]; /* or empty */
     bool has_authority;
+    bool trusts_system;
     bool optional_client_certificate;
 } tls_settings;
 

@@ -14,10 +14,10 @@
 
 struct hydra_tls {
     atomic_int references;
-    pthread_mutex_t lock; /* for the rest */
+    atomic_bool has_dialled; /* so an update must suit a channel too */
+    pthread_mutex_t lock;    /* for the rest */
     tls_settings *settings;
-    bool has_served;  /* so an update must suit a server too */
-    bool has_dialled; /* so an update must suit a channel too */
+    bool has_served; /* so an update must suit a server too */
 };
 
 /* A PEM item, as the options give it. */
@@ -183,8 +183,9 @@ static bool load_authorities(tls_settings *settings, const hydra_tls_options *op
 }
 
 /* Reading the system's authorities is slow, and a server never looks at them. */
-static void prepare_for_channel(const tls_settings *settings) {
-    if (!settings->has_authority) {
+static void prepare_for_channel(tls_settings *settings) {
+    if (!settings->has_authority && !settings->trusts_system) {
+        settings->trusts_system = true;
         SSL_CTX_set_default_verify_paths(settings->context);
         ERR_clear_error();
     }
@@ -280,11 +281,14 @@ bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *given, size
     }
     settings->references = 1;
     bool is_good = fill_settings(settings, &options, status);
+    if (is_good && tls->has_dialled) {
+        prepare_for_channel(settings); /* before the lock, which each new connection takes */
+    }
     pthread_mutex_lock(&tls->lock);
     is_good = is_good && check_no_weaker(tls->settings, settings, status) &&
               (!tls->has_served || check_for_server(settings, status));
     if (is_good && tls->has_dialled) {
-        prepare_for_channel(settings);
+        prepare_for_channel(settings); /* in case the first channel has only just opened */
     }
     tls_settings *unused = is_good ? tls->settings : settings;
     tls->settings = is_good ? settings : tls->settings;
@@ -340,14 +344,9 @@ bool hy_tls_take_for_server(hydra_tls *tls, hydra_status *status) {
     return suits;
 }
 
-hydra_tls *hy_tls_retain_for_channel(hydra_tls *tls) {
-    if (tls) {
-        pthread_mutex_lock(&tls->lock);
-        if (!tls->has_dialled) {
-            prepare_for_channel(tls->settings);
-        }
-        tls->has_dialled = true;
-        pthread_mutex_unlock(&tls->lock);
-    }
-    return hy_tls_retain(tls);
+void hy_tls_take_for_channel(hydra_tls *tls) {
+    pthread_mutex_lock(&tls->lock);
+    tls->has_dialled = true;
+    prepare_for_channel(tls->settings);
+    pthread_mutex_unlock(&tls->lock);
 }

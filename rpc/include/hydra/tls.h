@@ -49,8 +49,9 @@ HYDRA_API bool hydra_tls_update_sized(hydra_tls *tls, const hydra_tls_options *o
                                       size_t options_size, hydra_status *status) HYDRA_MUST_USE;
 
 /*
- * Reads the files now. Returns NULL with a status that names the item that is wrong. Check that: a
- * server or channel whose `.tls` is NULL uses plaintext.
+ * Reads the files now, and the system's authorities when a channel that needs them opens. Returns
+ * NULL with a status that names the item that is wrong. Check that: a server or channel whose
+ * `.tls` is NULL uses plaintext.
  */
 static inline HYDRA_MUST_USE hydra_tls *hydra_tls_create(const hydra_tls_options *options,
                                                          hydra_status *status) {

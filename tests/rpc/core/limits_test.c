@@ -122,7 +122,7 @@ static void handlers_wait_while_replies_pile_up(void **state) {
     assert_all_succeed(&request, 64);
 }
 
-/* The plain build checks the default max_streams. Fewer take the sanitizers down the same paths. */
+/* Other builds check the default max_streams. Fewer take the sanitizers down the same paths. */
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 #define FULL_STREAM_COUNT 64
 #else

@@ -194,14 +194,28 @@ static void one_file_may_hold_both_key_and_certificate(void **state) {
     assert_call(NULL, TRUSTING_ONLY, HYDRA_OK, "");
 }
 
-static void only_a_channel_without_an_authority_trusts_the_systems(void **state) {
+static int give_system_the_authority(void **state) {
     (void)state;
     char path[] = "/tmp/hydra-test-XXXXXX";
     int file = mkstemp(path);
     dprintf(file, "%s", authority.certificate);
     close(file);
-    setenv("SSL_CERT_FILE", path, 1);
+    return setenv("SSL_CERT_FILE", path, 1);
+}
 
+static int restore_system(void **state) {
+    const char *path = getenv("SSL_CERT_FILE");
+    require(path);
+    unlink(path);
+    unsetenv("SSL_CERT_FILE");
+    return stop_rig(state);
+}
+
+#define system_test(function)                                                                      \
+    cmocka_unit_test_setup_teardown(function, give_system_the_authority, restore_system)
+
+static void only_a_channel_without_an_authority_trusts_the_systems(void **state) {
+    (void)state;
     serve_as(&server_identity, NO_OPTIONS);
     assert_call(NULL, NO_OPTIONS, HYDRA_OK, "");
     assert_call(NULL, (hydra_tls_options){.authority_pem = other_authority.certificate},
@@ -214,9 +228,18 @@ static void only_a_channel_without_an_authority_trusts_the_systems(void **state)
     hydra_tls_destroy(tls);
     hydra_status status = echo(channel, 10);
     assert_status(status, HYDRA_OK, "");
+}
 
-    unsetenv("SSL_CERT_FILE");
-    unlink(path);
+static void a_grpcs_target_alone_trusts_the_systems_authorities(void **state) {
+    (void)state;
+    serve_as(&server_identity, NO_OPTIONS);
+    char target[256];
+    snprintf(target, sizeof target, "grpcs://%s", hydra_server_address(server));
+    hydra_channel_destroy(channel);
+    channel = hydra_channel_open(target, NULL, NULL);
+    require(channel);
+    hydra_status status = echo(channel, 10);
+    assert_status(status, HYDRA_OK, "");
 }
 
 static void bad_options_are_named(void **state) {
@@ -260,7 +283,8 @@ int main(void) {
         rig_test(an_update_cannot_give_a_server_a_name_that_it_would_never_check),
         rig_test(a_mismatch_with_plaintext_is_explained_both_ways),
         rig_test(one_file_may_hold_both_key_and_certificate),
-        rig_test(only_a_channel_without_an_authority_trusts_the_systems),
+        system_test(only_a_channel_without_an_authority_trusts_the_systems),
+        system_test(a_grpcs_target_alone_trusts_the_systems_authorities),
         rig_test(bad_options_are_named),
     };
     return cmocka_run_group_tests(tests, make_identities, NULL);
