@@ -28,32 +28,38 @@ static bool create_scratch(unit_source *unit, hydra_status *status) {
     return true;
 }
 
-static bool enter_only_directory(unit_source *unit, hydra_status *status) {
+static bool find_top(const char *scratch, path *directory, hydra_status *status) {
     path extras;
-    if (hy_path_format(&extras, NULL, "%s/" MACOS_EXTRAS, unit->scratch.text)) {
+    if (hy_path_format(&extras, NULL, "%s/" MACOS_EXTRAS, scratch)) {
         hy_tree_remove(extras.text);
     }
-    int top = hy_directory_open(AT_FDCWD, unit->scratch.text);
+    int top = hy_directory_open(AT_FDCWD, scratch);
     if (top < 0) {
-        return hy_file_error(status, "read", unit->scratch.text);
+        return hy_file_error(status, "read", scratch);
     }
     file_names found = {0};
     struct stat only;
-    bool ok = hy_names_read(&found, top) || hy_file_error(status, "read", unit->scratch.text);
+    bool ok = hy_names_read(&found, top) || hy_file_error(status, "read", scratch);
     if (ok && found.count == 1 && fstatat(top, found.names[0], &only, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISDIR(only.st_mode)) {
-        ok = hy_path_format(&unit->directory, status, "%s/%s", unit->scratch.text, found.names[0]);
+        ok = hy_path_format(directory, status, "%s/%s", scratch, found.names[0]);
+    } else if (ok) {
+        ok = hy_path_format(directory, status, "%s", scratch);
     }
     hy_names_free(&found);
     close(top);
     return ok;
 }
 
-static bool unpack_unit(unit_source *unit, const char *file, hydra_status *status) {
+bool hy_unit_unpack(const char *file, const char *scratch, path *directory, hydra_status *status) {
     hydra_status cause;
-    return (create_scratch(unit, &cause) && hy_unpack_foreign(file, unit->scratch.text, &cause) &&
-            enter_only_directory(unit, &cause)) ||
+    return (hy_unpack_foreign(file, scratch, &cause) && find_top(scratch, directory, &cause)) ||
            hydra_status_set(status, cause.code, "the unit %s: %s", file, cause.message);
+}
+
+static bool unpack_unit(unit_source *unit, const char *file, hydra_status *status) {
+    return create_scratch(unit, status) &&
+           hy_unit_unpack(file, unit->scratch.text, &unit->directory, status);
 }
 
 bool hy_unit_open(unit_source *unit, const char *location, hydra_status *status) {

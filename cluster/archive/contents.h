@@ -14,6 +14,9 @@ typedef struct unit_source {
 bool hy_unit_open(unit_source *unit, const char *location, hydra_status *status);
 void hy_unit_close(unit_source *unit);
 
+/* Unpacks a tar or zip file into the empty `scratch`, and gives the unit's directory in there. */
+bool hy_unit_unpack(const char *file, const char *scratch, path *directory, hydra_status *status);
+
 /* Its context is a unit_source. */
 archive_filler hy_fill_with_unit;
 

@@ -15,6 +15,7 @@
 #include "hydractl/jobs/rank_output.h"
 #include "hydractl/manager.h"
 #include "hydractl/report.h"
+#include "hydractl/scratch.h"
 #include "hydractl/signals.h"
 
 /* ---- The session ---- */
@@ -112,12 +113,12 @@ static exit_status attach(const invocation *invocation, job_session *session,
 }
 
 static exit_status submit_and_debug(const invocation *invocation, job_plan *plan,
-                                    const path *sources) {
+                                    scratch *sources) {
     hydra_status status;
     job_session session;
     bool ok =
         job_session_open(&session, invocation, &status) && job_submit(&session, plan, &status);
-    sources_remove(sources);
+    scratch_remove(sources);
     if (ok) {
         report_note("job %" PRId64 " is starting; \"help\" lists the commands", session.id);
     }
@@ -129,7 +130,7 @@ static exit_status submit_and_debug(const invocation *invocation, job_plan *plan
 
 static exit_status start(const invocation *invocation) {
     job_plan plan;
-    path sources = {0};
+    scratch sources = {0};
     hydra_status status;
     exit_status result = job_plan_read(&plan, invocation, false);
     if (result == EXIT_OK &&
@@ -137,17 +138,20 @@ static exit_status start(const invocation *invocation) {
         result = EXIT_USAGE;
     }
     if (result == EXIT_OK && flag_given(invocation, "source")) {
-        plan.unit = sources.text;
+        plan.unit = sources.directory.text;
         if (!plan.spec.name[0]) {
             plan.spec.name = basename(flag_next(invocation, "source", &(int){0}));
         }
-        result = sources_gather(invocation, &sources, &status) ? EXIT_OK : report_status(&status);
+        if (!scratch_create(&sources, "sources", &status) ||
+            !sources_gather(invocation, plan.unit, &status)) {
+            result = report_status(&status);
+        }
     }
     if (result == EXIT_OK) {
         plan.spec.gang->is_debugged = true;
         result = submit_and_debug(invocation, &plan, &sources);
     }
-    sources_remove(&sources);
+    scratch_remove(&sources);
     job_plan_free(&plan);
     return result;
 }

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "cluster/archive/format.h"
-#include "cluster/archive/tree.h"
 #include "cluster/program/memory.h"
 #include "hydractl/template_files.h"
 
@@ -62,31 +61,15 @@ static bool copy_source(const char *name, const char *directory, hydra_status *s
     return ok;
 }
 
-bool sources_gather(const invocation *invocation, path *directory, hydra_status *status) {
-    const char *parent = getenv("TMPDIR");
-    path made;
-    if (!hy_path_format(&made, status, "%s/hydra-sources-XXXXXX",
-                        parent && parent[0] ? parent : "/tmp")) {
-        return false;
-    }
-    if (!mkdtemp(made.text)) {
-        return hy_file_error(status, "create", made.text);
-    }
-    *directory = made;
+bool sources_gather(const invocation *invocation, const char *directory, hydra_status *status) {
     bool ok = true;
     for (const template_file *file = template_files; ok && file->group; file++) {
         ok = strcmp(file->group, TEMPLATE_GROUP) != 0 ||
-             template_file_write(file, made.text, status);
+             template_file_write(file, directory, status);
     }
     int position = 0;
     for (const char *name; ok && (name = flag_next(invocation, "source", &position));) {
-        ok = copy_source(name, made.text, status);
+        ok = copy_source(name, directory, status);
     }
     return ok;
-}
-
-void sources_remove(const path *directory) {
-    if (directory->text[0]) {
-        hy_tree_remove(directory->text);
-    }
 }

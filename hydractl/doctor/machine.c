@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "cluster/archive/tree.h"
 #include "cluster/opencl.h"
 #include "cluster/program/clock.h"
 #include "cluster/program/memory.h"
@@ -15,6 +15,7 @@
 #include "hydractl/doctor/checks.h"
 #include "hydractl/doctor/trial.h"
 #include "hydractl/local/service_unit.h"
+#include "hydractl/scratch.h"
 
 #define FULL_BELOW_BYTES (64LL << 20)
 #define LOW_BELOW_BYTES (1LL << 30)
@@ -58,14 +59,12 @@ static void check_settings(examination *examination, const char *program, const 
 
 static hydra_status try_sandbox(const char *program, int64_t timeout_ms) {
     hydra_status result;
-    path scratch;
-    const char *chosen = getenv("TMPDIR");
-    const char *parent = chosen && chosen[0] == '/' ? chosen : "/tmp";
-    if (hy_path_format(&scratch, &result, "%s/hydra-doctor-XXXXXX", parent) &&
-        (mkdtemp(scratch.text) || hy_file_error(&result, "write in", parent))) {
-        const char *arguments[] = {program, "--helper", "try-sandbox", scratch.text, NULL};
+    scratch scratch;
+    if (scratch_create(&scratch, "doctor", &result)) {
+        const char *arguments[] = {program, "--helper", "try-sandbox", scratch.directory.text,
+                                   NULL};
         result = trial_run(trial_program, arguments, timeout_ms);
-        hy_tree_remove(scratch.text);
+        scratch_remove(&scratch);
     }
     return result;
 }

@@ -1,8 +1,12 @@
 /* Sending a job's unit and input files, through any restart of the manager. */
 #include "hydractl/jobs/job_upload.h"
 
+#include <sys/stat.h>
+
+#include "cluster/archive/contents.h"
 #include "cluster/program/memory.h"
 #include "hydractl/jobs/console.h"
+#include "hydractl/scratch.h"
 
 #define ROOM_CHECK_INTERVAL_MS 1000
 
@@ -37,13 +41,29 @@ static bool should_repeat(job_sender *sender, bool ok, hydra_status *status, int
     return job_sender_should_retry(sender, status, failures);
 }
 
-bool job_sender_add_unit(job_sender *sender, const char *path, hydra_digest *digest,
-                         hydra_status *status) {
+static bool add_unit_directory(job_sender *sender, const char *path, hydra_digest *digest,
+                               hydra_status *status) {
     int failures = 0;
     bool ok;
     do {
         ok = hydra_uploader_add_unit(uploader_of(sender), path, digest, status);
     } while (should_repeat(sender, ok, status, &failures));
+    return ok;
+}
+
+/* The uploader could unpack an archive itself, but would leave the files behind after a signal. */
+bool job_sender_add_unit(job_sender *sender, const char *location, hydra_digest *digest,
+                         hydra_status *status) {
+    struct stat facts;
+    if (stat(location, &facts) != 0 || S_ISDIR(facts.st_mode)) {
+        return add_unit_directory(sender, location, digest, status);
+    }
+    scratch scratch;
+    path directory;
+    bool ok = scratch_create(&scratch, "unit", status) &&
+              hy_unit_unpack(location, scratch.directory.text, &directory, status) &&
+              add_unit_directory(sender, directory.text, digest, status);
+    scratch_remove(&scratch);
     return ok;
 }
 

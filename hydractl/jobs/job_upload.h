@@ -21,7 +21,7 @@ void job_sender_free(job_sender *sender);
 bool job_sender_should_retry(job_sender *sender, const hydra_status *status, int *failures);
 
 /* As in <hydra/archive.h>. */
-bool job_sender_add_unit(job_sender *sender, const char *path, hydra_digest *digest,
+bool job_sender_add_unit(job_sender *sender, const char *location, hydra_digest *digest,
                          hydra_status *status);
 bool job_sender_add_inputs(job_sender *sender, const word_list *paths, hydra_digest *digest,
                            hydra_status *status);

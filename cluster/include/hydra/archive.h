@@ -45,7 +45,8 @@ HYDRA_API void hydra_uploader_destroy(hydra_uploader *uploader);
  * holds what was added before, and the call may be repeated.
  *
  * A unit is a directory, or a tar (plain, gzip, bzip2, xz or zstd) or zip file of one, which is
- * unpacked in $TMPDIR meanwhile. It leaves out .git and what its .hydraignore lists.
+ * unpacked in $TMPDIR meanwhile, and stays there if a signal ends the program. It leaves out .git
+ * and what its .hydraignore lists.
  */
 HYDRA_API bool hydra_uploader_add_unit(hydra_uploader *uploader, const char *path,
                                        hydra_digest *digest, hydra_status *status) HYDRA_MUST_USE;
