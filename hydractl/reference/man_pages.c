@@ -59,10 +59,10 @@ static void print_between(FILE *page, const char *before, const char *text, cons
     fputs(after, page);
 }
 
-static page_name name_page(const command *command) {
+/* `subject` is a command's name, a group's, or empty for the overview. */
+static page_name name_page(const char *subject) {
     page_name name;
-    snprintf(name.text, sizeof name.text, "hydractl%s%s", command ? "-" : "",
-             command ? command->name : "");
+    snprintf(name.text, sizeof name.text, "hydractl%s%s", subject[0] ? "-" : "", subject);
     for (char *space; (space = strchr(name.text, ' '));) {
         *space = '-';
     }
@@ -101,14 +101,14 @@ static void print_relatives(FILE *page, const command *subject) {
     for (const command *const *next = command_table; *next; next++) {
         if (*next != subject && strcspn((*next)->name, " ") == length &&
             !strncmp((*next)->name, subject->name, length)) {
-            print_between(page, ".BR ", name_page(*next).text, " (1),\n");
+            print_between(page, ".BR ", name_page((*next)->name).text, " (1),\n");
         }
     }
     fputs(".BR hydractl (1)\n", page);
 }
 
 static void print_command(FILE *page, const command *command) {
-    print_between(page, ".SH NAME\n", name_page(command).text, " \\- ");
+    print_between(page, ".SH NAME\n", name_page(command->name).text, " \\- ");
     print_between(page, "", command->summary, "\n");
     print_between(page, ".SH SYNOPSIS\n\\fBhydractl ", command->name, "\\fR");
     print_between(page, *command->usage ? " " : "", command->usage, "\n");
@@ -124,9 +124,32 @@ static void print_command(FILE *page, const command *command) {
     print_relatives(page, command);
 }
 
-/* A NULL command means the overview. */
-static bool write_page(const char *directory, const char *date, const command *command) {
-    page_name name = name_page(command);
+static void print_group(FILE *page, const char *group) {
+    print_between(page, ".SH NAME\n", name_page(group).text, " \\- ");
+    print_between(page, "the commands that begin with hydractl ", group, "\n");
+    print_between(page, ".SH SYNOPSIS\n\\fBhydractl ", group, "\\fR COMMAND [FLAGS] [ARGUMENTS]\n");
+    fputs(".SH COMMANDS\n", page);
+    size_t length = strlen(group);
+    for (const command *const *next = command_table; *next; next++) {
+        if (!strncmp((*next)->name, group, length) && (*next)->name[length] == ' ') {
+            print_between(page, ".TP\n.BR ", name_page((*next)->name).text, " (1)\n");
+            print_between(page, "", (*next)->summary, ".\n");
+        }
+    }
+    fputs(".SH \"SEE ALSO\"\n.BR hydractl (1)\n", page);
+}
+
+static const command *find_command(const char *name) {
+    const command *const *next = command_table;
+    while (*next && strcmp((*next)->name, name) != 0) {
+        next++;
+    }
+    return *next;
+}
+
+static bool write_page(const char *directory, const char *date, const char *subject) {
+    const command *command = find_command(subject);
+    page_name name = name_page(subject);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s.1", directory, name.text);
     FILE *page = fopen(path, "we");
@@ -138,6 +161,8 @@ static bool write_page(const char *directory, const char *date, const command *c
         fprintf(page, "\"%s\" \"Hydra " HYDRA_VERSION "\" \"Hydra Manual\"\n.nh\n.ad l\n", date);
         if (command) {
             print_command(page, command);
+        } else if (subject[0]) {
+            print_group(page, subject);
         } else {
             print_overview(page);
         }
@@ -150,9 +175,12 @@ static bool write_page(const char *directory, const char *date, const command *c
 }
 
 bool man_pages_write(const char *directory, const char *date) {
-    bool ok = write_page(directory, date, NULL);
+    bool ok = write_page(directory, date, "");
     for (const command *const *next = command_table; ok && *next; next++) {
-        ok = write_page(directory, date, *next);
+        const char *name = (*next)->name;
+        page_name group;
+        snprintf(group.text, sizeof group.text, "%.*s", (int)strcspn(name, " "), name);
+        ok = write_page(directory, date, name) && write_page(directory, date, group.text);
     }
     return ok;
 }

@@ -25,7 +25,8 @@ def test_the_manual_lists_every_command():
 def test_every_command_has_a_page_that_groff_accepts(commands, prefix):
     pages = sorted((prefix / "share/man/man1").iterdir())
     assert {page.stem for page in pages} == {
-        *os.listdir(prefix / "bin"), *(f"hydractl-{name.replace(' ', '-')}" for name in commands)}
+        *os.listdir(prefix / "bin"), *(f"hydractl-{name.replace(' ', '-')}" for name in commands),
+        *(f"hydractl-{name.split()[0]}" for name in commands)}
     assert run(["groff", "-man", "-Tutf8", "-ww", "-z", *pages]).stderr == ""
 
 
@@ -39,6 +40,13 @@ def test_man_shows_every_flag_and_the_example(name, prefix):
         assert flag in page
     for line in text.partition("Example:\n")[2].splitlines():
         assert f"{line}\n" in page
+
+
+def test_the_page_of_a_group_names_the_page_of_each_of_its_commands(commands, prefix):
+    page = run(["man", "hydractl-job"],
+               env={"PATH": f"{prefix}/bin:/usr/bin:/bin", "LC_ALL": "C.UTF-8"}).stdout
+    assert re.findall(r"hydractl-(\S+)\(1\)", page) == [
+        name.replace(" ", "-") for name in commands if name.startswith("job ")]
 
 
 def offered(prefix, *words):
