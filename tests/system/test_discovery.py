@@ -6,9 +6,10 @@ import subprocess
 import pytest
 
 from hosts import Network
-from support import program, stop, wait_for
+from support import DEADLINE_SECONDS, program, stop, wait_for
 
 GREETING = "OK Hello, again!"
+SHORT_SECONDS = 6  # less than the limit on a handshake
 
 
 @pytest.fixture
@@ -39,12 +40,12 @@ class Caller:
             self.process = host.popen([program("tests/system/programs/redial"), target], text=True,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output)
 
-    def call(self):
-        print(file=self.process.stdin, flush=True)
+    def call(self, seconds=DEADLINE_SECONDS):
+        print(seconds * 1000, file=self.process.stdin, flush=True)
         return self.process.stdout.readline().rstrip()
 
     def wait_until_served(self):
-        wait_for(lambda: self.call() == GREETING, "a call to succeed")
+        wait_for(lambda: self.call(SHORT_SECONDS) == GREETING, "a call to succeed")
 
     def finish(self):
         self.process.communicate()
@@ -141,7 +142,7 @@ def test_without_the_daemon_both_ends_say_what_to_do_and_recover(network, start_
     host = network.add_host("bare", avahi=False)
     server = start_greeter(host, listen=":7000", until="avahi-daemon is not running")
     caller = Caller(host, tmp_path)
-    refusal = caller.call()
+    refusal = caller.call(SHORT_SECONDS)
     assert refusal.startswith("UNAVAILABLE cannot connect to mdns:greeter")
     assert "systemctl start avahi-daemon" in refusal and "HOST:PORT" in refusal
     greet(host, "localhost:7000")
@@ -158,7 +159,8 @@ def test_a_silent_address_does_not_hold_up_the_next(network, start_greeter, tmp_
     start_greeter(server, listen=":7000")
     client.run("ip neighbour add 10.77.0.99 lladdr 02:00:00:00:00:99 dev eth0".split())
     # The call's deadline is shorter than the handshake's, so waiting that out would fail it.
-    assert Caller(client, tmp_path, f"10.77.0.99:7000,{server.address}:7000").call() == GREETING
+    caller = Caller(client, tmp_path, f"10.77.0.99:7000,{server.address}:7000")
+    assert caller.call(SHORT_SECONDS) == GREETING
 
 
 def test_host_names_are_resolved(network, start_greeter, tmp_path):

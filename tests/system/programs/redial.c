@@ -1,10 +1,11 @@
-/* Keeps one channel, and calls the greeter once for each line of input: redial TARGET */
+/*
+ * Keeps one channel, and calls the greeter once for each line of input, which is that call's
+ * timeout in milliseconds: redial TARGET
+ */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "samples/greeter/greeter.hydra.h"
-
-/* Shorter than the limit on a handshake, which test_discovery.py relies on. */
-#define TIMEOUT_MS 6000
 
 static void print_log(hydra_log_level level, const char *message, void *context) {
     (void)level;
@@ -23,7 +24,7 @@ int main(int argc, char **argv) {
     Helloworld__HelloRequest request = HELLOWORLD__HELLO_REQUEST__INIT;
     request.name = "again";
     for (char line[16]; fgets(line, sizeof line, stdin);) {
-        hydra_call_options options = {.timeout_ms = TIMEOUT_MS};
+        hydra_call_options options = {.timeout_ms = strtol(line, NULL, 10)};
         Helloworld__HelloReply *reply =
             helloworld_greeter_say_hello(channel, &request, &options, &status);
         printf("%s %s\n", hydra_code_name(status.code), reply ? reply->message : status.message);
