@@ -5,13 +5,16 @@
 
 void store_add_exec(store *store, request_key request, const detached_exec *detached,
                     store_callback *done, void *context) {
-    store_write(
-        store,
+    change *change = change_create(done, context);
+    change_add(
+        change,
         "INSERT INTO execs (owner, request_id, created_ms, nodes, command) VALUES (?, ?, ?, ?, ?)",
         SQL_VALUES(sql_integer(request.caller), sql_text(request.id), sql_integer(wall_clock_ms()),
                    sql_text(detached ? detached->nodes : ""),
-                   sql_text(detached ? detached->command : "")),
-        done, context);
+                   sql_text(detached ? detached->command : "")));
+    change_add(change, "DELETE FROM execs WHERE nodes IS NULL AND " IS_OLD_REQUEST("execs"),
+               SQL_VALUES(sql_integer(REMEMBERED_REQUESTS)));
+    writer_submit(store->writer, change);
 }
 
 bool store_newest_detached(store *store, int64_t newest_id, detached_exec *exec,

@@ -116,6 +116,12 @@ struct store {
     int pending_retry_count;
 };
 
+/* So many execs and reservations are kept, so that a repeated request does nothing twice. */
+#define REMEMBERED_REQUESTS 10000
+
+/* Its parameter is how many are kept. It counts rows, since ids jump at a restore. */
+#define IS_OLD_REQUEST(table) "id <= (SELECT id FROM " table " ORDER BY id DESC LIMIT 1 OFFSET ?)"
+
 /* Each submits a change of one statement. The second is as with change_retry_until_done(). */
 void store_write(store *store, const char *sql, const sql_value *values, store_callback *done,
                  void *context);

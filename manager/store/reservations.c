@@ -13,6 +13,9 @@ void store_add_reservation(store *store, const Hydra__V1__Reservation *reservati
                             &reservation->base,
                             SQL_VALUES(sql_integer(user), sql_integer(reservation->end_ms),
                                        sql_integer(request.caller), sql_text(request.id)));
+    change_add(change,
+               "DELETE FROM reservations WHERE end_ms < ? AND " IS_OLD_REQUEST("reservations"),
+               SQL_VALUES(sql_integer(wall_clock_ms()), sql_integer(REMEMBERED_REQUESTS)));
     writer_submit(store->writer, change);
 }
 

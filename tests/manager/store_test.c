@@ -4,6 +4,7 @@
 
 #include "cluster/program/process.h"
 #include "manager/store/private.h"
+#include "manager/store/reservations.h"
 #include "tests/cluster/support.h"
 
 #define MAX_WRITES 8
@@ -282,6 +283,71 @@ static void a_result_that_cannot_be_written_is_tried_again(void **state) {
     assert_int_equal(job.finished_count, 1);
 }
 
+#define MANY_IDS "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
+
+/* As many as are remembered. Callers space their ids far apart, as restores do. */
+static void add_many(fixture *fixture, const char *sql) {
+    store_write(fixture->store, sql, SQL_VALUES(sql_integer(REMEMBERED_REQUESTS)), note, fixture);
+    await(fixture, 1);
+    assert_int_equal(fixture->codes[0], HYDRA_OK);
+}
+
+static int64_t read_number(fixture *fixture, const char *sql) {
+    int64_t number;
+    assert_true(store_read_integer(fixture->store, sql, NULL, &number, NULL));
+    return number;
+}
+
+static hydra_code add_exec(fixture *fixture, const char *id, const detached_exec *detached) {
+    store_add_exec(fixture->store, (request_key){1, id}, detached, note, fixture);
+    await(fixture, 1);
+    return fixture->codes[0];
+}
+
+static void old_execs_are_forgotten_unless_they_were_detached(void **state) {
+    fixture *fixture = *state;
+    add_exec(fixture, "detached", &(detached_exec){.nodes = "node1", .command = "true"});
+    add_exec(fixture, "old", NULL);
+    add_many(fixture, MANY_IDS "INSERT INTO execs (id, owner, request_id, created_ms) "
+                               "SELECT i * 1000000, 1, i, 0 FROM n");
+    assert_int_equal(add_exec(fixture, "new", NULL), HYDRA_OK);
+    assert_int_equal(fixture->last_id, read_number(fixture, "SELECT max(id) FROM execs"));
+    assert_int_equal(read_number(fixture, "SELECT count(*) FROM execs"), REMEMBERED_REQUESTS + 1);
+    assert_int_equal(add_exec(fixture, "2", NULL), HYDRA_ALREADY_EXISTS);
+    assert_int_equal(add_exec(fixture, "detached", NULL), HYDRA_ALREADY_EXISTS);
+    assert_int_equal(add_exec(fixture, "old", NULL), HYDRA_OK);
+}
+
+static int64_t add_reservation(fixture *fixture, int64_t end_ms) {
+    Hydra__V1__Reservation reservation = HYDRA__V1__RESERVATION__INIT;
+    reservation.end_ms = end_ms;
+    store_add_reservation(fixture->store, &reservation, 1, (request_key){1, ""}, note, fixture);
+    await(fixture, 1);
+    return fixture->last_id;
+}
+
+static bool has_reservation(fixture *fixture, int64_t id) {
+    int64_t user;
+    Hydra__V1__Reservation *found = store_get_reservation(fixture->store, id, &user, NULL);
+    bool is_found = found != NULL;
+    hydra_message_free(found);
+    return is_found;
+}
+
+static void old_reservations_are_forgotten_once_they_are_over(void **state) {
+    fixture *fixture = *state;
+    int64_t coming = add_reservation(fixture, INT64_MAX);
+    int64_t over = add_reservation(fixture, 1);
+    assert_true(has_reservation(fixture, over));
+    add_many(fixture, MANY_IDS "INSERT INTO reservations (id, user, end_ms, maker, reservation) "
+                               "SELECT i * 1000000, 1, 0, 1, x'' FROM n");
+    assert_true(has_reservation(fixture, add_reservation(fixture, 1)));
+    assert_true(has_reservation(fixture, coming));
+    assert_false(has_reservation(fixture, over));
+    assert_int_equal(read_number(fixture, "SELECT count(*) FROM reservations"),
+                     REMEMBERED_REQUESTS + 1);
+}
+
 static void migrations_run_once_and_all_or_none(void **state) {
     fixture *fixture = *state;
     connection *connection = connection_open(path_under(&fixture->directory, "old.db").text, NULL);
@@ -317,6 +383,8 @@ int main(void) {
         STORE_TEST(a_forgotten_job_is_swept_away_whole),
         STORE_TEST(a_cancelled_job_records_nothing_more),
         STORE_TEST(a_result_that_cannot_be_written_is_tried_again),
+        STORE_TEST(old_execs_are_forgotten_unless_they_were_detached),
+        STORE_TEST(old_reservations_are_forgotten_once_they_are_over),
         STORE_TEST(migrations_run_once_and_all_or_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
