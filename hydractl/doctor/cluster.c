@@ -23,9 +23,18 @@ static const char *problem(const Hydra__V1__Node *node, const Hydra__V1__Cluster
     return is_up(node) && node->problem[0] ? node->problem : NULL;
 }
 
+static const char *restarting(const Hydra__V1__Node *node,
+                              const Hydra__V1__ClusterStatus *cluster) {
+    (void)cluster;
+    return is_up(node) && node->report && node->report->is_restarting ? "" : NULL;
+}
+
+/* One that waits to restart has probably been upgraded already. */
 static const char *other_version(const Hydra__V1__Node *node,
                                  const Hydra__V1__ClusterStatus *cluster) {
-    return is_up(node) && strcmp(node->version, cluster->version) ? node->version : NULL;
+    return is_up(node) && !restarting(node, cluster) && strcmp(node->version, cluster->version)
+               ? node->version
+               : NULL;
 }
 
 /* A node that runs only its owner's tasks reports no cause, and needs no sandbox. */
@@ -68,6 +77,9 @@ static const struct ailment {
      "run \"hydractl doctor\" there and start hydra-node, or drop it with \"hydractl remove\""},
     {problem, "nodes", VERDICT_FAULT, "cannot run tasks",
      "mend the cause there, and the node is tried again"},
+    {restarting, "nodes", VERDICT_WARNING, "taking no new task, to restart",
+     "wait for its tasks, shells and detached runs, or end them with \"systemctl restart "
+     "hydra-node\" there"},
     {other_version, "versions", VERDICT_WARNING, "not the manager's version",
      "upgrade the manager and then the nodes; \"hydractl nodes\" shows each one's version"},
     {no_sandbox, "sandbox", VERDICT_WARNING, "taking only administrators' tasks",

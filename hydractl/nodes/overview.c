@@ -21,6 +21,10 @@ static void print_status(const void *message) {
         table_add_field(&table, "Drained", "%s%s%s", drain->nodes, drain->reason[0] ? ": " : "",
                         drain->reason);
     }
+    if (cluster->restarting_nodes[0]) {
+        table_add_field(&table, "Restart", "%s: when the work there is done",
+                        cluster->restarting_nodes);
+    }
     table_add_field(&table, "CPUs", "%d busy of %d", cluster->busy_cpus, cluster->cpus);
     table_add_field(&table, "Jobs", "%d active, with %" PRId64 " tasks waiting",
                     cluster->active_jobs, cluster->waiting_tasks);

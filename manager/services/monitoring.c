@@ -50,6 +50,18 @@ static void list_drains(const manager *manager, message_list *drains) {
     free(drained);
 }
 
+/* A node set, for free(). */
+static char *list_restarting(const manager *manager) {
+    name_list names = {0};
+    for (size_t i = 0; i < manager->node_count; i++) {
+        const node *node = manager->nodes[i];
+        if (node->channel && node_is_member(node) && node->report && node->report->is_restarting) {
+            name_list_add(&names, node->name);
+        }
+    }
+    return name_list_fold(&names);
+}
+
 static void get_status(hydra_v1_monitoring_get_status_call *call,
                        const Hydra__V1__GetStatusRequest *request, void *state) {
     (void)request;
@@ -87,7 +99,9 @@ static void get_status(hydra_v1_monitoring_get_status_call *call,
     list_drains(manager, &drains);
     reply.drains = (Hydra__V1__Drain **)drains.items;
     reply.n_drains = drains.count;
+    reply.restarting_nodes = list_restarting(manager);
     hydra_v1_monitoring_get_status_reply(call, &reply);
+    free(reply.restarting_nodes);
     message_list_free(&drains);
 }
 

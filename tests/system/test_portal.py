@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import signal
 import tarfile
 
 from selenium.webdriver.common.keys import Keys
@@ -164,6 +165,21 @@ def test_sensors_are_charted_and_graded(lab, blank_browser):
     browser.wait_for(f"Drained {MARKUP}")
     assert_no_markup(browser)
     assert lab.nodes()["hot"]["drainReason"] == MARKUP
+
+
+def test_a_node_that_waits_to_restart_is_shown(lab, blank_browser, tmp_path):
+    browser = blank_browser
+    node = lab.add("old", {})
+    hydractl("submit", "--shell",
+             f"echo >{tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.05; done")
+    wait_for_lines(tmp_path / "began", 1)
+    node.send_signal(signal.SIGUSR2)
+    browser.log_in()
+    browser.wait_for("to restart when the work there is done: old")
+    browser.click("Nodes")
+    browser.wait_for("Restarting")
+    (tmp_path / "go").touch()
+    browser.wait_until_gone("Restarting")
 
 
 def test_the_shell_gathers_output_and_stops_commands(browser, tmp_path):

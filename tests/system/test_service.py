@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import socket
@@ -51,6 +52,8 @@ def test_a_node_lets_its_work_finish_and_restarts_as_the_new_program(lab, tmp_pa
     node.send_signal(signal.SIGUSR2)
     wait_for(lambda: "restarts when its work is done" in hydractl("nodes").stdout, "the news")
     assert "(tasks: 1; detached runs: 0; execs, shells and copies: 1)" in log.read_text()
+    assert re.search(r"^Restart\W+n: when", hydractl("status").stdout, re.M)
+    assert "n: taking no new task, to restart" in hydractl("doctor").stdout
     second = submit(f"readlink /proc/{node.pid}/exe; ulimit -n")
     assert "to restart" in hydractl("job", "why", second).stdout
     Path(f"{gate}1").touch()
@@ -63,6 +66,7 @@ def test_a_node_lets_its_work_finish_and_restarts_as_the_new_program(lab, tmp_pa
     assert hydractl("job", "cat", second).stdout == f"{file}\n900\n"
     assert log.read_text().count("is attached") == 2
     assert "restarts" not in hydractl("nodes").stdout
+    assert listing("status")["restartingNodes"] == ""
     node.terminate()
     assert node.wait(DEADLINE_SECONDS) == 0
 
@@ -96,6 +100,26 @@ def test_a_restart_waits_for_the_output_of_an_exec_that_has_ended(lab, tmp_path)
     output = command.communicate(timeout=DEADLINE_SECONDS)[0]
     assert (command.returncode, len(output.splitlines())) == (0, int(count.read_text()))
     wait_for(lambda: log.read_text().count("is attached") == 2, "the restart")
+
+
+def test_a_restart_waits_for_a_copy_until_its_sender_has_gone(lab, tmp_path):
+    node, log = start_node(lab, tmp_path / "hydra-node")
+    with (tmp_path / "large").open("wb") as large:
+        large.write(os.urandom(4 * 2**20))
+        large.truncate(16 * 2**30)
+    sender = lab.spawn([program("hydractl/hydractl"), "cp", large.name, f"n:{tmp_path}/copy"])
+    try:
+        wait_for(lambda: list(tmp_path.glob(".hydra-cp-*")), "the copy to begin")
+        sender.send_signal(signal.SIGSTOP)
+        node.send_signal(signal.SIGUSR2)
+        wait_for(lambda: "execs, shells and copies: 1" in log.read_text(), "the request")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            sender.wait(0.5)  # the node's chance to restart too soon
+        assert "restarting" not in log.read_text()
+    finally:
+        sender.kill()
+    wait_for(lambda: log.read_text().count("is attached") == 2, "the restart")
+    assert not list(tmp_path.glob(".hydra-cp-*"))
 
 
 def test_a_node_that_could_not_start_again_carries_on(lab, tmp_path):

@@ -30,6 +30,7 @@ import { formatCelsius, formatWatts, listNodes, noNodes } from "./parts/nodes.js
  * @property {number} [activeJobs]
  * @property {string} [waitingTasks]
  * @property {{nodes: string, reason?: string}[]} [drains]
+ * @property {string} [restartingNodes]
  * @property {string} [problem]
  */
 
@@ -77,11 +78,17 @@ function headlines(status, nodes) {
 }
 
 /** @param {ClusterStatus} status */
-function warnings({ problem, drains = [] }) {
+function warnings({ problem, drains = [], restartingNodes }) {
     const drained = drains.map(({ nodes, reason }) =>
         notice(`Drained: ${nodes}${reason ? ` (${reason})` : ""}`, "warning"),
     );
-    return [problem && notice(problem, "bad"), drained];
+    const restarting =
+        restartingNodes &&
+        notice(
+            `Taking no new task, to restart when the work there is done: ${restartingNodes}`,
+            "warning",
+        );
+    return [problem && notice(problem, "bad"), drained, restarting];
 }
 
 /** @param {import("../lib/page.js").Page} page */

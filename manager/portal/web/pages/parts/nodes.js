@@ -20,6 +20,7 @@ import { badge, empty } from "../../lib/widgets.js";
  * @property {{name?: string}[]} [devices]
  * @property {string[]} [labels]
  * @property {string} [sandboxProblem]
+ * @property {boolean} [isRestarting]
  * @property {{architecture: string, hasKvm?: boolean}[]} [emulators]
  */
 
@@ -87,12 +88,15 @@ export function noNodes() {
 }
 
 /** @param {ClusterNode} node */
-export function nodeBadge({ state, problem, drained, busyCpus }) {
+export function nodeBadge({ state, problem, drained, busyCpus, report }) {
     if (state !== "UP") {
         return badge("Down", "bad");
     }
     if (problem) {
         return badge("Problem", "bad");
+    }
+    if (report?.isRestarting && !drained) {
+        return badge("Restarting", "warning");
     }
     return drained ? badge(busyCpus ? "Draining" : "Drained", "warning") : badge("Up", "good");
 }
