@@ -78,8 +78,8 @@ static const struct ailment {
     {problem, "nodes", VERDICT_FAULT, "cannot run tasks",
      "mend the cause there, and the node is tried again"},
     {restarting, "nodes", VERDICT_WARNING, "taking no new task, to restart",
-     "wait for its tasks, shells and detached runs, or end them with \"systemctl restart "
-     "hydra-node\" there"},
+     "wait for the tasks, execs, shells, copies and detached runs that the node's log counts, or "
+     "end them by stopping and starting hydra-node there"},
     {other_version, "versions", VERDICT_WARNING, "not the manager's version",
      "upgrade the manager and then the nodes; \"hydractl nodes\" shows each one's version"},
     {no_sandbox, "sandbox", VERDICT_WARNING, "taking only administrators' tasks",
