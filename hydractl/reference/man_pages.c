@@ -20,7 +20,8 @@ static const char overview[] =
     ".SH SYNOPSIS\n.B hydractl\nCOMMAND [FLAGS] [ARGUMENTS]\n"
     ".SH DESCRIPTION\n"
     "Results go to standard output, and messages to standard error.\n"
-    "Each command has a page of its own, such as\n.BR hydractl\\-job\\-wait (1).\n";
+    "Each command has a page of its own, such as\n.BR hydractl\\-job\\-wait (1),\n"
+    "and so does each group, such as\n.BR hydractl\\-job (1).\n";
 
 static const char overview_end[] =
     ".SH ENVIRONMENT\n"
