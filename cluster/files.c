@@ -51,6 +51,21 @@ bool hy_home_path(path *path, const char *name, hydra_status *status) {
            hy_path_format(path, status, "%s%s%s", home.text, name ? "/" : "", name ? name : "");
 }
 
+const char *hy_temporary_root(void) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen && chosen[0] ? chosen : "/tmp";
+}
+
+bool hy_temporary_create(path *directory, const char *purpose, hydra_status *status) {
+    path root;
+    bool is_found = realpath(hy_temporary_root(), root.text) != NULL;
+    if (is_found && !hy_path_format(directory, status, "%s/hydra-%s-XXXXXX", root.text, purpose)) {
+        return false;
+    }
+    return (is_found && mkdtemp(directory->text)) ||
+           hy_file_error(status, "create a directory in $TMPDIR,", hy_temporary_root());
+}
+
 bool hy_file_error(hydra_status *status, const char *verb, const char *name) {
     hydra_code code = HYDRA_FAILED_PRECONDITION;
     if (errno == ENOENT) {

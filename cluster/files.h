@@ -32,6 +32,12 @@ bool hy_path_format(path *path, hydra_status *status, const char *format, ...) H
 /* The absolute path of `name` under $HYDRA_HOME, or of the home itself for NULL. */
 bool hy_home_path(path *path, const char *name, hydra_status *status);
 
+/* $TMPDIR, or else /tmp. */
+const char *hy_temporary_root(void);
+
+/* Makes hydra-PURPOSE-XXXXXX in there, and gives its absolute path. */
+bool hy_temporary_create(path *directory, const char *purpose, hydra_status *status);
+
 /* One of Hydra's programs: beside this one, where Bazel builds it, or else a name for PATH. */
 path hy_program_path(const char *name);
 

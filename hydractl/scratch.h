@@ -1,4 +1,4 @@
-/* Temporary directories that go however the command ends, even by SIGKILL. */
+/* Temporary directories that go even if the command's process or group gets SIGKILL. */
 #ifndef HYDRACTL_SCRATCH_H
 #define HYDRACTL_SCRATCH_H
 

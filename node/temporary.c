@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cluster/files.h"
 #include "cluster/program/log.h"
 #include "cluster/program/memory.h"
 #include "cluster/token.h"
@@ -60,8 +61,7 @@ static char *begin(manner manner) {
     if (read(STDIN_FILENO, token, TOKEN_TEXT_SIZE - 1) < 0) {
         give_up("read a token from", "standard input");
     }
-    const char *parent = getenv("TMPDIR");
-    parent = parent && parent[0] ? parent : "/tmp";
+    const char *parent = hy_temporary_root();
     scratch_remove_abandoned(parent);
 
     /* A batch system may suspend its job, which is no reason to end. */

@@ -15,19 +15,6 @@
 
 /* ---- Units ---- */
 
-static bool create_scratch(unit_source *unit, hydra_status *status) {
-    const char *chosen = getenv("TMPDIR");
-    const char *parent = chosen && chosen[0] ? chosen : "/tmp";
-    if (!hy_path_format(&unit->directory, status, "%s/hydra-unit-XXXXXX", parent)) {
-        return false;
-    }
-    if (!mkdtemp(unit->directory.text)) {
-        return hy_file_error(status, "create a directory in", parent);
-    }
-    unit->scratch = unit->directory;
-    return true;
-}
-
 static bool find_top(const char *scratch, path *directory, hydra_status *status) {
     path extras;
     if (hy_path_format(&extras, NULL, "%s/" MACOS_EXTRAS, scratch)) {
@@ -53,13 +40,20 @@ static bool find_top(const char *scratch, path *directory, hydra_status *status)
 
 bool hy_unit_unpack(const char *file, const char *scratch, path *directory, hydra_status *status) {
     hydra_status cause;
-    return (hy_unpack_foreign(file, scratch, &cause) && find_top(scratch, directory, &cause)) ||
-           hydra_status_set(status, cause.code, "the unit %s: %s", file, cause.message);
+    file_names ignored = {0}; /* read here too, so that a fault in it names the archive */
+    bool ok = hy_unpack_foreign(file, scratch, &cause) && find_top(scratch, directory, &cause) &&
+              hy_ignore_read(&ignored, directory->text, &cause);
+    hy_names_free(&ignored);
+    return ok || hydra_status_set(status, cause.code, "the unit %s: %s", file, cause.message);
 }
 
 static bool unpack_unit(unit_source *unit, const char *file, hydra_status *status) {
-    return create_scratch(unit, status) &&
-           hy_unit_unpack(file, unit->scratch.text, &unit->directory, status);
+    path scratch;
+    if (!hy_temporary_create(&scratch, "unit", status)) {
+        return false;
+    }
+    unit->scratch = scratch;
+    return hy_unit_unpack(file, scratch.text, &unit->directory, status);
 }
 
 bool hy_unit_open(unit_source *unit, const char *location, hydra_status *status) {

@@ -57,20 +57,18 @@ static void check_settings(examination *examination, const char *program, const 
     }
 }
 
-static hydra_status try_sandbox(const char *program, int64_t timeout_ms) {
+static void check_sandbox(examination *examination, const char *program) {
     hydra_status result;
     scratch scratch;
-    if (scratch_create(&scratch, "doctor", &result)) {
-        const char *arguments[] = {program, "--helper", "try-sandbox", scratch.directory.text,
-                                   NULL};
-        result = trial_run(trial_program, arguments, timeout_ms);
-        scratch_remove(&scratch);
+    if (!scratch_create(&scratch, "doctor", &result)) {
+        findings_add(&examination->findings, "sandbox", VERDICT_WARNING,
+                     "set TMPDIR to a directory that you can write in", "it could not be tried: %s",
+                     result.message);
+        return;
     }
-    return result;
-}
-
-static void check_sandbox(examination *examination, const char *program) {
-    hydra_status result = try_sandbox(program, examination->timeout_ms);
+    const char *arguments[] = {program, "--helper", "try-sandbox", scratch.directory.text, NULL};
+    result = trial_run(trial_program, arguments, examination->timeout_ms);
+    scratch_remove(&scratch);
     if (result.code == HYDRA_OK) {
         findings_add(&examination->findings, "sandbox", VERDICT_OK, "",
                      "this account can make a sandbox here");

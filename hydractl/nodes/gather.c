@@ -35,8 +35,7 @@ struct gather {
 };
 
 gather *gather_create(hydra_status *status) {
-    const char *directory = getenv("TMPDIR");
-    char *name = format_text("%s/hydractl.XXXXXX", directory && directory[0] ? directory : "/tmp");
+    char *name = format_text("%s/hydractl.XXXXXX", hy_temporary_root());
     int file = mkstemp(name);
     gather *gather = NULL;
     if (file < 0) {

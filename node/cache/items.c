@@ -159,9 +159,8 @@ static bool build_filled_disk(const item *item) {
     if (!text_blames_disk(item->failure->log, item->failure->log_bytes)) {
         return false;
     }
-    const char *scratch = getenv("TMPDIR");
     return is_low_on_space(item->root) || is_low_on_space(item->keep) ||
-           (!item->sandbox && is_low_on_space(scratch && scratch[0] ? scratch : "/tmp"));
+           (!item->sandbox && is_low_on_space(hy_temporary_root()));
 }
 
 static void on_built(const hydra_status *verdict, void *context) {

@@ -118,6 +118,13 @@ def test_it_tries_the_sandbox_where_namespaces_are_forbidden():
     assert "warning sandbox" in found and "allow user namespaces" in found
 
 
+def test_it_blames_a_bad_temporary_directory_and_not_the_sandbox(tmp_path):
+    found = doctor(env={**os.environ, "TMPDIR": "missing"}, cwd=tmp_path)
+    assert "$TMPDIR, missing: No such file" in found and "set TMPDIR" in found
+    assert "only administrators" not in found
+    assert "ok sandbox" in doctor(env={**os.environ, "TMPDIR": "."}, cwd=tmp_path)
+
+
 def test_it_says_when_the_node_is_absent_or_broken(tmp_path):
     options = {"path": shutil.copy(program(HYDRACTL), tmp_path),
                "env": {**os.environ, "PATH": str(tmp_path)}}

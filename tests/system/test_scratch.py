@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -49,6 +50,27 @@ def test_a_unit_that_is_unpacked_whole_leaves_nothing(cluster, scratch, tmp_path
     packed = shutil.make_archive(tmp_path / "unit", "zip", tmp_path / "unit")
     assert hydractl("map", "--unit", packed, "cat", input="word\n",
                     env={**os.environ, "TMPDIR": str(scratch)}).stdout == "hello"
+    assert not os.listdir(scratch)
+
+
+def test_a_kill_as_soon_as_the_directory_appears_leaves_nothing(cluster, spawn, scratch, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for _ in range(10):
+        client = spawn([program(HYDRACTL), "submit", "--unit", tmp_path / "pipe", "true"],
+                       env={**os.environ, "TMPDIR": str(scratch)}, start_new_session=True)
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while not os.listdir(scratch):  # wait_for would look too seldom
+            assert time.monotonic() < deadline
+        os.killpg(client.pid, signal.SIGKILL)
+        wait_for(lambda: not os.listdir(scratch), "the directory to go")
+
+
+def test_errors_name_the_archive_or_the_temporary_directory(cluster, scratch, tmp_path):
+    make_tree(tmp_path / "unit", {".hydraignore": "x\n" * 2**16})
+    packed = shutil.make_archive(tmp_path / "unit", "zip", tmp_path / "unit")
+    for directory, cause in (scratch, f"the unit {packed}"), ("missing", "$TMPDIR, missing"):
+        assert cause in hydractl("submit", "--unit", packed, "true", expect=1, cwd=tmp_path,
+                                 env={**os.environ, "TMPDIR": str(directory)}).stderr
     assert not os.listdir(scratch)
 
 
