@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
@@ -57,6 +58,14 @@ def own_ports(request):
 def no_core_files():
     """Some tasks crash on purpose, in the checkout."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heeded_signals():
+    """Under nohup or a script's `&` some are ignored. Children inherit that, but not a handler."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
