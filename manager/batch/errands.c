@@ -13,6 +13,9 @@
 /* While a node that holds tasks is silent, since they can start elsewhere once it is known gone. */
 #define URGENT_POLL_INTERVAL_MS (2 * MS_PER_SECOND)
 
+/* For a cancelled job to leave the queue, before its log is removed all the same. */
+#define CANCEL_PATIENCE_MS (10 * MS_PER_SECOND)
+
 static void finish_errand(pool *pool) {
     pool->is_busy = false;
     pool->program = NULL;
@@ -145,6 +148,18 @@ static void submit(pool *pool) {
 
 /* ---- Cancelling ---- */
 
+/* A job that was just starting may still make its log, until the queue no longer lists it. */
+static void note_cancelled(allocation *allocation) {
+    int64_t now_ms = monotonic_ms();
+    if (allocation->has_log_to_read && allocation->cancelled_at_ms == 0) {
+        allocation->cancelled_at_ms = now_ms;
+        allocation->pool->listed_at_ms = 0;
+    } else if (!allocation->has_log_to_read ||
+               now_ms - allocation->cancelled_at_ms >= CANCEL_PATIENCE_MS) {
+        allocation->is_gone = true;
+    }
+}
+
 /* If it failed, the next list tells whether there is anything left to cancel. */
 static void on_cancelled(const site_answer *answer, void *context) {
     pool *pool = context;
@@ -154,7 +169,7 @@ static void on_cancelled(const site_answer *answer, void *context) {
     if (!batch_read_success(&reply, &status)) {
         pool_note_message(pool, status.message);
     } else if (allocation) {
-        allocation->is_gone = true;
+        note_cancelled(allocation);
     }
     finish_errand(pool);
 }

@@ -32,8 +32,9 @@ typedef struct allocation {
     bool was_listed;
     bool is_gone; /* from the batch system */
     bool has_failed;
-    bool has_tried_cancel; /* since the last list */
-    bool has_log_to_read;  /* and to remove, once it is gone */
+    bool has_tried_cancel;   /* since the last list */
+    int64_t cancelled_at_ms; /* first, if it has a log to read */
+    bool has_log_to_read;    /* and to remove, once it is gone */
 } allocation;
 
 typedef struct pool {

@@ -164,7 +164,8 @@ def test_a_node_that_never_joins_shows_its_log(site):
 
 def test_a_removal_leaves_no_log_and_a_queue_that_cannot_be_listed_is_shown(site):
     stuck = site.files / "stuck"
-    stuck.write_text("#!/bin/sh\nexec sleep 600\n")
+    # It makes its log after the cancel, as a job does that is only just starting.
+    stuck.write_text("""#!/bin/sh\ntrap 'sleep 1; : >"$6"; exit' TERM; sleep 600 & wait\n""")
     stuck.chmod(0o755)
     down = site.files / "down"
     login = site.files / "login"
@@ -177,6 +178,7 @@ def test_a_removal_leaves_no_log_and_a_queue_that_cannot_be_listed_is_shown(site
     down.unlink()
     wait_for(lambda: not site.hydractl("pool", "list").stderr, "the note to go")
     site.hydractl("pool", "remove", site.pool)
+    site.wait_until_empty()
     assert list(site.user_home.glob(".hydra-*.log")) == []
 
 
